@@ -1,0 +1,14 @@
+//! The commands log and audit.
+
+use std::process::ExitCode;
+
+use super::Cli;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self, _cli: &Cli) -> anyhow::Result<ExitCode> {
+        match self {}
+    }
+}

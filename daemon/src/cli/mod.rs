@@ -1,0 +1,108 @@
+//! The command line.
+
+mod guard;
+mod log;
+mod notify;
+mod policy;
+mod setup;
+mod web;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use approvald_hook::{Home, client};
+use approvald_schema::wire::Query;
+use clap::Parser;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::text::escape;
+
+/// The exit code of a command that could not do its work. 1 is for one that did, and found that the answer is no.
+const COULD_NOT: u8 = 2;
+
+/// Holds a coding agent's risky calls until a person signs for them
+#[derive(Debug, Parser)]
+#[command(name = "approvald", version)]
+struct Arguments {
+    /// The folder with config.toml, the log, the keys and the socket
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Setup(setup::Command),
+    #[command(flatten)]
+    Web(web::Command),
+    #[command(flatten)]
+    Notify(notify::Command),
+    #[command(flatten)]
+    Policy(policy::Command),
+    #[command(flatten)]
+    Guard(guard::Command),
+    #[command(flatten)]
+    Log(log::Command),
+}
+
+/// What every command starts from.
+pub struct Cli {
+    pub home: Home,
+    /// With symlinks resolved.
+    pub user_home: PathBuf,
+}
+
+impl Cli {
+    fn new(home: Option<PathBuf>) -> anyhow::Result<Self> {
+        let user_home = std::env::home_dir().context("HOME is not set; set it to your home directory")?;
+        let user_home = user_home.canonicalize().unwrap_or(user_home);
+        let home = match home {
+            Some(dir) => Home::new(std::path::absolute(dir).context("cannot use the folder given as --home")?),
+            None => Home::usual(&user_home),
+        };
+        Ok(Self { home, user_home })
+    }
+
+    fn ask<T: DeserializeOwned>(&self, query: &Query) -> anyhow::Result<T> {
+        Ok(client::ask(&self.home, query)?)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { home, command } = Arguments::parse();
+    let result = Cli::new(home).and_then(|cli| match command {
+        Command::Setup(command) => command.run(&cli),
+        Command::Web(command) => command.run(&cli),
+        Command::Notify(command) => command.run(&cli),
+        Command::Policy(command) => command.run(&cli),
+        Command::Guard(command) => command.run(&cli),
+        Command::Log(command) => command.run(&cli),
+    });
+    result.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        let message: Vec<String> = format!("{error:#}").lines().map(escape).collect();
+        _ = writeln!(io::stderr(), "approvald: {}", message.join("\n"));
+        ExitCode::from(COULD_NOT)
+    })
+}
+
+/// Like `println!`, but a closed pipe is an error to return, not a panic.
+macro_rules! say {
+    ($($argument:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(std::io::stdout(), $($argument)*)
+    }};
+}
+pub(crate) use say;
+
+fn print_json(value: &impl Serialize) -> anyhow::Result<ExitCode> {
+    say!("{}", serde_json::to_string_pretty(value)?)?;
+    Ok(ExitCode::SUCCESS)
+}

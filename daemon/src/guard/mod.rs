@@ -1,0 +1,1 @@
+//! The tree guard: accounts for every change to a guarded file.

@@ -1,0 +1,1 @@
+//! The policy in force, and what the hook is told of it.

@@ -1,0 +1,1 @@
+//! Puts approvald on a machine, checks that it is on, and takes it off.

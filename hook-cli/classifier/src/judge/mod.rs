@@ -1,0 +1,1 @@
+//! From effects to an assessment, under a policy.

@@ -1,0 +1,71 @@
+//! The machine that this process runs on.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use approvald_classifier::{FileKind, Machine};
+use rustix::fs::{Mode, OFlags};
+
+#[derive(Clone, Debug)]
+pub struct RealMachine {
+    home: PathBuf,
+}
+
+impl RealMachine {
+    /// `home` is the user's home directory, with symlinks resolved.
+    pub fn new(home: impl Into<PathBuf>) -> Self {
+        Self { home: home.into() }
+    }
+}
+
+impl Machine for RealMachine {
+    fn home(&self) -> &Path {
+        &self.home
+    }
+
+    fn kind(&self, path: &Path) -> Option<FileKind> {
+        let metadata = fs::symlink_metadata(path).ok()?;
+        Some(match metadata.file_type() {
+            kind if kind.is_file() => FileKind::File { len: metadata.len() },
+            kind if kind.is_dir() => FileKind::Dir,
+            kind if kind.is_symlink() => FileKind::Symlink,
+            _ => FileKind::Special,
+        })
+    }
+
+    fn read_link(&self, path: &Path) -> Option<PathBuf> {
+        fs::read_link(path).ok()
+    }
+
+    fn read(&self, path: &Path, limit: u64) -> Option<Vec<u8>> {
+        // Without NONBLOCK, a pipe in the file's place would hold the hook for ever.
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC | OFlags::NOCTTY;
+        let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+        let len = file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= limit)?.len();
+        let mut bytes = Vec::with_capacity(usize::try_from(len).ok()?);
+        file.take(len).read_to_end(&mut bytes).ok()?;
+        Some(bytes)
+    }
+
+    fn list(&self, dir: &Path) -> Option<Vec<String>> {
+        fs::read_dir(dir).ok()?.map(|entry| Some(entry.ok()?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    fn git(&self, dir: &Path, args: &[&str]) -> Option<Vec<u8>> {
+        let output = crate::git::command(&self.home, dir).args(args).output().ok()?;
+        output.status.success().then_some(output.stdout)
+    }
+
+    fn folds_case(&self, dir: &Path) -> bool {
+        let identity = |path: &Path| fs::symlink_metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()));
+        let probe = |dir: &Path| {
+            let name = dir.file_name()?.to_str()?;
+            let other =
+                [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().find(|other| other != name)?;
+            Some(Some(identity(dir)?) == identity(&dir.with_file_name(other)))
+        };
+        dir.ancestors().find_map(probe).unwrap_or(cfg!(target_os = "macos"))
+    }
+}

@@ -1,0 +1,101 @@
+//! What policy makes of a call's effects.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::effect::{Effect, Part};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    #[default]
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    #[default]
+    Pass,
+    Ask,
+    Refuse,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        ["low", "medium", "high", "critical"][self as usize]
+    }
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        ["pass", "ask", "refuse"][self as usize]
+    }
+}
+
+/// One ground for a verdict. The order of the fields puts the weightiest reason last.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Reason {
+    pub verdict: Verdict,
+    pub level: Level,
+    /// The consequence in plain words: "discards uncommitted changes in 3 files".
+    pub what: String,
+    /// The rule, list, profile or role that decided.
+    pub source: String,
+    /// The index of the part that it is about, unless it is about the whole call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<usize>,
+}
+
+#[must_use]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Assessment {
+    pub parts: Vec<Part>,
+    /// The verdict and level are the maximum of these, so their order cannot matter and none can lower another.
+    pub reasons: Vec<Reason>,
+    /// In observe mode: the call runs whatever its verdict, unless it is critical.
+    #[serde(default)]
+    pub observing: bool,
+}
+
+impl Assessment {
+    pub fn level(&self) -> Level {
+        self.reasons.iter().map(|reason| reason.level).max().unwrap_or_default()
+    }
+
+    /// What policy says, observe mode aside.
+    pub fn verdict(&self) -> Verdict {
+        self.reasons.iter().map(|reason| reason.verdict).max().unwrap_or_default()
+    }
+
+    /// What happens to the call.
+    pub fn enforced(&self) -> Verdict {
+        if self.observing && self.level() < Level::Critical { Verdict::Pass } else { self.verdict() }
+    }
+
+    /// The reasons that have the deciding verdict, weightiest first.
+    pub fn deciding(&self) -> Vec<&Reason> {
+        let verdict = self.verdict();
+        let mut reasons: Vec<&Reason> = self.reasons.iter().filter(|reason| reason.verdict == verdict).collect();
+        reasons.sort_by_key(|reason| std::cmp::Reverse(reason.level));
+        reasons
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.parts.iter().flat_map(|part| &part.effects)
+    }
+
+    /// Whether the call could change a file, and so needs a window.
+    pub fn may_write(&self) -> bool {
+        self.effects().any(|effect| !matches!(effect, Effect::Read { .. } | Effect::Script { .. }))
+    }
+
+    /// Adds a reason to ask that concerns the whole call.
+    pub fn ask(&mut self, what: impl Into<String>, source: impl Into<String>) {
+        let (what, source) = (what.into(), source.into());
+        self.reasons.push(Reason { verdict: Verdict::Ask, level: Level::High, what, source, part: None });
+    }
+}

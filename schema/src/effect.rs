@@ -1,0 +1,150 @@
+//! What a call would do to the machine, before any policy is applied.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Digest;
+use crate::assessment::Level;
+
+/// One simple command of a chain, or the whole of a call that is no shell command.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Part {
+    /// As the agent wrote it.
+    pub text: String,
+    /// The program and its arguments after expansion, which command rules match. For an MCP call, the tool's name.
+    pub words: Vec<String>,
+    /// The operator that joins it to the part before: `&&`, `||`, `|`, `;` or `&`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+    /// The script, recipe or wrapper that holds it, if the command line itself does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
+    pub effects: Vec<Effect>,
+}
+
+/// Paths are absolute, with symlinks resolved as the program would follow them. `tree` takes in all below a path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "effect", rename_all = "snake_case")]
+pub enum Effect {
+    /// Shows, copies or sends the content.
+    Read {
+        path: PathBuf,
+        tree: bool,
+    },
+    Write {
+        path: PathBuf,
+        tree: bool,
+        how: Writing,
+    },
+    Delete {
+        path: PathBuf,
+        tree: bool,
+    },
+    /// Git throws away the uncommitted work in these files. `whole` if they were swept up and not named.
+    Discard {
+        paths: Vec<PathBuf>,
+        whole: bool,
+    },
+    /// Git moves or deletes a ref so that its tip may become unreachable.
+    Rewrite {
+        worktree: PathBuf,
+        reference: String,
+    },
+    /// Git makes a commit.
+    Commit {
+        worktree: PathBuf,
+    },
+    /// Git sends `commit` to `reference` of the remote at `url`. What makes a push risky is an `Act` beside it.
+    Push {
+        worktree: PathBuf,
+        url: String,
+        reference: String,
+        commit: Option<String>,
+    },
+    /// Runs code whose effects are not known, handing it these paths.
+    Run {
+        program: String,
+        paths: Vec<PathBuf>,
+    },
+    /// This local file was read to judge the call. A grant holds only while it has this content.
+    Script {
+        path: PathBuf,
+        digest: Digest,
+    },
+    /// `what` completes "This command …" in plain words: "publishes the crate to a registry".
+    Act {
+        hazard: Hazard,
+        what: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Writing {
+    /// Makes the path if it is missing and leaves it otherwise: `mkdir`, `touch`.
+    Create,
+    Append,
+    /// Changes part of the content: `sed -i`, an edit tool.
+    Modify,
+    /// What the file held is gone.
+    Overwrite,
+    /// Mode, owner or attributes.
+    Metadata,
+}
+
+/// What a command can do that no path describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Hazard {
+    /// Changes a repository's index, refs or checkout in the ordinary way.
+    GitWrite,
+    GitRebase,
+    GitStash,
+    /// Amends, resets or otherwise replaces local commits in a way that the reflog undoes.
+    GitAmend,
+    /// Changes something beyond this machine that is easily undone, such as opening a pull request.
+    RemoteWrite,
+    /// Drops stashes, tags, unmerged branches or the reflog.
+    GitDrop,
+    /// An interactive rebase or a history filter.
+    GitHistory,
+    /// A forced, deleting, tag or default-branch push.
+    GitPush,
+    /// Sets a key of git's config that runs code or redirects a push.
+    GitConfig,
+    /// Merges, releases, publishes or deploys.
+    Publish,
+    /// Destroys or changes databases, volumes, containers, cloud resources or another machine's files.
+    Destroy,
+    /// Prints a credential that is not in a file, or sends one away.
+    Secret,
+    Privilege,
+    /// Changes services, schedules, packages or settings of the system.
+    System,
+    KillByName,
+    /// Runs fetched or decoded code.
+    RemoteCode,
+    /// Starts an agent with its hooks off, or weakens the guard. No rule, role, profile or elevation covers it.
+    Unguard,
+    /// A destructive command whose target cannot be resolved.
+    Unresolved,
+    /// Shell that cannot be read with certainty.
+    Unreadable,
+    /// Raw devices, fork bombs and their like.
+    Catastrophe,
+    /// Uses approvald's keys, state or approving commands.
+    SelfApproval,
+}
+
+impl Hazard {
+    /// The level before any policy switch.
+    pub fn level(self) -> Level {
+        match self {
+            Self::GitWrite | Self::GitRebase | Self::GitStash | Self::GitAmend | Self::RemoteWrite => Level::Medium,
+            Self::Catastrophe | Self::SelfApproval => Level::Critical,
+            _ => Level::High,
+        }
+    }
+}

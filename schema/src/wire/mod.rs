@@ -1,0 +1,203 @@
+//! The socket protocol. A connection carries one [`Query`] and its [`Answer`], each a frame: the protocol's
+//! version and the length, both four bytes and big-endian, then that many bytes of JSON.
+
+mod guard;
+mod notify;
+mod policy;
+mod web;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::guard::*;
+pub use self::notify::*;
+pub use self::policy::*;
+pub use self::web::*;
+use crate::approver::Approver;
+use crate::event::{Agent, Host};
+use crate::statement::{Decision, Signed};
+use crate::{Digest, Time};
+
+pub const VERSION: u32 = 1;
+
+/// The most that a frame, and so a host's event, may hold.
+pub const MAX_FRAME: usize = 64 << 20;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FrameError {
+    #[error(
+        "the other side speaks protocol {0} and this program speaks {VERSION}: install both binaries from one \
+         release, then run `approvald setup` to restart the daemon"
+    )]
+    Version(u32),
+    #[error("a message of {0} bytes is over the limit of {MAX_FRAME}")]
+    TooLarge(usize),
+}
+
+/// The bytes that go before a frame of `len` bytes.
+pub fn header(len: usize) -> Result<[u8; 8], FrameError> {
+    if len > MAX_FRAME {
+        return Err(FrameError::TooLarge(len));
+    }
+    Ok((u64::from(VERSION) << 32 | len as u64).to_be_bytes())
+}
+
+/// The length of the frame that follows `header`.
+pub fn frame_len(header: [u8; 8]) -> Result<usize, FrameError> {
+    let value = u64::from_be_bytes(header);
+    match ((value >> 32) as u32, value as u32 as usize) {
+        (VERSION, len @ ..=MAX_FRAME) => Ok(len),
+        (VERSION, len) => Err(FrameError::TooLarge(len)),
+        (version, _) => Err(FrameError::Version(version)),
+    }
+}
+
+/// The query's own type of result, or a message for the person or agent.
+pub type Answer<T> = Result<T, String>;
+
+/// Each variant names what its answer holds.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Query {
+    /// [`Reply`]. A second frame follows with the host's event, byte for byte.
+    Event(Report),
+    /// [`Status`].
+    Status,
+    /// [`Pending`], oldest first. With `after`, only once the daemon's state has moved past that version.
+    Pending {
+        after: Option<u64>,
+    },
+    /// The text of a statement to sign.
+    Draft {
+        decisions: Vec<Decision>,
+    },
+    /// A line on what came of each decision.
+    Decide(Signed),
+    /// Nothing.
+    EnrolFirst(Approver),
+    /// A list of [`Approver`].
+    Approvers,
+    /// A list of [`LiveGrant`].
+    Grants,
+    /// Nothing.
+    Freeze {
+        session: Option<String>,
+    },
+    Policy(PolicyQuery),
+    Guard(GuardQuery),
+    Web(WebQuery),
+    Notify(NotifyQuery),
+}
+
+/// What a hook says beside an event. The daemon reads the event itself, and lets none of this lower its verdict.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub host: Host,
+    pub need: Need,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    /// The hook has decided and will not read a reply.
+    Nothing,
+    /// The hook has decided, and waits a bounded moment for a reply.
+    Moment,
+    /// The hook holds the call, for `wait` or `limit_ms`, whichever is less. `unsaved` tells why work that the
+    /// call would destroy cannot be saved, which is a reason to ask. The daemon answers at once, and if that is
+    /// [`Ruling::Held`], once more. So a wedged daemon is told from a person who takes their time.
+    Decision { limit_ms: u64, unsaved: Option<String> },
+}
+
+#[must_use]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Reply {
+    pub ruling: Ruling,
+    /// What the agent should be told, whatever the ruling.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    /// No opinion: the host's own permissions apply.
+    #[default]
+    Pass,
+    /// A person approved exactly this.
+    Allow,
+    /// The whole text for the agent: which outcome it was, and what to do next.
+    Deny(String),
+    /// The call is with a person, and another reply follows within this long.
+    Held { wait_ms: u64 },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    pub version: String,
+    pub pid: u32,
+    /// The inbox. Absent if it could not be served.
+    pub url: Option<String>,
+    pub started: Time,
+    pub log: Digest,
+    pub records: u64,
+    pub approvers: usize,
+    pub pending: usize,
+    pub grants: usize,
+    /// Every agent is frozen.
+    pub frozen: bool,
+    pub agents: Vec<LiveAgent>,
+    /// When each host's hook last reached the daemon.
+    pub last_fired: Vec<(Host, Time)>,
+    /// Whatever keeps approvald from doing its whole job, each with its next step.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LiveAgent {
+    pub agent: Agent,
+    pub worktree: String,
+    pub last_seen: Time,
+    pub frozen: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Pending {
+    pub version: u64,
+    pub requests: Vec<Open>,
+}
+
+/// An open request. Its content is read from the log, so that what is shown is what its id binds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Open {
+    pub id: Digest,
+    pub seq: u64,
+    pub delivery: Delivery,
+}
+
+/// What approving would do now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    /// An agent is waiting, and goes on at once.
+    Releases,
+    /// approvald writes the change itself.
+    Applies,
+    /// The call passes when the agent tries it again.
+    Retry,
+    /// The change is in place, and stays.
+    Stays,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LiveGrant {
+    pub id: Digest,
+    pub request: Digest,
+    pub headline: String,
+    pub worktree: String,
+    pub approver: String,
+    pub until: Time,
+    /// Hunks that are neither spent nor reserved.
+    pub unspent: usize,
+    pub reserved: usize,
+}

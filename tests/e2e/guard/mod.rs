@@ -1,0 +1,1 @@
+//! The tree guard, saved work and roles.

@@ -1,0 +1,12 @@
+//! Tests of the real binaries, each in a scratch home.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail the test")]
+
+mod sandbox;
+
+mod audit;
+mod guard;
+mod hosts;
+mod inbox;
+mod notify;
+mod policy;
+mod setup;

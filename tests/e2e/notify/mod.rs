@@ -1,0 +1,1 @@
+//! The notifiers and the second opinion.

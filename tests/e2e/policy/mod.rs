@@ -1,0 +1,1 @@
+//! Policy, trust and standing decisions.

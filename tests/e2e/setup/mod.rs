@@ -1,0 +1,1 @@
+//! setup, uninstall, doctor and installing.
