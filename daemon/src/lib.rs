@@ -10,5 +10,6 @@ mod policy;
 mod setup;
 mod text;
 mod web;
+mod worktrees;
 
 pub use cli::main;

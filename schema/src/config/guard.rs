@@ -1,8 +1,25 @@
 //! Settings of the store of saved work.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+use super::Span;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct SavedConfig {}
+pub struct SavedConfig {
+    /// How long saved work is kept.
+    pub keep: Span,
+    /// The size of the store in MiB. Past it, the oldest entries go.
+    pub max_store_mib: u64,
+    /// The most that is saved before one call, in MiB. A call that would lose more asks.
+    pub max_call_mib: u64,
+}
+
+impl Default for SavedConfig {
+    fn default() -> Self {
+        Self { keep: Span(Duration::from_secs(14 * 24 * 3600)), max_store_mib: 2048, max_call_mib: 256 }
+    }
+}

@@ -1,0 +1,35 @@
+//! The one interface through which the daemon touches worktrees and the user's files.
+
+mod files;
+mod git;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use approvald_classifier::Repo;
+use approvald_hook::RealMachine;
+use parking_lot::Mutex;
+
+#[derive(Debug)]
+pub struct Worktrees {
+    machine: RealMachine,
+    /// Root commits by repository and branch, since finding one walks the whole history.
+    root_commits: Mutex<HashMap<(PathBuf, Option<String>), String>>,
+}
+
+impl Worktrees {
+    /// `user_home` has its symlinks resolved.
+    pub fn new(user_home: impl Into<PathBuf>) -> Self {
+        Self { machine: RealMachine::new(user_home), root_commits: Mutex::default() }
+    }
+
+    /// The innermost worktree that holds the resolved `path`.
+    pub fn repo(&self, path: &Path) -> Option<Repo> {
+        Repo::holding(&self.machine, path)
+    }
+
+    /// The branch checked out in the worktree that holds `path`.
+    pub fn branch(&self, path: &Path) -> Option<String> {
+        self.repo(path)?.branch(&self.machine)
+    }
+}

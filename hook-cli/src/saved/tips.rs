@@ -1,0 +1,78 @@
+//! Keeps the commits that a call would leave unreachable, without adding a ref to the repository.
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::Stdio;
+
+use approvald_classifier::Machine;
+use approvald_schema::assessment::Assessment;
+use approvald_schema::effect::{Effect, Hazard};
+
+use super::{RawPath, SavedTip, Saving, Unsaved};
+use crate::RealMachine;
+
+pub struct Tip<'a> {
+    worktree: &'a Path,
+    reference: &'a str,
+    object: String,
+    /// The reflog will not keep it, so its objects are copied.
+    dropped: bool,
+}
+
+pub fn at_risk<'a>(machine: &RealMachine, assessment: &'a Assessment) -> Vec<Tip<'a>> {
+    let dropping = |effect: &Effect| matches!(effect, Effect::Act { hazard: Hazard::GitDrop | Hazard::GitHistory, .. });
+    let mut tips: Vec<Tip> = Vec::new();
+    for effect in assessment.effects() {
+        let Effect::Rewrite { worktree, reference } = effect else { continue };
+        let query: &[&str] = match reference.as_str() {
+            "refs/stash" => &["rev-list", "--walk-reflogs", "refs/stash", "--"],
+            _ => &["rev-parse", "--verify", "--quiet", "--end-of-options", reference],
+        };
+        for object in String::from_utf8_lossy(&machine.git(worktree, query).unwrap_or_default()).lines() {
+            if !tips.iter().any(|tip| tip.object == object && tip.reference == reference) {
+                let dropped = assessment.effects().any(dropping);
+                tips.push(Tip { worktree, reference, object: object.to_owned(), dropped });
+            }
+        }
+    }
+    tips
+}
+
+impl Tip<'_> {
+    pub fn save(self, machine: &RealMachine, saving: &mut Saving, limit: u64) -> Result<(), Unsaved> {
+        let packed = self.dropped.then(|| self.pack(machine, saving, limit)).transpose();
+        let pack = packed.as_ref().ok().copied().flatten();
+        let (worktree, reference) = (RawPath(self.worktree.into()), self.reference.to_owned());
+        saving.tip(SavedTip { worktree, reference, object: self.object, pack });
+        packed.map(drop)
+    }
+
+    /// Packs all that the tip reaches and no remote has.
+    fn pack(
+        &self,
+        machine: &RealMachine,
+        saving: &mut Saving,
+        limit: u64,
+    ) -> Result<approvald_schema::Digest, Unsaved> {
+        let fetched = machine.git(self.worktree, &["for-each-ref", "--format=^%(objectname)", "refs/remotes"]);
+        let mut git = crate::git::command(machine.home(), self.worktree);
+        git.args(["pack-objects", "--quiet", "--revs", "--stdout", "--threads=1"]);
+        let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut copy = || {
+            let revisions = [self.object.as_bytes(), b"\n", fetched.as_deref().unwrap_or_default()].concat();
+            git.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?.write_all(&revisions)?;
+            saving.blob(git.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?.take(limit.saturating_add(1)))
+        };
+        match (copy(), git.wait()?.success()) {
+            (Ok((_, size)), _) if size > limit => Err(Unsaved(format!(
+                "the unpushed commits of {} are too large to save first (over {} MiB)",
+                self.reference,
+                limit >> 20
+            ))),
+            (copied, true) => Ok(copied?.0),
+            (copied, false) => {
+                Err(copied.err().unwrap_or(io::Error::other(format!("git cannot pack {}", self.reference))).into())
+            }
+        }
+    }
+}
