@@ -1,0 +1,68 @@
+//! `installed.json`: what `approvald setup` put where.
+
+use std::io;
+use std::path::PathBuf;
+
+use approvald_schema::event::Host;
+use serde::{Deserialize, Serialize};
+
+use crate::Home;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Installed {
+    /// Of this file's format.
+    pub version: u32,
+    /// The hook's binary.
+    pub hook: PathBuf,
+    /// The folder below which the administrator-owned settings lie.
+    pub root: PathBuf,
+    pub service: Service,
+    pub hosts: Vec<InstalledHost>,
+}
+
+/// What keeps the daemon running.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Service {
+    Systemd { unit: PathBuf },
+    Launchd { plist: PathBuf },
+    Detached,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InstalledHost {
+    pub host: Host,
+    /// The settings file that holds the hook.
+    pub file: PathBuf,
+    pub managed: bool,
+    /// The host's names for the events that the hook is registered for.
+    pub events: Vec<String>,
+    /// The files that setup created, which uninstall removes if nothing else is left in them.
+    #[serde(default)]
+    pub created: Vec<PathBuf>,
+    /// The other settings that setup added, each with its file and dotted key, which uninstall takes out again.
+    #[serde(default)]
+    pub added: Vec<(PathBuf, String)>,
+}
+
+impl Installed {
+    pub const VERSION: u32 = 1;
+
+    pub fn path(home: &Home) -> PathBuf {
+        home.dir().join("installed.json")
+    }
+
+    /// `None` before the first setup, and after an uninstall.
+    pub fn read(home: &Home) -> io::Result<Option<Self>> {
+        let Some(bytes) = super::read(&Self::path(home))? else { return Ok(None) };
+        let installed: Self = serde_json::from_slice(&bytes)?;
+        if installed.version > Self::VERSION {
+            return Err(io::Error::other("a later release of approvald wrote it"));
+        }
+        Ok(Some(installed))
+    }
+
+    pub fn host(&self, host: Host) -> Option<&InstalledHost> {
+        self.hosts.iter().find(|installed| installed.host == host)
+    }
+}

@@ -1,0 +1,107 @@
+//! The settings that switch hooks off, and the errors that make a host drop them.
+
+use approvald_schema::event::Host;
+use serde_json::Value;
+
+use super::{Document, HOOK_NAME, HOOK_PROGRAM, Kind, claude_schema};
+
+/// The variables behind Claude Code's `--bare` and `--safe-mode`.
+const CLAUDE_VARIABLES: [&str; 2] = ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Switch {
+    /// The key and its value.
+    pub setting: String,
+    /// Those that obey it.
+    pub hosts: &'static [Host],
+    /// A hook in the administrator's settings runs all the same, wherever this is set.
+    pub spares_managed: bool,
+}
+
+impl Switch {
+    /// The switches among the environment variables that `variable` looks up.
+    pub fn in_environment(variable: impl Fn(&str) -> Option<String>) -> Vec<Self> {
+        let on = |value: &String| matches!(value.trim().to_ascii_lowercase().as_str(), "1" | "true" | "yes" | "on");
+        let switch = |name: &str, hosts: &'static [Host]| {
+            let value = variable(name).filter(on)?;
+            Some(Self { setting: format!("`{name}={value}`"), hosts, spares_managed: true })
+        };
+        let claude = CLAUDE_VARIABLES.into_iter().map(|name| switch(name, &[Host::Claude]));
+        claude.chain([switch("OPENCODE_PURE", &[Host::OpenCode])]).flatten().collect()
+    }
+}
+
+impl Document {
+    pub fn switches(&self) -> Vec<Switch> {
+        let mut found = Vec::new();
+        let mut check = |key: &str, off: bool, hosts: &'static [Host], spares_managed: bool| {
+            if key.split('.').fold(&self.value, |value, name| &value[name]) == off {
+                found.push(Switch { setting: format!("`{key}` to {off}"), hosts, spares_managed });
+            }
+        };
+        match self.kind {
+            Kind::Claude => {
+                check("disableAllHooks", true, &[Host::Claude, Host::Copilot], false);
+                check("allowManagedHooksOnly", true, &[Host::Claude], true);
+                let locked = &self.value["strictPluginOnlyCustomization"];
+                if locked == true || locked.as_array().is_some_and(|parts| parts.contains(&"hooks".into())) {
+                    let setting = "`strictPluginOnlyCustomization` for hooks".to_owned();
+                    found.push(Switch { setting, hosts: &[Host::Claude], spares_managed: true });
+                }
+                let variable = |name: &str| match self.value["env"].get(name)? {
+                    Value::String(text) => Some(text.clone()),
+                    other => Some(other.to_string()),
+                };
+                found.extend(Switch::in_environment(variable).into_iter().filter(|one| one.hosts == [Host::Claude]));
+            }
+            Kind::CodexConfig => {
+                check("features.hooks", false, &[Host::Codex], false);
+                check("features.codex_hooks", false, &[Host::Codex], false);
+                check("allow_managed_hooks_only", true, &[Host::Codex], true);
+            }
+            Kind::Gemini => {
+                check("hooksConfig.enabled", false, &[Host::Gemini], false);
+                let mut named = self.value["hooksConfig"]["disabled"].as_array().into_iter().flatten();
+                if named.any(|name| name.as_str().is_some_and(|name| name == HOOK_NAME || name.contains(HOOK_PROGRAM)))
+                {
+                    let setting = format!("`hooksConfig.disabled` to hold \"{HOOK_NAME}\"");
+                    found.push(Switch { setting, hosts: &[Host::Gemini], spares_managed: false });
+                }
+            }
+            Kind::CopilotSettings => check("disableAllHooks", true, &[Host::Copilot], true),
+            // Here it reaches only the file's own hooks.
+            Kind::CopilotHooks if !self.entries().is_empty() => check("disableAllHooks", true, &[Host::Copilot], false),
+            Kind::CopilotHooks
+            | Kind::CodexHooks
+            | Kind::GeminiTrust
+            | Kind::OpenCodePlugin
+            | Kind::OpenCodeConfig
+            | Kind::Cursor => {}
+        }
+        found
+    }
+
+    /// A fault for which the host silently drops the hooks of this file.
+    pub fn schema_error(&self) -> Option<String> {
+        let hooks = &self.value["hooks"];
+        if !hooks.is_null() && !hooks.is_object() {
+            return Some("`hooks` is not an object".to_owned());
+        }
+        match self.kind {
+            Kind::Claude => claude_schema::error(self),
+            Kind::CodexHooks => {
+                let mut keys = self.value.as_object().into_iter().flat_map(|object| object.keys());
+                let unknown = keys.find(|key| !matches!(key.as_str(), "hooks" | "description"));
+                let bad = self.handlers().into_iter().find(|(.., handler)| {
+                    !handler["type"].is_string() || handler.get("timeout").is_some_and(|timeout| !timeout.is_u64())
+                });
+                let bad = bad.map(|(event, ..)| format!("a {event} hook has a wrong `type` or `timeout`"));
+                unknown.map(|key| format!("`{key}` is not a key of this file")).or(bad)
+            }
+            Kind::CopilotHooks | Kind::Cursor if hooks.is_object() && self.value["version"] != 1 => {
+                Some("`version` is not 1".to_owned())
+            }
+            _ => None,
+        }
+    }
+}
