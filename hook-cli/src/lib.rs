@@ -4,6 +4,7 @@
 //! what it would destroy is [`saved`]. A gated one goes through the [`client`] to the daemon.
 
 pub mod client;
+pub mod denial;
 pub mod git;
 mod home;
 pub mod hosts;

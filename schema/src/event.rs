@@ -73,6 +73,8 @@ pub struct Event {
     /// Where the host is, from which a new agent session's workspace is pinned.
     pub cwd: PathBuf,
     pub kind: EventKind,
+    /// Whether a notice in the reply to this event reaches the agent.
+    pub hears: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -105,6 +107,6 @@ pub enum EventKind {
     ConfigChange {
         path: PathBuf,
     },
-    /// Anything else. The agent may be told things at such an event, as at any other.
+    /// Anything else.
     Other,
 }

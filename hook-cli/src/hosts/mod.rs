@@ -1,12 +1,134 @@
 //! One adapter for each host: its events in, its replies out.
 
-use approvald_schema::event::{Event, Host};
+mod claude;
+mod envelope;
+mod reply;
+mod tool;
+
+use approvald_schema::call::Action;
+use approvald_schema::event::{Agent, Event, EventKind, Host};
+
+pub(crate) use self::envelope::{Envelope, name_event};
+pub(crate) use self::reply::{Occasion, Outcome, Output};
+use self::tool::Tool;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BadEvent(pub String);
 
+/// What an event means, whatever its host calls it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The one stage at which a failure of the hook must block.
+    Before,
+    /// Worth registering only with `relay_prompts`. Like `Before`, it may wait for a person.
+    Prompt,
+    After,
+    BatchEnd,
+    Stop,
+    SessionEnd,
+    ConfigChange,
+    Other,
+}
+
+/// One of a host's hook events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HostEvent {
+    /// As the host's settings spell it.
+    pub name: &'static str,
+    pub stage: Stage,
+    hears: bool,
+}
+
+impl HostEvent {
+    const fn new(name: &'static str, stage: Stage) -> Self {
+        Self { name, stage, hears: false }
+    }
+
+    /// The host passes text in the reply on to the agent.
+    const fn heard(self) -> Self {
+        Self { hears: true, ..self }
+    }
+}
+
+/// All that differs between hosts, but for how their edits are [predicted](crate::predict).
+struct Adapter {
+    /// The events to register.
+    events: &'static [HostEvent],
+    /// Seconds that the host gives a hook whose settings do not say.
+    timeout: u64,
+    /// Moves what the host sends in fields of its own into the common ones.
+    prepare: fn(&mut Envelope) -> Result<(), BadEvent>,
+    action: fn(&mut Tool) -> Result<Action, BadEvent>,
+    reply: fn(&Occasion, &Outcome) -> Output,
+}
+
+fn adapter(_host: Host) -> &'static Adapter {
+    &claude::ADAPTER
+}
+
+/// The events for which the hook is registered with `host`.
+pub fn events(host: Host) -> &'static [HostEvent] {
+    adapter(host).events
+}
+
 /// `host` is the one that the hook was installed for. The event names the one that really sent it.
-pub fn parse(_host: Host, _payload: &[u8]) -> Result<Event, BadEvent> {
-    todo!()
+pub fn parse(host: Host, payload: &[u8]) -> Result<Event, BadEvent> {
+    let (envelope, occasion) = open(host, payload)?;
+    event(&envelope, &occasion)
+}
+
+/// Reads as much as it takes to answer in the right form.
+pub(crate) fn open(installed: Host, payload: &[u8]) -> Result<(Envelope<'_>, Occasion), BadEvent> {
+    let mut envelope = Envelope::read(payload)?;
+    let host = envelope.sender(installed);
+    (adapter(host).prepare)(&mut envelope)?;
+    let name = envelope.hook_event_name.as_deref().or(envelope.approvald_event.as_deref());
+    if name.is_none() && envelope.tool_name.is_none() {
+        return Err(BadEvent("it names neither an event nor a tool".to_owned()));
+    }
+    let occasion = Occasion::new(installed, host, name);
+    Ok((envelope, occasion))
+}
+
+pub(crate) fn event(envelope: &Envelope, occasion: &Occasion) -> Result<Event, BadEvent> {
+    let call = || Tool::of(envelope)?.call(occasion);
+    let kind = match occasion.event.stage {
+        Stage::Before => EventKind::Before(call()?),
+        Stage::Prompt => Tool::of(envelope)?.prompt(occasion)?.map_or(EventKind::Other, EventKind::Prompt),
+        Stage::After => {
+            let tool = Tool::of(envelope)?;
+            match claude::entered_worktree(&tool, occasion) {
+                Some(entered) => EventKind::Moved { key: tool.key(), entered },
+                None => EventKind::After { key: tool.key(), background: tool.in_background() },
+            }
+        }
+        Stage::BatchEnd => {
+            EventKind::BatchEnd { keys: envelope.tool_calls.iter().map(|call| call.tool_use_id.clone()).collect() }
+        }
+        Stage::Stop => EventKind::Stop {
+            background_tasks: envelope.background_tasks.as_ref().is_some_and(|tasks| !tasks.is_empty()),
+        },
+        Stage::SessionEnd => EventKind::SessionEnd,
+        Stage::ConfigChange => {
+            envelope.file_path.clone().map_or(EventKind::Other, |path| EventKind::ConfigChange { path })
+        }
+        Stage::Other => EventKind::Other,
+    };
+    let agent = Agent {
+        host: occasion.host,
+        session: envelope.session_id.clone().unwrap_or_default(),
+        subagent: envelope.agent_id.clone(),
+        agent_type: envelope.agent_type.clone(),
+    };
+    // To be heard at a stop is to keep the agent going, which must not happen twice in a row.
+    let hears = occasion.event.hears && envelope.stop_hook_active != Some(true);
+    Ok(Event { agent, cwd: envelope.workspace_cwd.as_deref().unwrap_or(envelope.cwd()?).to_owned(), kind, hears })
+}
+
+/// Whether an event ends a call that cannot have changed a file, so that no check of the tree is to be waited for.
+pub(crate) fn follows_a_read(envelope: &Envelope, occasion: &Occasion) -> bool {
+    let action = || (adapter(occasion.host).action)(&mut Tool::of(envelope)?);
+    occasion.event.stage == Stage::After
+        && matches!(action(), Ok(Action::Read { .. } | Action::Search { .. } | Action::Inert))
 }

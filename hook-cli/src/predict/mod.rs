@@ -1,15 +1,40 @@
-//! The exact bytes that a host's edit tool will leave.
+//! The exact bytes that a host's edit tool will leave. Where a host's behaviour has not been measured, the answer
+//! is [`Inexact`], never a guess.
+
+mod claude;
+mod text;
 
 use approvald_schema::call::EditOp;
 use approvald_schema::event::Host;
-use approvald_schema::hunk::FileData;
+use approvald_schema::hunk::{FileData, Mode};
 
 /// Why the result is not certain, and how to word an edit whose result is. The text is for the agent.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Inexact(pub String);
 
+impl Inexact {
+    /// For a case that no wording of the same edit makes certain.
+    fn rewrite(why: &str) -> Self {
+        Self(format!("{why}. Write the whole file instead, or change it with a shell command."))
+    }
+}
+
 /// What `op` makes of `before`, where `None` is no file. A moved file's result is what arrives at its new path.
-pub fn predict(_host: Host, _op: &EditOp, _before: Option<&FileData>) -> Result<Option<FileData>, Inexact> {
-    todo!()
+pub fn predict(host: Host, op: &EditOp, before: Option<&FileData>) -> Result<Option<FileData>, Inexact> {
+    let mode = before.map_or(Mode::FILE, |file| file.mode);
+    let old_bytes = before.map(|file| file.bytes.as_slice());
+    let bytes = match (host, op) {
+        (_, EditOp::Delete) => return Ok(None),
+        (_, EditOp::Opaque { why }) => return Err(Inexact::rewrite(why)),
+        _ if mode.git() == Mode::SYMLINK => {
+            return Err(Inexact("The path is a symlink. Edit the file that it points to.".to_owned()));
+        }
+        (Host::Claude, EditOp::Write { content }) => claude::write(old_bytes, content)?,
+        (Host::Claude, EditOp::Replace { old, new, all }) => claude::replace(old_bytes, old, new, *all)?,
+        _ => {
+            return Err(Inexact::rewrite(&format!("approvald cannot tell which bytes this tool of {host} will leave")));
+        }
+    };
+    Ok(Some(FileData { bytes, mode }))
 }

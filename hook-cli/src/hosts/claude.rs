@@ -1,0 +1,97 @@
+//! Claude Code.
+
+use approvald_schema::call::Action;
+use serde_json::{Value, json};
+
+use super::tool::{Tool, edit};
+use super::{Adapter, BadEvent, HostEvent, Occasion, Outcome, Output, Stage};
+
+/// A command in a skill's text runs with no PreToolUse.
+const SKILL_COMMAND: &str = "PreSkillShellCommand";
+
+pub const ADAPTER: Adapter = Adapter {
+    events: &[
+        HostEvent::new("PreToolUse", Stage::Before).heard(),
+        HostEvent::new(SKILL_COMMAND, Stage::Before),
+        HostEvent::new("PermissionRequest", Stage::Prompt),
+        HostEvent::new("PostToolUse", Stage::After).heard(),
+        HostEvent::new("PostToolUseFailure", Stage::After).heard(),
+        HostEvent::new("PostToolBatch", Stage::BatchEnd).heard(),
+        HostEvent::new("Stop", Stage::Stop).heard(),
+        HostEvent::new("SubagentStop", Stage::Stop),
+        HostEvent::new("SessionStart", Stage::Other).heard(),
+        HostEvent::new("UserPromptSubmit", Stage::Other).heard(),
+        HostEvent::new("SessionEnd", Stage::SessionEnd),
+        HostEvent::new("ConfigChange", Stage::ConfigChange),
+    ],
+    timeout: 600,
+    prepare: |_| Ok(()),
+    action,
+    reply,
+};
+
+fn action(tool: &mut Tool) -> Result<Action, BadEvent> {
+    Ok(match tool.name {
+        "Monitor" if tool.optional::<String>("command")?.is_none() && tool.optional::<Value>("ws")?.is_some() => {
+            Action::Inert
+        }
+        "Bash" | "Monitor" => tool.shell()?,
+        "PowerShell" => tool.powershell()?,
+        "Edit" => edit(tool.path("file_path")?, tool.replace("old_string", "new_string", "replace_all")?),
+        "Write" => edit(tool.path("file_path")?, tool.write("content")?),
+        "MultiEdit" => edit(tool.path("file_path")?, tool.opaque()),
+        "NotebookEdit" => edit(tool.path("notebook_path")?, tool.opaque()),
+        "Read" => Action::Read { path: tool.path("file_path")? },
+        "Grep" if tool.is("output_mode", "\"files_with_matches\"") || tool.is("output_mode", "\"count\"") => {
+            Action::Inert
+        }
+        "Grep" => Action::Search { root: tool.folder("path")?, glob: tool.optional("glob")? },
+        "ExitWorktree" if tool.is("action", "\"remove\"") && tool.is("discard_changes", "true") => {
+            let top = tool.cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&tool.cwd);
+            let quoted = top.to_string_lossy().replace('\'', r"'\''");
+            Action::Shell { command: format!("git worktree remove --force '{quoted}'") }
+        }
+        "Agent" | "Task" | "Workflow" | "Skill" | "Glob" | "WebFetch" | "WebSearch" | "ToolSearch" | "TodoWrite"
+        | "AskUserQuestion" | "EnterPlanMode" | "ExitPlanMode" | "TaskCreate" | "TaskGet" | "TaskList"
+        | "TaskUpdate" | "TaskOutput" | "TaskStop" | "SendMessage" | "ListAgents" | "CronList" | "ScheduleWakeup"
+        | "ReportFindings" => Action::Inert,
+        name if name.starts_with("mcp__") => tool.mcp(name),
+        _ => Action::Unknown,
+    })
+}
+
+/// Whether the call that has ended took the agent into a worktree or out of one, if it did either.
+pub fn entered_worktree(tool: &Tool, occasion: &Occasion) -> Option<bool> {
+    match (occasion.event.name, tool.name) {
+        ("PostToolUse", "EnterWorktree") => Some(true),
+        ("PostToolUse", "ExitWorktree") => Some(false),
+        _ => None,
+    }
+}
+
+pub fn reply(occasion: &Occasion, outcome: &Outcome) -> Output {
+    let event = occasion.event;
+    let specific = |mut fields: Value| {
+        fields["hookEventName"] = event.name.into();
+        Output::json(json!({"hookSpecificOutput": fields}))
+    };
+    match (event.stage, outcome) {
+        (Stage::Before, Outcome::Deny(reason)) if event.name == SKILL_COMMAND => Output::blocking(reason),
+        (Stage::Before, Outcome::Deny(reason)) => {
+            specific(json!({"permissionDecision": "deny", "permissionDecisionReason": reason}))
+        }
+        (Stage::Prompt, Outcome::Deny(reason)) => {
+            specific(json!({"decision": {"behavior": "deny", "message": reason}}))
+        }
+        (Stage::Prompt, Outcome::Allow(_)) => specific(json!({"decision": {"behavior": "allow"}})),
+        (Stage::ConfigChange, Outcome::Deny(reason)) => Output::blocking(reason),
+        _ if !event.hears => Output::default(),
+        (Stage::Before, Outcome::Allow(None)) => specific(json!({"permissionDecision": "allow"})),
+        (Stage::Before, Outcome::Allow(Some(notice))) => {
+            specific(json!({"permissionDecision": "allow", "additionalContext": notice}))
+        }
+        (Stage::Stop, Outcome::Pass(Some(notice))) => Output::json(json!({"decision": "block", "reason": notice})),
+        (_, Outcome::Pass(Some(notice))) => specific(json!({"additionalContext": notice})),
+        _ => Output::default(),
+    }
+}

@@ -1,0 +1,71 @@
+//! From the hook's outcome to the output that a host obeys.
+
+use std::time::Duration;
+
+use approvald_schema::event::Host;
+use serde_json::Value;
+
+use super::{HostEvent, Stage, adapter};
+
+/// The host that waits for a reply, and the event that it waits at.
+#[derive(Clone, Copy, Debug)]
+pub struct Occasion {
+    /// Whose settings the hook was started from.
+    pub installed: Host,
+    pub host: Host,
+    pub event: HostEvent,
+}
+
+#[must_use]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// No opinion, with any notice for the agent.
+    Pass(Option<String>),
+    /// A person approved exactly this.
+    Allow(Option<String>),
+    Deny(String),
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Output {
+    pub stdout: String,
+    pub stderr: String,
+    pub code: u8,
+}
+
+impl Occasion {
+    /// An event without a name is taken for the host's first, which is the one before a call.
+    pub fn new(installed: Host, host: Host, name: Option<&str>) -> Self {
+        let mut events = adapter(host).events.iter().copied();
+        let event = events.find(|event| name.is_none_or(|name| event.name.eq_ignore_ascii_case(name)));
+        Self { installed, host, event: event.unwrap_or(HostEvent::new("", Stage::Other)) }
+    }
+
+    pub fn default_timeout(&self) -> Duration {
+        Duration::from_secs(adapter(self.host).timeout)
+    }
+
+    pub fn reply(&self, outcome: &Outcome) -> Output {
+        (adapter(self.host).reply)(self, outcome)
+    }
+
+    /// A failure blocks a call that is yet to run. Anywhere else it would only get in the way.
+    pub fn failure(&self, text: String) -> Outcome {
+        if self.event.stage == Stage::Before { Outcome::Deny(text) } else { Outcome::Pass(None) }
+    }
+
+    pub(super) fn route(&self) -> String {
+        self.installed.name().to_owned()
+    }
+}
+
+impl Output {
+    pub(super) fn json(reply: Value) -> Self {
+        Self { stdout: format!("{reply}\n"), ..Self::default() }
+    }
+
+    /// Exit code 2 with a reason, which every host that runs commands takes for a block.
+    pub fn blocking(reason: &str) -> Self {
+        Self { stdout: String::new(), stderr: format!("{reason}\n"), code: 2 }
+    }
+}

@@ -1,0 +1,143 @@
+//! A tool's name and arguments, on their way to becoming a call.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use approvald_schema::Digest;
+use approvald_schema::call::{Action, Call, EditOp, FileEdit};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::{BadEvent, Envelope, Occasion, adapter};
+
+/// Arguments by which one host or another lets a command outlive its call.
+const BACKGROUND: [&str; 3] = ["run_in_background", "is_background", "detach"];
+
+pub struct Tool<'a> {
+    pub name: &'a str,
+    /// An adapter moves it if the arguments name another folder.
+    pub cwd: PathBuf,
+    pub envelope: &'a Envelope<'a>,
+    /// Empty if the arguments are no object.
+    fields: BTreeMap<String, &'a RawValue>,
+}
+
+impl<'a> Tool<'a> {
+    pub fn of(envelope: &'a Envelope<'a>) -> Result<Self, BadEvent> {
+        let name = envelope.tool_name.as_deref().ok_or_else(|| BadEvent("it names no tool".to_owned()))?;
+        let fields = envelope.tool_input.and_then(|input| serde_json::from_str(input.get()).ok()).unwrap_or_default();
+        Ok(Self { name, cwd: envelope.cwd()?.to_owned(), envelope, fields })
+    }
+
+    pub fn call(mut self, occasion: &Occasion) -> Result<Call, BadEvent> {
+        let action = (adapter(occasion.host).action)(&mut self)?;
+        Ok(Call {
+            key: self.key(),
+            route: self.envelope.tool_use_id.is_none().then(|| occasion.route()),
+            tool: self.name.to_owned(),
+            description: self.optional("description").ok().flatten(),
+            background: self.in_background(),
+            cwd: self.cwd,
+            action,
+        })
+    }
+
+    /// The call that the host is about to ask about, unless it wants more than a yes or a no.
+    pub fn prompt(self, occasion: &Occasion) -> Result<Option<Call>, BadEvent> {
+        if matches!(self.name, "AskUserQuestion" | "ExitPlanMode") {
+            return Ok(None);
+        }
+        // The person must see the arguments of whatever they allow.
+        let shown = self.mcp(self.name);
+        let mut call = self.call(occasion)?;
+        if matches!(call.action, Action::Inert | Action::Unknown) {
+            call.action = shown;
+        }
+        Ok(Some(call))
+    }
+
+    pub fn key(&self) -> String {
+        let digest = || Digest::of_parts(&[self.name.as_bytes(), b"\0", self.input().as_bytes()]).to_string();
+        self.envelope.tool_use_id.clone().unwrap_or_else(digest)
+    }
+
+    pub fn in_background(&self) -> bool {
+        self.name == "Monitor" || BACKGROUND.iter().any(|field| self.is(field, "true")) || self.is("mode", "\"async\"")
+    }
+
+    /// The arguments as JSON.
+    pub fn input(&self) -> &'a str {
+        self.envelope.tool_input.map_or("{}", RawValue::get)
+    }
+
+    /// Whether the argument is exactly this JSON.
+    pub fn is(&self, field: &str, json: &str) -> bool {
+        self.fields.get(field).is_some_and(|value| value.get() == json)
+    }
+
+    pub fn optional<T: DeserializeOwned>(&self, field: &str) -> Result<Option<T>, BadEvent> {
+        let value = self.fields.get(field).map_or(Ok(None), |value| serde_json::from_str(value.get()));
+        // serde's own message would quote the value, which may be huge or secret.
+        value.map_err(|_| BadEvent(format!("`{field}` of {} has a form that approvald does not know", self.name)))
+    }
+
+    pub fn text(&self, field: &str) -> Result<String, BadEvent> {
+        self.optional(field)?.ok_or_else(|| BadEvent(format!("{} has no `{field}`", self.name)))
+    }
+
+    pub fn path(&self, field: &str) -> Result<PathBuf, BadEvent> {
+        self.locate(&self.text(field)?)
+    }
+
+    /// The folder that an optional argument names, or else the call's own.
+    pub fn folder(&self, field: &str) -> Result<PathBuf, BadEvent> {
+        self.locate(&self.optional::<String>(field)?.unwrap_or_default())
+    }
+
+    /// Hosts fold `.` and `..` away as text, before any symlink is followed.
+    pub fn locate(&self, path: &str) -> Result<PathBuf, BadEvent> {
+        if path.contains('\0') {
+            return Err(BadEvent(format!("a path given to {} holds a NUL", self.name)));
+        }
+        Ok(normalise(&self.cwd.join(path)))
+    }
+
+    pub fn shell(&self) -> Result<Action, BadEvent> {
+        Ok(Action::Shell { command: self.text("command")? })
+    }
+
+    pub fn powershell(&self) -> Result<Action, BadEvent> {
+        Ok(Action::Unreadable { text: self.text("command")?, why: "approvald cannot read PowerShell".to_owned() })
+    }
+
+    pub fn write(&self, content: &str) -> Result<EditOp, BadEvent> {
+        Ok(EditOp::Write { content: self.text(content)? })
+    }
+
+    pub fn replace(&self, old: &str, new: &str, all: &str) -> Result<EditOp, BadEvent> {
+        Ok(EditOp::Replace { old: self.text(old)?, new: self.text(new)?, all: self.optional(all)?.unwrap_or(false) })
+    }
+
+    pub fn opaque(&self) -> EditOp {
+        EditOp::Opaque { why: format!("approvald cannot tell which bytes {} will leave", self.name) }
+    }
+
+    pub fn mcp(&self, name: impl Into<String>) -> Action {
+        Action::Mcp { name: name.into(), input: self.input().to_owned() }
+    }
+}
+
+pub fn edit(path: PathBuf, op: EditOp) -> Action {
+    Action::Edit { edits: vec![FileEdit { path, op }] }
+}
+
+fn normalise(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}

@@ -1,0 +1,99 @@
+//! What comes of an event.
+
+use approvald_schema::assessment::{Assessment, Verdict};
+use approvald_schema::call::Call;
+use approvald_schema::event::{Event, EventKind};
+use approvald_schema::wire::{Reply, Ruling};
+
+use super::daemon::Daemon;
+use crate::hosts::Outcome;
+use crate::situation::Situation;
+use crate::{client, denial, saved, settings};
+
+/// `follows_a_read` if the event ends a call that cannot have changed a file.
+pub fn outcome(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Outcome {
+    let situation = || Situation::load(daemon.home, event);
+    let reply = match &event.kind {
+        EventKind::Before(call) => return before(daemon, &situation(), call, event.hears),
+        EventKind::Prompt(_) if situation().config().relay_prompts => {
+            return daemon.hold(None).map_or(Outcome::Pass(None), obey);
+        }
+        EventKind::Prompt(_) => None,
+        EventKind::ConfigChange { path } => {
+            daemon.tell();
+            return settings::blocks_reload(daemon.home, path).map_or(Outcome::Pass(None), Outcome::Deny);
+        }
+        EventKind::After { .. } if follows_a_read => announce(daemon, event.hears && situation().has_mail()),
+        EventKind::After { .. } | EventKind::BatchEnd { .. } | EventKind::Stop { .. } => daemon.await_check(),
+        EventKind::Moved { .. } => {
+            // Loading is what moves the workspace, daemon up or down.
+            situation();
+            daemon.await_check()
+        }
+        EventKind::SessionEnd => announce(daemon, false),
+        EventKind::Other => announce(daemon, situation().has_mail() && event.hears),
+    };
+    Outcome::Pass(reply.filter(|_| event.hears).and_then(|reply| joined(reply.notices)))
+}
+
+fn before(daemon: &Daemon, situation: &Situation, call: &Call, hears: bool) -> Outcome {
+    let assessment = situation.assess(call);
+    if assessment.enforced() == Verdict::Refuse {
+        let reply = daemon.consult().unwrap_or_default();
+        let ruling = match reply.ruling {
+            denied @ Ruling::Deny(_) => denied,
+            _ => Ruling::Deny(denial::refused(&assessment)),
+        };
+        return obey(Reply { ruling, ..reply });
+    }
+    // Saving before the question is what lets the person be told if it cannot be done.
+    let save = || saved::before(daemon.home, situation, call, &assessment);
+    let unsaved = save().err().filter(|_| !assessment.observing);
+    if assessment.enforced() == Verdict::Pass && unsaved.is_none() {
+        let observed = assessment.verdict() != Verdict::Pass;
+        let reply = announce(daemon, assessment.may_write() || observed || (hears && situation.has_mail()));
+        return match reply.unwrap_or_default() {
+            denied @ Reply { ruling: Ruling::Deny(_), .. } => obey(denied),
+            reply => Outcome::Pass(joined(reply.notices)),
+        };
+    }
+    match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(obey) {
+        Ok(denied @ Outcome::Deny(_)) => denied,
+        // The files may have changed while the call was held.
+        Ok(allowed) => match save() {
+            Err(cause) if unsaved.is_none() => Outcome::Deny(denial::unsaved(&cause)),
+            _ => allowed,
+        },
+        Err(client::Error::Declined(cause)) => Outcome::Deny(denial::declined(&cause)),
+        Err(cause) => Outcome::Deny(denial::daemon_down(&with_unsaved(&assessment, unsaved), &cause)),
+    }
+}
+
+fn with_unsaved(assessment: &Assessment, unsaved: Option<saved::Unsaved>) -> Assessment {
+    let mut assessment = assessment.clone();
+    if let Some(cause) = unsaved {
+        assessment.ask(cause.0, "saved work");
+    }
+    assessment
+}
+
+fn announce(daemon: &Daemon, wants_reply: bool) -> Option<Reply> {
+    if wants_reply {
+        return daemon.consult();
+    }
+    daemon.tell();
+    None
+}
+
+fn obey(reply: Reply) -> Outcome {
+    match reply.ruling {
+        Ruling::Pass => Outcome::Pass(joined(reply.notices)),
+        Ruling::Allow => Outcome::Allow(joined(reply.notices)),
+        Ruling::Deny(text) => Outcome::Deny([vec![text], reply.notices].concat().join("\n\n")),
+        Ruling::Held { .. } => Outcome::Deny(denial::failed(&"the daemon gave no ruling")),
+    }
+}
+
+fn joined(notices: Vec<String>) -> Option<String> {
+    (!notices.is_empty()).then(|| notices.join("\n\n"))
+}

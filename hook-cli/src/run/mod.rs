@@ -1,0 +1,80 @@
+//! One run of the hook, from its arguments to its exit code.
+
+mod args;
+mod daemon;
+mod decide;
+mod last_words;
+
+use std::io::{self, Read};
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use approvald_schema::wire::MAX_FRAME;
+
+use self::args::{Args, Invocation};
+use self::daemon::Daemon;
+use crate::denial;
+use crate::hosts::{self, BadEvent, Occasion, Outcome, Output, Stage};
+
+/// The most that reading, judging and saving may take. Only a person is waited for longer.
+const WORK: Duration = Duration::from_secs(60);
+
+pub fn main() -> ExitCode {
+    let started = Instant::now();
+    let output = match args::parse(std::env::args_os().skip(1)) {
+        Invocation::Print(text) => Output { stdout: text, ..Output::default() },
+        Invocation::Run(args) => {
+            let mut occasion = Occasion::new(args.host, args.host, args.event.as_deref());
+            let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(&args, started, &mut occasion)));
+            let outcome = outcome.unwrap_or_else(|_| occasion.failure(denial::failed(&"the hook crashed")));
+            match (&args.mistake, occasion.event.stage) {
+                // The host may be another than the arguments say, so use the block that all of them know.
+                (Some(mistake), Stage::Before) => Output::blocking(&denial::failed(mistake)),
+                _ => occasion.reply(&outcome),
+            }
+        }
+    };
+    last_words::say(&output).into()
+}
+
+/// `occasion` is corrected as soon as the event tells better, so that even a crash is answered in the right form.
+fn run(args: &Args, started: Instant, occasion: &mut Occasion) -> Outcome {
+    let deadline = |occasion: &Occasion| {
+        let timeout = args.timeout.unwrap_or_else(|| occasion.default_timeout());
+        // The host's clock started before this process did.
+        started + timeout - (timeout / 5).min(Duration::from_secs(5))
+    };
+    let prepare_for_the_worst = |occasion: &Occasion| {
+        let text = denial::failed(&"the hook was stopped or ran out of time");
+        last_words::prepare(occasion.reply(&occasion.failure(text)));
+        last_words::due(deadline(occasion).min(started + WORK));
+    };
+    prepare_for_the_worst(occasion);
+    let mut attempt = || {
+        let payload = read_payload(args.event.as_deref())?;
+        let (envelope, actual) = hosts::open(args.host, &payload)?;
+        *occasion = actual;
+        prepare_for_the_worst(occasion);
+        if args.mistake.is_some() {
+            return Ok(Outcome::Pass(None));
+        }
+        let event = hosts::event(&envelope, occasion)?;
+        let daemon = Daemon { home: &args.home, host: args.host, payload: &payload, deadline: deadline(occasion) };
+        Ok(decide::outcome(&daemon, &event, hosts::follows_a_read(&envelope, occasion)))
+    };
+    attempt().unwrap_or_else(|error: BadEvent| occasion.failure(denial::unreadable(&error)))
+}
+
+fn read_payload(event: Option<&str>) -> Result<Vec<u8>, BadEvent> {
+    let mut payload = Vec::with_capacity(16 << 10);
+    let read = io::stdin().lock().take(MAX_FRAME as u64 + 1).read_to_end(&mut payload);
+    read.map_err(|error| BadEvent(format!("standard input failed: {error}")))?;
+    if payload.len() > MAX_FRAME {
+        return Err(BadEvent(format!("it is over the limit of {} MiB", MAX_FRAME >> 20)));
+    }
+    if let Some(name) = event {
+        hosts::name_event(&mut payload, name);
+    }
+    Ok(payload)
+}
