@@ -8,14 +8,28 @@ use serde::{Deserialize, Serialize};
 
 use super::Span;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NotifyConfig {
+    /// The least time between two alerts on one route. Requests that come in between are merged into the next.
+    pub gap: Span,
     /// Show a notification on this machine's desktop.
     pub desktop: bool,
     pub push: PushConfig,
     pub ntfy: Option<NtfyConfig>,
     pub telegram: TelegramConfig,
+}
+
+impl Default for NotifyConfig {
+    fn default() -> Self {
+        Self {
+            gap: Span(Duration::from_secs(10)),
+            desktop: false,
+            push: PushConfig::default(),
+            ntfy: None,
+            telegram: TelegramConfig::default(),
+        }
+    }
 }
 
 /// How much of a request a message holds. Each takes in those before it, and credentials are always masked.
