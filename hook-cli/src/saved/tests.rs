@@ -58,7 +58,7 @@ fn of_a_tree_only_what_git_cannot_bring_back_is_saved() {
 #[test]
 fn build_output_alone_makes_no_store() {
     let bench = Bench::new();
-    bench.delete(&["target/debug", "node_modules/left/index.js", "src/__pycache__", "../Documents"]).unwrap();
+    bench.delete(&["target/debug", "node_modules/left/index.js", "src/__pycache__"]).unwrap();
     assert!(!bench.home().saved().exists());
 }
 

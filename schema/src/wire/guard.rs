@@ -14,9 +14,6 @@ pub enum GuardQuery {
     StartRun { role: String, cwd: PathBuf, command: String, report_only: bool },
     /// [`RunReport`]. Only the process that started a run can end it.
     EndRun { run: u64 },
-    /// Nothing. `setup` or `uninstall` is about to give this host's settings file the content with this digest, or
-    /// to remove it. Declined if the caller runs under an agent.
-    Expect { path: PathBuf, content: Option<Digest> },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
