@@ -21,6 +21,8 @@ pub struct Record {
     pub time: Time,
     /// The SHA-256 of the record before. All zeros in the first.
     pub prev: Digest,
+    /// The signature of the record before, so that the chain covers signatures too. Empty in the first.
+    pub prev_signature: Bytes,
     #[serde(flatten)]
     pub body: Body,
 }
@@ -31,6 +33,9 @@ pub enum Body {
     /// The first record, whose hash is the log's id. `key` is the daemon's Ed25519 public key.
     Start {
         key: Bytes,
+        /// Why an earlier log on this machine was set aside, if one was.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        recovery: Option<String>,
     },
     /// Signed by the old key. The records after it are signed by this one.
     Rotate {

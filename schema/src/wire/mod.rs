@@ -2,6 +2,7 @@
 //! version and the length, both four bytes and big-endian, then that many bytes of JSON.
 
 mod guard;
+mod log;
 mod notify;
 mod policy;
 mod web;
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::guard::*;
+pub use self::log::*;
 pub use self::notify::*;
 pub use self::policy::*;
 pub use self::web::*;
@@ -87,6 +89,7 @@ pub enum Query {
     Guard(GuardQuery),
     Web(WebQuery),
     Notify(NotifyQuery),
+    Log(LogQuery),
 }
 
 /// What a hook says beside an event. The daemon reads the event itself, and lets none of this lower its verdict.

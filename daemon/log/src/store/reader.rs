@@ -1,0 +1,173 @@
+//! Reads the database.
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use approvald_migrations::MIGRATIONS;
+use approvald_schema::approver::Approver;
+use approvald_schema::record::Body;
+use approvald_schema::sealed::{Content, Sealed};
+use approvald_schema::statement::Decision;
+use approvald_schema::{Bytes, Digest};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Row};
+use serde::de::DeserializeOwned;
+
+use super::index::Mark;
+use crate::key::{Public, Secret};
+use crate::roster::read_statement;
+use crate::tree::Nodes;
+use crate::{Checkpoint, Entry, Error, Head, Stored};
+
+/// Reads a log, whether or not a daemon is writing it.
+pub struct Reader {
+    pub(super) db: Connection,
+    pub(super) id: Digest,
+}
+
+/// Opens a database, and tells how many migrations it has had.
+pub(super) fn connect(database: &Path, access: OpenFlags) -> Result<(Connection, usize), Error> {
+    let db = Connection::open_with_flags(database, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    db.busy_timeout(Duration::from_secs(10))?;
+    db.set_prepared_statement_cache_capacity(32);
+    let version: usize = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version > MIGRATIONS.len() {
+        return Err(Error::Newer(format!("{} has layout {version}", database.display())));
+    }
+    Ok((db, version))
+}
+
+impl Reader {
+    pub fn open(database: &Path) -> Result<Self, Error> {
+        if !database.try_exists().map_err(Error::file(database))? {
+            return Err(Error::NoLog(database.to_owned()));
+        }
+        match connect(database, OpenFlags::SQLITE_OPEN_READ_ONLY)? {
+            (_, 0) => Err(Error::NoLog(database.to_owned())),
+            (db, _) => Self::over(db),
+        }
+    }
+
+    pub(super) fn over(db: Connection) -> Result<Self, Error> {
+        let mut reader = Self { db, id: Digest::default() };
+        reader.id = Digest::of(reader.signed(0)?.record);
+        Ok(reader)
+    }
+
+    pub fn id(&self) -> Digest {
+        self.id
+    }
+
+    /// The number of records.
+    pub fn size(&self) -> Result<u64, Error> {
+        let mut query = self.db.prepare_cached("SELECT coalesce(max(seq) + 1, 0) FROM records")?;
+        Ok(query.query_row([], |row| row.get(0))?)
+    }
+
+    pub fn head(&self) -> Result<Head, Error> {
+        let size = self.size()?;
+        Ok(Head { size, root: self.db.root(0..size)? })
+    }
+
+    pub fn get(&self, seq: u64) -> Result<Stored, Error> {
+        Stored::parse(seq, &self.signed(seq)?.record)
+    }
+
+    /// The records in `seqs` that exist now, each read when it is asked for. So a page of the newest is
+    /// `records(0..u64::MAX)?.rev().take(50)`, and the page before the record `n` is `records(0..n)?.rev().take(50)`.
+    pub fn records(&self, seqs: Range<u64>) -> Result<impl DoubleEndedIterator<Item = Result<Stored, Error>>, Error> {
+        Ok((seqs.start..seqs.end.min(self.size()?)).map(|seq| self.get(seq)))
+    }
+
+    /// The request or grant with this id.
+    pub fn find(&self, id: Digest) -> Result<Option<Stored>, Error> {
+        Ok(self.marked(Mark::Id(id))?.into_iter().find(|stored| stored.hash == id))
+    }
+
+    /// The decisions, closings and grant that answer a request, oldest first.
+    pub fn answers(&self, request: Digest) -> Result<Vec<Stored>, Error> {
+        self.marked(Mark::Answer(request))
+    }
+
+    /// An approver as last enrolled, for display. Only a [`crate::Roster`] knows whose word counts.
+    pub fn approver(&self, id: Digest) -> Result<Option<Approver>, Error> {
+        Ok(match self.marked(Mark::Approver(id))?.pop().map(|stored| stored.record.body) {
+            Some(Body::FirstApprover(approver)) => Some(approver),
+            Some(Body::Decision(signed)) => {
+                read_statement(&signed)?.decisions.into_iter().rev().find_map(|decision| match decision {
+                    Decision::Enrol { approver } if approver.key.id() == id => Some(approver),
+                    _ => None,
+                })
+            }
+            _ => None,
+        })
+    }
+
+    /// The value and whether it is secret, checked against its digest. `None` if it was erased.
+    pub fn unseal<T: DeserializeOwned>(&self, sealed: &Sealed<T>) -> Result<Option<(T, bool)>, Error> {
+        let mut query = self.db.prepare_cached("SELECT salt, text, secret, seq FROM contents WHERE digest = ?")?;
+        let found = query.query_row([sealed.digest.0], |row| Ok((content(row)?, row.get(3)?))).optional()?;
+        let Some((content, seq)) = found else { return Ok(None) };
+        if content.digest() != sealed.digest {
+            return Err(Error::record(seq, "has content that is not what it sealed"));
+        }
+        let value = serde_json::from_str(&content.text)
+            .map_err(|error| Error::record(seq, format!("has content that cannot be read: {error}")))?;
+        Ok(Some((value, content.secret)))
+    }
+
+    /// A record as an export has it, with all of its content, secret or not.
+    pub fn entry(&self, seq: u64) -> Result<Entry, Error> {
+        let mut query = self.db.prepare_cached("SELECT salt, text, secret FROM contents WHERE seq = ?")?;
+        let content = query.query_map([seq], content)?.collect::<Result<_, _>>()?;
+        Ok(Entry { content, ..self.signed(seq)? })
+    }
+
+    /// Signs the present head with the daemon's key, from the folder `keys`.
+    pub fn checkpoint(&self, keys: &Path) -> Result<Checkpoint, Error> {
+        let head = self.head()?;
+        Ok(Checkpoint::sign(self.id, head, &Secret::load(keys, &self.key_for(head.size)?)?))
+    }
+
+    /// Demands that the log begins with the checkpoint's records, going by the index and so at once.
+    pub fn extends(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
+        let size = checkpoint.head.size;
+        checkpoint.check(self.id, self.size()?, || Ok((self.db.root(0..size)?, self.key_for(size)?)))
+    }
+
+    /// The RFC 6962 audit path of a record, in the tree of the first `size`.
+    pub fn prove(&self, seq: u64, size: u64) -> Result<Vec<Digest>, Error> {
+        if seq >= size { Err(Error::NoRecord(seq)) } else { self.db.audit_path(seq, size) }
+    }
+
+    pub(crate) fn marked(&self, mark: Mark) -> Result<Vec<Stored>, Error> {
+        mark.find(&self.db)?.into_iter().map(|seq| self.get(seq)).collect()
+    }
+
+    /// The key that signs the record `seq`.
+    pub(super) fn key_for(&self, seq: u64) -> Result<Public, Error> {
+        let named = Mark::Key.find(&self.db)?.into_iter().rfind(|at| *at < seq).unwrap_or(0);
+        match self.get(named)?.record.body {
+            Body::Start { key, .. } | Body::Rotate { key } => Public::parse(&key).map_err(|error| error.at(named)),
+            _ => Err(Error::record(named, "should name the daemon's key, and does not")),
+        }
+    }
+
+    /// An entry without its content.
+    pub(super) fn signed(&self, seq: u64) -> Result<Entry, Error> {
+        let mut query = self.db.prepare_cached("SELECT seq, record, signature FROM records WHERE seq = ?")?;
+        match query.query_row([i64::try_from(seq).map_err(|_| Error::NoRecord(seq))?], entry).optional()? {
+            Some(entry) => Ok(entry),
+            None if seq == 0 || seq < self.size()? => Err(Error::record(seq, "is missing")),
+            None => Err(Error::NoRecord(seq)),
+        }
+    }
+}
+
+fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
+    Ok(Entry { seq: row.get(0)?, record: row.get(1)?, signature: Bytes(row.get(2)?), content: Vec::new() })
+}
+
+fn content(row: &Row<'_>) -> rusqlite::Result<Content> {
+    Ok(Content { salt: Digest(row.get(0)?), text: row.get(1)?, secret: row.get(2)? })
+}

@@ -1,0 +1,198 @@
+//! A record in one plain line.
+
+use approvald_schema::Digest;
+use approvald_schema::approver::{ApproverKey, Proof};
+use approvald_schema::grant::Share;
+use approvald_schema::record::{Body, Change, Outcome, PolicyStatus};
+use approvald_schema::request::{Closing, FileChange, Origin, Shown};
+use approvald_schema::sealed::Sealed;
+use approvald_schema::standing::Standing;
+use approvald_schema::statement::{Decision, Signed};
+
+use crate::roster::read_statement;
+use crate::{Error, Reader};
+
+macro_rules! kinds {
+    ($($variant:ident => $name:literal),*) => {
+        pub(crate) const KINDS: &[&str] = &[$($name),*];
+
+        /// The record's `kind`, as it is stored.
+        pub fn kind(body: &Body) -> &'static str {
+            match body {
+                $(Body::$variant { .. } => $name),*
+            }
+        }
+    };
+}
+
+kinds! {
+    Start => "start", Rotate => "rotate", FirstApprover => "first_approver", Request => "request",
+    Decision => "decision", Close => "close", Grant => "grant", Reserve => "reserve", Release => "release",
+    Spend => "spend", Judgement => "judgement", Change => "change", Unwatched => "unwatched", Policy => "policy",
+    Freeze => "freeze", Passes => "passes", Erase => "erase"
+}
+
+/// What happened, without the time. It leaves out content that is sealed as secret. It quotes what agents and
+/// people wrote as it is, so the caller must escape it for wherever it is shown.
+pub fn summary(log: &Reader, body: &Body) -> Result<String, Error> {
+    Ok(match body {
+        Body::Start { recovery: None, .. } => "the log began".to_owned(),
+        Body::Start { recovery: Some(why), .. } => format!("the log began anew: {why}"),
+        Body::Rotate { .. } => "the daemon's signing key was replaced".to_owned(),
+        Body::FirstApprover(approver) => format!("{} became the first approver", approver.name),
+        Body::Request(request) if request.topic.is_change() => {
+            format!("asked whether to keep a change to {}", paths(&request.origin, &request.files))
+        }
+        Body::Request(request) => {
+            format!("{} asked: {}", who(&request.origin), call(log, &request.origin, &request.shown, &request.files)?)
+        }
+        Body::Decision(signed) => decided(log, signed)?,
+        Body::Close(close) => {
+            let request = subject(log, close.request)?;
+            match &close.why {
+                Closing::Dismissed { device, note } => format!("{device} dismissed {request}{}", noted(note)),
+                Closing::Stale => format!("{request} went stale"),
+                Closing::Withdrawn => format!("{request} was withdrawn"),
+            }
+        }
+        Body::Grant(grant) => format!("granted {} until {}", subject(log, grant.request)?, grant.until),
+        Body::Reserve(reservation) => format!("reserved {}", share(&reservation.share)),
+        Body::Release(released) => format!("released {}", share(released)),
+        Body::Spend(spent) => format!("spent {}", share(spent)),
+        Body::Judgement(judgement) => {
+            let what = call(log, &judgement.origin, &judgement.shown, &[])?;
+            if judgement.observed {
+                format!(
+                    "let {} through in observe mode, in place of {}: {what}",
+                    who(&judgement.origin),
+                    judgement.verdict.name()
+                )
+            } else {
+                format!("refused {}: {what}", who(&judgement.origin))
+            }
+        }
+        Body::Change(change) => changed(change),
+        Body::Unwatched { worktree, from, to, cause } => {
+            format!("{} went unwatched from {from} to {to}: {cause}", worktree.as_deref().unwrap_or("every worktree"))
+        }
+        Body::Policy { path, status, .. } => match status {
+            PolicyStatus::Applied => format!("the policy in {path} came into force"),
+            PolicyStatus::Untrusted => format!("the policy in {path} changed, and waits to be trusted"),
+            PolicyStatus::Broken => format!("the policy in {path} could not be read"),
+            PolicyStatus::Deleted => format!("the policy file {path} was deleted"),
+        },
+        Body::Freeze { session } => format!("froze {}", sessions(session)),
+        Body::Passes { count } => format!("{} passed", counted(*count, "routine call")),
+        Body::Erase { before } => format!("erased the content of settled records from before {before}"),
+    })
+}
+
+fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
+    let name = |id: Digest| Ok::<_, Error>(log.approver(id)?.map_or_else(|| id.short(), |approver| approver.name));
+    let some = |hunks: &[Digest]| match hunks.len() {
+        0 => String::new(),
+        count => format!("{} of ", counted(count as u64, "hunk")),
+    };
+    let describe = |decision: &Decision| {
+        Ok(match decision {
+            Decision::Approve { request, hunks, .. } => format!("approved {}{}", some(hunks), subject(log, *request)?),
+            Decision::Deny { request, note, .. } => format!("denied {}{}", subject(log, *request)?, noted(note)),
+            Decision::Keep { request, hunks } => format!("kept {}{}", some(hunks), subject(log, *request)?),
+            Decision::Restore { request, note } => format!("restored {}{}", subject(log, *request)?, noted(note)),
+            Decision::Enrol { approver } => match approver.key {
+                ApproverKey::Ssh { .. } => format!("enrolled the SSH key {}", approver.name),
+                ApproverKey::Passkey { .. } => format!("enrolled the passkey {}", approver.name),
+                ApproverKey::Telegram { .. } => format!("enrolled the Telegram user {}", approver.name),
+            },
+            Decision::Invite { until, .. } => format!("opened pairing until {until}"),
+            Decision::Revoke { id } => format!("revoked {}", name(*id)?),
+            Decision::Trust { path, .. } => format!("trusted {path}"),
+            Decision::Thaw { session } => format!("thawed {}", sessions(session)),
+            Decision::Standing { standing, .. } => match standing {
+                Standing::Allow { worktree, pattern } => format!("always allows `{pattern}` in {worktree}"),
+                Standing::Ask { worktree, pattern } => format!("always asks for `{pattern}` in {worktree}"),
+                Standing::Folder { session, path } => format!("opened {path} to session {session}"),
+                Standing::Elevate { session, until } => format!("elevated session {session} until {until}"),
+            },
+        })
+    };
+    let decisions = read_statement(signed)?.decisions.iter().map(describe).collect::<Result<Vec<_>, Error>>()?;
+    let proof = match signed.proof {
+        Proof::Ssh { .. } => "SSH key",
+        Proof::Passkey { .. } => "passkey",
+        Proof::Telegram { .. } => "Telegram tap, unsigned",
+    };
+    Ok(format!("{} ({proof}) {}", name(signed.approver)?, decisions.join("; ")))
+}
+
+fn changed(change: &Change) -> String {
+    let files = paths(&change.origin, &change.files);
+    let what = match change.outcome {
+        Outcome::Granted => format!("{files} changed as granted"),
+        Outcome::Permitted => format!("{files} changed as permitted"),
+        Outcome::Adopted => format!("{files} changed with no agent call seen"),
+        Outcome::Git => format!("{files} changed through git"),
+        Outcome::Breach => format!("breach: {} changed {files} with no grant", who(&change.origin)),
+        Outcome::Unattributed => format!("{files} changed, and nothing shows who did it"),
+        Outcome::Kept => format!("the change to {files} was kept"),
+        Outcome::Restored => format!("{files} was put back"),
+        Outcome::Unchecked => format!("{files} could not be checked"),
+    };
+    what + &noted(&change.note)
+}
+
+/// A request's id, and what it is about.
+fn subject(log: &Reader, id: Digest) -> Result<String, Error> {
+    let about = match log.find(id)?.map(|stored| stored.record.body) {
+        Some(Body::Request(request)) if request.files.is_empty() => call(log, &request.origin, &request.shown, &[])?,
+        Some(Body::Request(request)) => paths(&request.origin, &request.files),
+        _ => "unknown".to_owned(),
+    };
+    Ok(format!("request {} ({about})", id.short()))
+}
+
+fn call(log: &Reader, origin: &Origin, shown: &Sealed<Shown>, files: &[FileChange]) -> Result<String, Error> {
+    const LONGEST: usize = 100;
+    Ok(match log.unseal(shown)? {
+        Some((shown, false)) if shown.command.is_empty() => shown.headline,
+        Some((Shown { headline, command, .. }, false)) => match command.char_indices().nth(LONGEST) {
+            Some((end, _)) => format!("{headline}: `{}…`", &command[..end]),
+            None => format!("{headline}: `{command}`"),
+        },
+        _ if !files.is_empty() => format!("changes {}", paths(origin, files)),
+        Some(_) => "a call that holds a secret".to_owned(),
+        None => "a call whose text was erased".to_owned(),
+    })
+}
+
+fn paths(origin: &Origin, files: &[FileChange]) -> String {
+    let Some(FileChange { path, .. }) = files.first() else { return origin.worktree.clone() };
+    let first = path.strip_prefix(&origin.worktree).and_then(|path| path.strip_prefix('/')).unwrap_or(path);
+    match files.len() as u64 - 1 {
+        0 => first.to_owned(),
+        more => format!("{first} and {}", counted(more, "other file")),
+    }
+}
+
+fn share(share: &Share) -> String {
+    match share.hunks.len() {
+        0 => format!("grant {}", share.grant.short()),
+        count => format!("{} of grant {}", counted(count as u64, "hunk"), share.grant.short()),
+    }
+}
+
+fn who(origin: &Origin) -> String {
+    origin.agent.as_ref().map_or_else(|| "a program".to_owned(), |agent| agent.host.to_string())
+}
+
+fn sessions(session: &Option<String>) -> String {
+    session.as_ref().map_or_else(|| "every agent".to_owned(), |session| format!("session {session}"))
+}
+
+fn noted(note: &Option<String>) -> String {
+    note.as_ref().map(|note| format!(": {note}")).unwrap_or_default()
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
