@@ -1,12 +1,20 @@
 //! `approvald`: the daemon and its command line.
 //!
 //! Imports run one way, each layer using only those before it: `text`, `worktrees` and `hunks`; the `ledger`;
-//! `policy`; `guard`; the `broker`; `web` and `notify`; the `server`; `setup` and `audit`; the `cli`.
+//! `card` and `policy`; `agents`; `guard`; the `broker`; the `daemon` that holds them; `notify`; `web`; the `server`;
+//! `setup` and `audit`; the `cli`.
 
+mod agents;
+mod broker;
+mod card;
 mod cli;
+mod daemon;
 mod guard;
+mod hunks;
+mod ledger;
 mod notify;
 mod policy;
+mod server;
 mod setup;
 mod text;
 mod web;

@@ -1,7 +1,7 @@
 //! Who started a process.
 
 /// Hosts may start a hook through one of these, which then ends with the hook.
-const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "fish"];
+const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "fish", "timeout"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Process {

@@ -1,10 +1,16 @@
 //! The command line.
 
+mod approvers;
 mod guard;
 mod log;
 mod notify;
 mod policy;
+mod render;
+mod requests;
+mod review;
+mod serve;
 mod setup;
+mod sign;
 mod web;
 
 use std::io::{self, Write};
@@ -13,6 +19,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use approvald_hook::{Home, client};
+use approvald_log::Reader;
+use approvald_schema::Digest;
 use approvald_schema::wire::Query;
 use clap::Parser;
 use serde::Serialize;
@@ -38,6 +46,13 @@ struct Arguments {
 enum Command {
     #[command(flatten)]
     Setup(setup::Command),
+    #[command(flatten)]
+    Serve(serve::Command),
+    #[command(flatten)]
+    Requests(requests::Command),
+    /// Enrol, list and revoke the people and devices that may approve
+    #[command(subcommand)]
+    Approver(approvers::Command),
     #[command(flatten)]
     Web(web::Command),
     #[command(flatten)]
@@ -71,12 +86,19 @@ impl Cli {
     fn ask<T: DeserializeOwned>(&self, query: &Query) -> anyhow::Result<T> {
         Ok(client::ask(&self.home, query)?)
     }
+
+    fn log(&self) -> anyhow::Result<Reader> {
+        Ok(Reader::open(&self.home.database())?)
+    }
 }
 
 pub fn main() -> ExitCode {
     let Arguments { home, command } = Arguments::parse();
     let result = Cli::new(home).and_then(|cli| match command {
         Command::Setup(command) => command.run(&cli),
+        Command::Serve(command) => command.run(&cli),
+        Command::Requests(command) => command.run(&cli),
+        Command::Approver(command) => command.run(&cli),
         Command::Web(command) => command.run(&cli),
         Command::Notify(command) => command.run(&cli),
         Command::Policy(command) => command.run(&cli),
@@ -105,4 +127,21 @@ pub(crate) use say;
 fn print_json(value: &impl Serialize) -> anyhow::Result<ExitCode> {
     say!("{}", serde_json::to_string_pretty(value)?)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The one item whose id starts with `prefix`. `listing` is the command that lists them all.
+fn pick<T>(
+    items: impl IntoIterator<Item = T>,
+    id: impl Fn(&T) -> Digest,
+    prefix: &str,
+    (what, listing): (&str, &str),
+) -> anyhow::Result<T> {
+    let wanted = prefix.trim().to_ascii_lowercase();
+    anyhow::ensure!(!wanted.is_empty(), "the {what}'s id is empty; see `approvald {listing}`");
+    let mut found: Vec<T> = items.into_iter().filter(|item| id(item).to_string().starts_with(&wanted)).collect();
+    if found.len() > 1 {
+        let ids: Vec<String> = found.iter().take(10).map(|item| id(item).short()).collect();
+        anyhow::bail!("{prefix} is ambiguous: it starts the ids {}; give more digits", ids.join(", "));
+    }
+    found.pop().with_context(|| format!("no {what} has an id that starts with {prefix}; see `approvald {listing}`"))
 }

@@ -16,8 +16,9 @@ pub use self::notify::*;
 pub use self::policy::*;
 pub use self::web::*;
 use crate::approver::Approver;
+use crate::config::Span;
 use crate::event::{Agent, Host};
-use crate::statement::{Decision, Signed};
+use crate::statement::Signed;
 use crate::{Digest, Time};
 
 pub const VERSION: u32 = 1;
@@ -68,10 +69,6 @@ pub enum Query {
     /// [`Pending`], oldest first. With `after`, only once the daemon's state has moved past that version.
     Pending {
         after: Option<u64>,
-    },
-    /// The text of a statement to sign.
-    Draft {
-        decisions: Vec<Decision>,
     },
     /// A line on what came of each decision.
     Decide(Signed),
@@ -145,6 +142,8 @@ pub struct Status {
     pub log: Digest,
     pub records: u64,
     pub approvers: usize,
+    /// How long an approval should last.
+    pub grant_lifetime: Span,
     pub pending: usize,
     pub grants: usize,
     /// Every agent is frozen.

@@ -1,0 +1,164 @@
+//! A call that needs a person, described once: what they see and what a grant binds both come from here.
+
+use std::fmt::Write;
+
+use approvald_hook::situation::Situation;
+use approvald_log::Sealer;
+use approvald_schema::Digest;
+use approvald_schema::assessment::Assessment;
+use approvald_schema::call::{Action, Call, EditOp};
+use approvald_schema::event::Agent;
+use approvald_schema::request::{Origin, Request, Shown, Topic};
+use approvald_schema::sealed::Sealed;
+
+use super::proposal::{Proposal, propose};
+use crate::ledger::Likeness;
+use crate::worktrees::Worktrees;
+use crate::{card, hunks, text};
+
+/// A call with the daemon's own assessment of it.
+pub struct Judged<'a> {
+    pub agent: &'a Agent,
+    pub call: &'a Call,
+    pub situation: Situation,
+    pub assessment: Assessment,
+}
+
+pub struct Gated<'a> {
+    pub judged: Judged<'a>,
+    pub origin: Origin,
+    pub topic: Topic,
+    pub shown: Shown,
+    pub files: Vec<Proposal>,
+    pub likeness: Likeness,
+}
+
+impl Judged<'_> {
+    pub fn origin(&self, worktrees: &Worktrees) -> Origin {
+        let workspace = self.situation.workspace();
+        Origin {
+            agent: Some(self.agent.clone()),
+            worktree: workspace.to_string_lossy().into_owned(),
+            branch: worktrees.branch(workspace),
+            roles: self.situation.roles(),
+        }
+    }
+
+    /// Without the content of an edit.
+    pub fn shown(&self) -> Shown {
+        let mut consequences: Vec<&str> = Vec::new();
+        for reason in self.assessment.deciding() {
+            if !consequences.contains(&reason.what.as_str()) {
+                consequences.push(&reason.what);
+            }
+        }
+        let headline = match consequences.as_slice() {
+            [] => format!("uses {}", self.call.tool),
+            [one] => (*one).to_owned(),
+            [first, second] => format!("{first}, and {second}"),
+            [first, rest @ ..] => format!("{first}, and does {} more things", rest.len()),
+        };
+        let is_edit = matches!(self.call.action, Action::Edit { .. });
+        Shown {
+            headline,
+            tool: self.call.tool.clone(),
+            command: if is_edit { String::new() } else { spelled_out(self.call) },
+            cwd: self.call.cwd.to_string_lossy().into_owned(),
+            description: self.call.description.clone(),
+            parts: self.assessment.parts.clone(),
+            reasons: self.assessment.reasons.clone(),
+        }
+    }
+
+    /// The same for a call and for the host's own prompt about it.
+    pub fn text_digest(&self) -> Digest {
+        Digest::of_parts(&[self.call.cwd.as_os_str().as_encoded_bytes(), b"\0", spelled_out(self.call).as_bytes()])
+    }
+
+    fn touches_a_secret(&self) -> bool {
+        let Action::Edit { edits } = &self.call.action else { return false };
+        let resolved = |path| approvald_classifier::paths::resolve(self.situation.machine(), path);
+        edits.iter().any(|edit| self.situation.is_secret(&resolved(&edit.path)))
+    }
+}
+
+impl<'a> Gated<'a> {
+    /// The error is the whole text for the agent.
+    pub fn new(worktrees: &Worktrees, judged: Judged<'a>, relayed: bool) -> Result<Self, String> {
+        let (origin, mut shown) = (judged.origin(worktrees), judged.shown());
+        let (topic, files) = match &judged.call.action {
+            _ if relayed => {
+                shown.headline = format!("{} asks for its own permission: {}", judged.agent.host, shown.headline);
+                shown.command = spelled_out(judged.call);
+                (Topic::Prompt, Vec::new())
+            }
+            Action::Edit { edits } => {
+                let files = propose(worktrees, &judged.situation, judged.agent.host, judged.call, edits)?;
+                shown.headline = card::edit_headline(&origin.worktree, files.iter().flat_map(|file| &file.hunks));
+                (Topic::Edit, files)
+            }
+            _ => (Topic::Command, Vec::new()),
+        };
+        let likeness = Likeness::of(&origin, topic, &shown, files.iter().flat_map(|file| &file.hunks));
+        Ok(Self {
+            likeness: likeness.map_err(|error| super::words::failed(&error))?,
+            judged,
+            origin,
+            topic,
+            shown,
+            files,
+        })
+    }
+
+    pub fn request(&self, worktrees: &Worktrees, sealer: &mut Sealer) -> anyhow::Result<Request> {
+        let mut files = Vec::new();
+        for file in &self.files {
+            let stays = file.after.as_ref().filter(|_| file.moved_to.is_none());
+            let git = worktrees.git_facts(&file.path, file.before.as_ref(), stays);
+            let changes = file.hunks.iter().map(|hunk| hunk.change.clone()).collect();
+            files.push(hunks::seal(sealer, &file.path.to_string_lossy(), changes, file.secret, git)?);
+        }
+        let holds_content = self.topic == Topic::Prompt && self.judged.touches_a_secret();
+        let shown = if holds_content { sealer.seal(&self.shown, true)? } else { seal_shown(sealer, &self.shown)? };
+        Ok(Request {
+            origin: self.origin.clone(),
+            topic: self.topic,
+            level: self.judged.assessment.level(),
+            shown,
+            files,
+        })
+    }
+}
+
+/// Sealed as a secret if it holds a credential.
+pub fn seal_shown(sealer: &mut Sealer, shown: &Shown) -> anyhow::Result<Sealed<Shown>> {
+    let secret = std::iter::once(&shown.command).chain(&shown.description).any(|text| text::mask(text) != *text);
+    Ok(sealer.seal(shown, secret)?)
+}
+
+fn spelled_out(call: &Call) -> String {
+    match &call.action {
+        Action::Shell { command } => command.clone(),
+        Action::Unreadable { text, .. } => text.clone(),
+        Action::Read { path } => format!("{} {}", call.tool, path.display()),
+        Action::Search { root, glob } => format!("{} {} {}", call.tool, root.display(), glob.as_deref().unwrap_or("")),
+        Action::Mcp { name, input } => format!("{name} {input}"),
+        Action::Unknown | Action::Inert => call.tool.clone(),
+        Action::Edit { edits } => edits.iter().fold(String::new(), |mut text, edit| {
+            let path = edit.path.display();
+            _ = match &edit.op {
+                EditOp::Write { content } => writeln!(text, "write {path}:\n{content}"),
+                EditOp::Replace { old, new, all } => {
+                    writeln!(text, "in {path}, replace{}:\n{old}\nwith:\n{new}", if *all { " every" } else { "" })
+                }
+                EditOp::Patch { chunks, move_to: None } => writeln!(text, "patch {path}:\n{chunks}"),
+                EditOp::Patch { chunks, move_to: Some(to) } => {
+                    writeln!(text, "move {path} to {}:\n{chunks}", to.display())
+                }
+                EditOp::Delete => writeln!(text, "delete {path}"),
+                EditOp::Opaque { why } => writeln!(text, "change {path} ({why})"),
+            };
+            text
+        }),
+    }
+}

@@ -1,0 +1,128 @@
+//! Between agents and people: rules on each call, keeps requests open, and takes in decisions.
+
+mod decide;
+mod desk;
+mod gate;
+mod gated;
+mod grants;
+mod listing;
+mod proposal;
+mod words;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use approvald_hook::process::Process;
+use approvald_schema::event::{Agent, Event, EventKind};
+use approvald_schema::record::Body;
+use approvald_schema::wire::{Need, Ruling};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+pub use self::desk::Ticket;
+use self::desk::{Allowed, Desk};
+use crate::agents::Agents;
+use crate::guard::{Ending, Guard};
+use crate::ledger::Ledger;
+use crate::policy::Policies;
+use crate::worktrees::Worktrees;
+
+pub struct Broker {
+    ledger: Arc<Ledger>,
+    policies: Arc<Policies>,
+    agents: Arc<Agents>,
+    guard: Arc<Guard>,
+    worktrees: Arc<Worktrees>,
+    /// Taken before the ledger, and held from ruling on a call until the ruling is on record.
+    desk: Mutex<Desk>,
+    /// For each agent session, the calls that were allowed under a grant and have not ended.
+    allowed: Mutex<HashMap<String, Vec<Allowed>>>,
+    passes: AtomicU64,
+}
+
+/// An event as it reached the socket.
+pub struct Incoming {
+    pub event: Event,
+    pub need: Need,
+    /// The hook's process id, from the kernel.
+    pub hook: u32,
+}
+
+#[must_use]
+pub enum Handled {
+    Ruled(Ruling),
+    /// With a person. If `ruling` has not come after `wait`, or the hook leaves, call [`Broker::give_up`].
+    Held {
+        ticket: Ticket,
+        wait: Duration,
+        ruling: oneshot::Receiver<Ruling>,
+    },
+}
+
+impl Broker {
+    pub fn new(
+        ledger: Arc<Ledger>,
+        policies: Arc<Policies>,
+        agents: Arc<Agents>,
+        guard: Arc<Guard>,
+        worktrees: Arc<Worktrees>,
+    ) -> Self {
+        let desk = Mutex::new(ledger.read(|_, state| Desk::with_parked(state.open_cases().map(|case| case.id))));
+        let (allowed, passes) = Default::default();
+        let broker = Self { ledger, policies, agents, guard, worktrees, desk, allowed, passes };
+        if let Err(error) = broker.resume_grants() {
+            tracing::error!("cannot take up the grants from before this start: {error:#}");
+        }
+        broker
+    }
+
+    /// Also returns the host's process when it is first seen, for [`Self::host_exited`].
+    pub fn event(&self, incoming: &Arc<Incoming>) -> (Handled, Option<Process>) {
+        let Incoming { event, need, hook } = &**incoming;
+        let situation = self.policies.situation(event, *hook);
+        let host = self.agents.heard(&event.agent, situation.workspace(), *hook);
+        let ending = match &event.kind {
+            EventKind::Before(_) if *need == Need::Nothing => {
+                self.passes.fetch_add(1, Ordering::Relaxed);
+                None
+            }
+            EventKind::Before(_) | EventKind::Prompt(_) => return (self.call(incoming, situation), host),
+            EventKind::After { key, background } => Some(Ending::Call { key, background: *background }),
+            EventKind::Moved { key, .. } => Some(Ending::Call { key, background: false }),
+            EventKind::BatchEnd { keys } => Some(Ending::Batch { keys }),
+            EventKind::Stop { background_tasks } => Some(Ending::Turn { background_tasks: *background_tasks }),
+            EventKind::SessionEnd => Some(Ending::Session),
+            EventKind::ConfigChange { .. } | EventKind::Other => None,
+        };
+        if let Some(ending) = ending {
+            self.end(&event.agent, ending);
+        }
+        (Handled::Ruled(Ruling::Pass), host)
+    }
+
+    pub fn host_exited(&self, host: &Process) {
+        self.agents.hosted_by(host).iter().for_each(|agent| self.end(agent, Ending::Session));
+    }
+
+    fn end(&self, agent: &Agent, ending: Ending<'_>) {
+        if let Err(error) = self.settle(agent, ending) {
+            tracing::error!("cannot settle a reserved grant: {error:#}");
+        }
+        self.guard.close(agent, ending);
+        if ending == Ending::Session {
+            self.agents.ended(&agent.session);
+            self.record_passes();
+            self.ledger.touch();
+        }
+    }
+
+    /// Logs how many routine calls have passed since this was last called.
+    pub fn record_passes(&self) {
+        let count = self.passes.swap(0, Ordering::Relaxed);
+        if count > 0 && self.ledger.write(|tx| tx.note(Body::Passes { count })).is_err() {
+            self.passes.fetch_add(count, Ordering::Relaxed);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! A request as a person meets it, in a terminal, a browser or a notification.
+
+mod view;
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use approvald_log::Reader;
+use approvald_schema::hunk::{Change, Hunk};
+use approvald_schema::record::Body;
+use approvald_schema::request::{Request, Shown};
+use approvald_schema::statement::Decision;
+use approvald_schema::wire::{Delivery, Open};
+use approvald_schema::{Digest, Time};
+
+pub use self::view::{HunkView, Line, Sign, View};
+
+/// Raw: show it only through [`Card::view`].
+#[derive(Clone, Debug)]
+pub struct Card {
+    pub id: Digest,
+    pub time: Time,
+    pub delivery: Delivery,
+    pub request: Request,
+    pub shown: Shown,
+    /// The command's text holds a credential, or the content of a secret file.
+    pub secret: bool,
+    pub hunks: Vec<CardHunk>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CardHunk {
+    pub id: Digest,
+    pub hunk: Hunk,
+    pub secret: bool,
+}
+
+impl Card {
+    /// Everything on the card is checked against the id, so signing the id signs what is shown.
+    pub fn load(log: &Reader, Open { id, seq, delivery }: Open) -> anyhow::Result<Self> {
+        let stored = log.get(seq)?;
+        ensure!(stored.hash == id, "record {seq} is not request {}; run `approvald log verify`", id.short());
+        let Body::Request(request) = stored.record.body else { anyhow::bail!("record {seq} is not a request") };
+        let erased = || format!("the content of request {} has been erased", id.short());
+        let (shown, secret) = log.unseal(&request.shown)?.with_context(erased)?;
+        let mut hunks = Vec::new();
+        for sealed in request.files.iter().flat_map(|file| &file.hunks) {
+            let (hunk, secret) = log.unseal(sealed)?.with_context(erased)?;
+            hunks.push(CardHunk { id: sealed.digest, hunk, secret });
+        }
+        Ok(Self { id, time: stored.record.time, delivery, request, shown, secret, hunks })
+    }
+
+    /// Yes to the `chosen` hunks, or to everything. For a change that has happened, that is keeping them.
+    pub fn approval(&self, chosen: Option<&[Digest]>, lifetime: Duration) -> Decision {
+        let hunks = self.hunks.iter().map(|hunk| hunk.id).filter(|id| chosen.is_none_or(|chosen| chosen.contains(id)));
+        let (request, hunks) = (self.id, hunks.collect());
+        if self.request.topic.is_change() {
+            Decision::Keep { request, hunks }
+        } else {
+            Decision::Approve { request, hunks, until: Time::now().plus(lifetime) }
+        }
+    }
+
+    /// No. For a change that has happened, that is restoring the file. `parts` are the rejected parts of a chain.
+    pub fn denial(&self, note: Option<String>, parts: Vec<usize>) -> Decision {
+        let (request, note) = (self.id, note.filter(|note| !note.trim().is_empty()));
+        if self.request.topic.is_change() {
+            Decision::Restore { request, note }
+        } else {
+            Decision::Deny { request, note, parts }
+        }
+    }
+}
+
+/// A path as a person knows it: from the top of the worktree, if it lies there.
+pub fn relative<'a>(worktree: &str, path: &'a str) -> &'a str {
+    path.strip_prefix(worktree).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
+}
+
+/// The consequence of some hunks in plain words: "edits ci.yml".
+pub fn edit_headline<'a>(worktree: &str, hunks: impl IntoIterator<Item = &'a Hunk>) -> String {
+    let mut firsts: Vec<&Hunk> = hunks.into_iter().collect();
+    firsts.dedup_by_key(|hunk| &hunk.path);
+    let Some(Hunk { path, change }) = firsts.first() else { return "changes nothing".to_owned() };
+    let path = relative(worktree, path);
+    let first = match change {
+        Change::Lines(_) => format!("edits {path}"),
+        Change::Create { .. } => format!("creates {path}"),
+        Change::Delete { .. } => format!("deletes {path}"),
+        Change::Rename { to } => format!("moves {path} to {}", relative(worktree, to)),
+        Change::Mode { .. } => format!("changes the mode of {path}"),
+    };
+    match firsts.len() - 1 {
+        0 => first,
+        1 => format!("{first} and changes 1 more file"),
+        more => format!("{first} and changes {more} more files"),
+    }
+}

@@ -1,0 +1,180 @@
+//! The commands review, pending, approve, deny and grants.
+
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use approvald_schema::Time;
+use approvald_schema::config::Span;
+use approvald_schema::statement::Decision;
+use approvald_schema::wire::{LiveGrant, Open, Pending, Query, Status};
+
+use super::sign::KeyArgument;
+use super::{Cli, pick, print_json, render, review, say};
+use crate::card::Card;
+use crate::text::escape;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Unlock your key once, then answer requests as they arrive
+    #[command(after_help = "Examples:\n  approvald review\n  approvald review --key ~/.ssh/approver")]
+    Review {
+        #[command(flatten)]
+        key: KeyArgument,
+    },
+    /// Show the requests that wait for an answer
+    #[command(
+        after_help = "Examples:\n  approvald pending\n  approvald pending 7c1e --reveal\n  approvald pending --json"
+    )]
+    Pending {
+        /// Only the request with this id, or an id that starts so
+        id: Option<String>,
+        /// Show secret values
+        #[arg(long)]
+        reveal: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Approve a request, or some of its hunks. For a change that has happened, keep it
+    #[command(after_help = "Examples:\n  approvald approve 7c1e\n  approvald approve 7c1e --hunk 90ab --for 10m")]
+    Approve {
+        /// The request's id, or its start
+        id: String,
+        /// Approve only this hunk, by its id or its start, and deny the others. May be repeated
+        #[arg(long = "hunk", value_name = "H")]
+        hunks: Vec<String>,
+        /// How long the approval lasts [default: grant_lifetime in config.toml]
+        #[arg(long = "for", value_name = "TIME", value_parser = |text: &str| Span::try_from(text.to_owned()))]
+        lifetime: Option<Span>,
+        #[command(flatten)]
+        key: KeyArgument,
+    },
+    /// Deny a request. For a change that has happened, restore the file
+    #[command(
+        after_help = "Examples:\n  approvald deny 7c1e --note 'use the staging database'\n  approvald deny 7c1e --part 2"
+    )]
+    Deny {
+        /// The request's id, or its start
+        id: String,
+        /// What to tell the agent
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+        /// The number of a part of the command that you reject. May be repeated
+        #[arg(long = "part", value_name = "N")]
+        parts: Vec<usize>,
+        #[command(flatten)]
+        key: KeyArgument,
+    },
+    /// List the approvals that can still be used
+    #[command(
+        args_conflicts_with_subcommands = true,
+        after_help = "Examples:\n  approvald grants\n  approvald grants revoke 51d0"
+    )]
+    Grants {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(subcommand)]
+        command: Option<GrantsCommand>,
+    },
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub enum GrantsCommand {
+    /// Take an approval back before it is used
+    #[command(after_help = "Example:\n  approvald grants revoke 51d0")]
+    Revoke {
+        /// The grant's id, or its start
+        id: String,
+        #[command(flatten)]
+        key: KeyArgument,
+    },
+}
+
+impl Command {
+    pub fn run(self, cli: &Cli) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Review { key } => review::run(cli, &key),
+            Self::Pending { id, reveal, json } => pending(cli, id.as_deref(), reveal, json),
+            Self::Approve { id, hunks, lifetime, key } => {
+                let card = card(cli, &id)?;
+                let hunk = |prefix: &String| Ok(pick(&card.hunks, |hunk| hunk.id, prefix, ("hunk", "pending"))?.id);
+                let chosen: Vec<_> = hunks.iter().map(hunk).collect::<anyhow::Result<_>>()?;
+                let signer = key.unlock(cli)?;
+                let lifetime = lifetime.map_or_else(|| usual_lifetime(cli), Ok)?;
+                signer.decide(cli, vec![card.approval(Some(&chosen[..]).filter(|ids| !ids.is_empty()), lifetime.0)])
+            }
+            Self::Deny { id, note, parts, key } => {
+                let card = card(cli, &id)?;
+                let count = card.shown.parts.len();
+                ensure!(parts.iter().all(|part| (1..=count).contains(part)), "--part takes a number from 1 to {count}");
+                key.unlock(cli)?.decide(cli, vec![card.denial(note, parts.iter().map(|part| part - 1).collect())])
+            }
+            Self::Grants { json, command: None } => grants(cli, json),
+            Self::Grants { command: Some(GrantsCommand::Revoke { id, key }), .. } => {
+                let grants: Vec<LiveGrant> = cli.ask(&Query::Grants)?;
+                let id = pick(grants, |grant| grant.id, &id, ("grant", "grants"))?.id;
+                key.unlock(cli)?.decide(cli, vec![Decision::Revoke { id }])
+            }
+        }
+    }
+}
+
+pub(super) fn usual_lifetime(cli: &Cli) -> anyhow::Result<Span> {
+    Ok(cli.ask::<Status>(&Query::Status)?.grant_lifetime)
+}
+
+fn open(cli: &Cli) -> anyhow::Result<Vec<Open>> {
+    Ok(cli.ask::<Pending>(&Query::Pending { after: None })?.requests)
+}
+
+fn card(cli: &Cli, prefix: &str) -> anyhow::Result<Card> {
+    let open = pick(open(cli)?, |open| open.id, prefix, ("open request", "pending"));
+    Card::load(
+        &cli.log()?,
+        open.map_err(|error| anyhow::anyhow!("{error} (one that was answered or went stale is gone)"))?,
+    )
+}
+
+fn pending(cli: &Cli, id: Option<&str>, reveal: bool, json: bool) -> anyhow::Result<ExitCode> {
+    let cards = match id {
+        Some(prefix) => vec![card(cli, prefix)?],
+        None => {
+            let (open, log) = (open(cli)?, cli.log()?);
+            open.into_iter().map(|open| Card::load(&log, open)).collect::<anyhow::Result<_>>()?
+        }
+    };
+    let views: Vec<_> = cards.iter().map(|card| card.view(reveal)).collect();
+    if json {
+        return print_json(&views);
+    }
+    for view in &views {
+        say!("{}", render::card(view))?;
+    }
+    match views.len() {
+        0 => say!("Nothing waits."),
+        waiting => say!("{} waiting. Answer with `approvald review`.", render::count(waiting, "request")),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn grants(cli: &Cli, json: bool) -> anyhow::Result<ExitCode> {
+    let grants: Vec<LiveGrant> = cli.ask(&Query::Grants)?;
+    if json {
+        return print_json(&grants);
+    }
+    if grants.is_empty() {
+        say!("No grant is live.")?;
+    }
+    for grant in grants {
+        let left = match (grant.unspent, grant.reserved) {
+            (0, 0) => String::new(),
+            (unspent, 0) => format!(", {} unspent", render::count(unspent, "hunk")),
+            (unspent, reserved) => format!(", {} unspent and {reserved} in use", render::count(unspent, "hunk")),
+        };
+        let time = render::roughly(grant.until.since(Time::now()));
+        say!("{}  {}", grant.id.short(), escape(&grant.headline))?;
+        say!("              in {}, by {}, for {time} more{left}", escape(&grant.worktree), escape(&grant.approver))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,71 @@
+//! The daemon's core, put together.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use approvald_hook::Home;
+use approvald_schema::Time;
+use approvald_schema::wire::{LiveAgent, Status};
+
+use crate::agents::Agents;
+use crate::broker::Broker;
+use crate::guard::Guard;
+use crate::ledger::Ledger;
+use crate::policy::Policies;
+use crate::worktrees::Worktrees;
+
+/// Its methods block, so call them off the async runtime's threads.
+pub struct Daemon {
+    pub home: Home,
+    pub ledger: Arc<Ledger>,
+    pub policies: Arc<Policies>,
+    pub agents: Arc<Agents>,
+    pub guard: Arc<Guard>,
+    pub broker: Broker,
+    started: Time,
+}
+
+impl Daemon {
+    pub fn open(home: Home, user_home: &Path) -> anyhow::Result<Self> {
+        let worktrees = Arc::new(Worktrees::new(user_home));
+        let ledger = Arc::new(Ledger::open(&home)?);
+        let policies = Policies::open(&home, user_home, Arc::clone(&ledger))?;
+        let agents = Arc::new(Agents::new(Arc::clone(&policies)));
+        let guard = Guard::start(&home, ledger.clone(), policies.clone(), agents.clone(), worktrees.clone())?;
+        let broker = Broker::new(ledger.clone(), policies.clone(), agents.clone(), guard.clone(), worktrees);
+        Ok(Self { home, ledger, policies, agents, guard, broker, started: Time::now() })
+    }
+
+    /// Without what the inbox and the notifiers add to it.
+    pub fn status(&self) -> anyhow::Result<Status> {
+        let (now, agents, last_fired) = (Time::now(), self.agents.live(), self.agents.last_fired());
+        let grant_lifetime = self.policies.config().grant_lifetime;
+        let mut status = self.ledger.read(|log, state| {
+            let with_freeze = |live: LiveAgent| LiveAgent { frozen: state.is_frozen(&live.agent.session), ..live };
+            log.head().map(|head| Status {
+                version: env!("CARGO_PKG_VERSION").to_owned(),
+                pid: std::process::id(),
+                url: None,
+                started: self.started,
+                log: log.id(),
+                records: head.size,
+                approvers: state.roster.approvers().len(),
+                grant_lifetime,
+                pending: state.open_cases().count(),
+                grants: state.grants().filter(|(_, held)| held.is_usable(now)).count(),
+                frozen: state.frozen.contains(&None),
+                agents: agents.into_iter().map(with_freeze).collect(),
+                last_fired,
+                problems: self.ledger.halted().into_iter().map(str::to_owned).collect(),
+            })
+        })?;
+        if status.approvers == 0 {
+            status
+                .problems
+                .push("no approver is enrolled, so nothing can be approved; run `approvald setup`".to_owned());
+        }
+        status.problems.extend(self.policies.problems());
+        status.problems.extend(self.guard.problems());
+        Ok(status)
+    }
+}

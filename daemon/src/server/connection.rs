@@ -1,0 +1,121 @@
+//! One client: its query in, its answer out.
+
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use approvald_hook::hosts;
+use approvald_hook::process::Process;
+use approvald_schema::wire::{Need, Query, Reply, Report, Ruling};
+use serde_json::{Value, to_value};
+use tokio::io::{AsyncReadExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::task::block_in_place;
+
+use super::{Server, exit, frames};
+use crate::broker::{Handled, Incoming};
+
+type Stream = BufReader<UnixStream>;
+
+pub async fn serve(server: Arc<Server>, stream: UnixStream, place: Option<OwnedSemaphorePermit>) {
+    let mut stream = BufReader::with_capacity(4096, stream);
+    let result = match place {
+        Some(_) => converse(&server, &mut stream).await,
+        None => Err(anyhow!("the daemon has too many connections; try again shortly")),
+    };
+    if let Err(error) = result {
+        tracing::debug!("a query failed: {error:#}");
+        frames::answer::<()>(&mut stream, Err(error)).await;
+    }
+}
+
+async fn converse(server: &Arc<Server>, stream: &mut Stream) -> anyhow::Result<()> {
+    let peer = stream.get_ref().peer_cred()?;
+    ensure!(peer.uid() == rustix::process::geteuid().as_raw(), "this daemon serves only the user who runs it");
+    let pid = peer.pid().and_then(|pid| u32::try_from(pid).ok()).unwrap_or(0);
+    let query = serde_json::from_slice(&server.frames.read(stream).await?.bytes).context(
+        "the daemon does not know this query; if approvald was upgraded, run `approvald setup` to restart it",
+    )?;
+    match query {
+        Query::Event(report) => return event(server, stream, report, pid).await,
+        Query::Pending { after: Some(version) } => {
+            let mut changes = server.daemon.ledger.changes();
+            tokio::select! {
+                _ = changes.wait_for(|now| *now != version) => {}
+                () = hang_up(stream) => return Ok(()),
+            }
+        }
+        _ => {}
+    }
+    let answer = block_in_place(|| answer(server, query, pid))?;
+    frames::answer(stream, Ok(answer)).await;
+    Ok(())
+}
+
+/// `peer` is the client's process id.
+fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
+    let daemon = &server.daemon;
+    Ok(match query {
+        Query::Event(_) => bail!("an event has no single answer"),
+        Query::Status => to_value(daemon.status()?)?,
+        Query::Pending { .. } => to_value(daemon.broker.pending())?,
+        Query::Decide(signed) => to_value(daemon.broker.decide(signed)?)?,
+        Query::EnrolFirst(approver) => to_value(daemon.broker.enrol_first(approver)?)?,
+        Query::Approvers => daemon.ledger.read(|_, state| to_value(state.roster.approvers()))?,
+        Query::Grants => to_value(daemon.broker.grants()?)?,
+        Query::Freeze { session } => to_value(daemon.broker.freeze(session)?)?,
+        Query::Policy(query) => daemon.policies.answer(query)?,
+        Query::Guard(query) => daemon.guard.answer(query, peer)?,
+        Query::Log(_query) => todo!(),
+        Query::Web(_query) => todo!(),
+        Query::Notify(_query) => todo!(),
+    })
+}
+
+async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: u32) -> anyhow::Result<()> {
+    let daemon = &server.daemon;
+    let payload = server.frames.read(stream).await?;
+    let (incoming, (handled, host)) = block_in_place(|| {
+        let incoming =
+            Arc::new(Incoming { event: hosts::parse(report.host, &payload.bytes)?, need: report.need, hook });
+        anyhow::Ok((Arc::clone(&incoming), daemon.broker.event(&incoming)))
+    })?;
+    drop(payload);
+    if let Some(host) = host {
+        tokio::spawn(see_out(Arc::clone(server), host));
+    }
+    if incoming.need == Need::Nothing {
+        return Ok(());
+    }
+
+    let ruling = match handled {
+        Handled::Ruled(ruling) => ruling,
+        Handled::Held { ticket, wait, mut ruling } => {
+            let held = Ruling::Held { wait_ms: u64::try_from(wait.as_millis())? };
+            frames::answer(stream, Ok(Reply { ruling: held, notices: Vec::new() })).await;
+            tokio::select! {
+                ruling = &mut ruling => ruling?,
+                () = tokio::time::sleep(wait) => match block_in_place(|| daemon.broker.give_up(ticket, true)) {
+                    Some(parked) => parked,
+                    None => ruling.await?,
+                },
+                () = hang_up(stream) => return Ok(drop(block_in_place(|| daemon.broker.give_up(ticket, false)))),
+            }
+        }
+    };
+    let notices = if incoming.event.hears { daemon.agents.take_mail(&incoming.event.agent) } else { Vec::new() };
+    frames::answer(stream, Ok(Reply { ruling, notices })).await;
+    Ok(())
+}
+
+/// A client sends nothing after its query, so anything that can be read means that it has gone or gone wrong.
+async fn hang_up(stream: &mut Stream) {
+    _ = stream.read_u8().await;
+}
+
+async fn see_out(server: Arc<Server>, host: Process) {
+    match exit::of(&host).await {
+        Ok(()) => block_in_place(|| server.daemon.broker.host_exited(&host)),
+        Err(error) => tracing::warn!("cannot watch for the end of process {}: {error}", host.pid),
+    }
+}

@@ -1,0 +1,65 @@
+//! `approvald serve`: owns the home, and answers on its socket until told to stop.
+
+mod connection;
+mod exit;
+mod frames;
+mod premises;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use approvald_hook::Home;
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+
+use self::premises::Premises;
+use crate::daemon::Daemon;
+
+/// Held calls each keep a connection. One past this is told that the daemon is busy.
+const MAX_CONNECTIONS: usize = 8192;
+
+/// All that answers a query.
+struct Server {
+    daemon: Arc<Daemon>,
+    frames: frames::Budget,
+}
+
+pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
+    let premises = Premises::take(&home)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let daemon = Arc::new(Daemon::open(home, user_home)?);
+        let server = Arc::new(Server { daemon: Arc::clone(&daemon), frames: frames::Budget::default() });
+        tokio::spawn(accept(premises.listen()?, server));
+        tracing::info!(home = %daemon.home.dir().display(), version = env!("CARGO_PKG_VERSION"), "serving");
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        daemon.broker.record_passes();
+        tracing::info!("stopping");
+        Ok(())
+    });
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    result
+}
+
+async fn accept(listener: UnixListener, server: Arc<Server>) {
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let place = Arc::clone(&places).try_acquire_owned().ok();
+                tokio::spawn(connection::serve(Arc::clone(&server), stream, place));
+            }
+            Err(error) => {
+                // Out of descriptors, as a rule. Some must close before another try can work.
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        }
+    }
+}
