@@ -3,7 +3,7 @@
 use approvald_schema::call::Action;
 use serde_json::{Value, json};
 
-use super::tool::{Tool, edit};
+use super::tool::{Tool, as_command, edit};
 use super::{Adapter, BadEvent, HostEvent, Occasion, Outcome, Output, Stage};
 
 /// A command in a skill's text runs with no PreToolUse.
@@ -42,20 +42,17 @@ fn action(tool: &mut Tool) -> Result<Action, BadEvent> {
         "MultiEdit" => edit(tool.path("file_path")?, tool.opaque()),
         "NotebookEdit" => edit(tool.path("notebook_path")?, tool.opaque()),
         "Read" => Action::Read { path: tool.path("file_path")? },
-        "Grep" if tool.is("output_mode", "\"files_with_matches\"") || tool.is("output_mode", "\"count\"") => {
-            Action::Inert
-        }
+        "Grep" if tool.lists_only() => Action::Inert,
         "Grep" => Action::Search { root: tool.folder("path")?, glob: tool.optional("glob")? },
         "ExitWorktree" if tool.is("action", "\"remove\"") && tool.is("discard_changes", "true") => {
             let top = tool.cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&tool.cwd);
-            let quoted = top.to_string_lossy().replace('\'', r"'\''");
-            Action::Shell { command: format!("git worktree remove --force '{quoted}'") }
+            as_command(["git", "worktree", "remove", "--force", &top.to_string_lossy()])?
         }
         "Agent" | "Task" | "Workflow" | "Skill" | "Glob" | "WebFetch" | "WebSearch" | "ToolSearch" | "TodoWrite"
         | "AskUserQuestion" | "EnterPlanMode" | "ExitPlanMode" | "TaskCreate" | "TaskGet" | "TaskList"
         | "TaskUpdate" | "TaskOutput" | "TaskStop" | "SendMessage" | "ListAgents" | "CronList" | "ScheduleWakeup"
         | "ReportFindings" => Action::Inert,
-        name if name.starts_with("mcp__") => tool.mcp(name),
+        name if name.starts_with("mcp__") => tool.named(name),
         _ => Action::Unknown,
     })
 }

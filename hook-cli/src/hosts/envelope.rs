@@ -35,6 +35,45 @@ pub struct Envelope<'a> {
     pub background_tasks: Option<Vec<IgnoredAny>>,
     pub stop_hook_active: Option<bool>,
     pub file_path: Option<PathBuf>,
+    pub permission_mode: Option<IgnoredAny>,
+    pub prompt_id: Option<IgnoredAny>,
+    pub timestamp: Option<IgnoredAny>,
+
+    // Codex.
+    pub turn_id: Option<IgnoredAny>,
+    pub parent_tool_use_id: Option<String>,
+
+    // Gemini.
+    pub mcp_context: Option<McpContext>,
+
+    // Copilot.
+    #[serde(alias = "parentAgentId")]
+    pub parent_agent_id: Option<String>,
+    #[serde(rename = "toolResult")]
+    pub tool_result: Option<IgnoredAny>,
+
+    // OpenCode.
+    #[serde(borrow)]
+    pub input: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub output: Option<&'a RawValue>,
+
+    // Cursor.
+    pub cursor_version: Option<IgnoredAny>,
+    pub conversation_id: Option<String>,
+    pub workspace_roots: Vec<PathBuf>,
+    #[serde(borrow)]
+    pub command: Option<&'a RawValue>,
+
+    /// Takes the place of `tool_input` where an adapter had to build the arguments.
+    #[serde(skip)]
+    pub built_input: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+pub struct McpContext {
+    pub server_name: String,
+    pub tool_name: String,
 }
 
 #[derive(Deserialize)]
@@ -51,9 +90,31 @@ impl<'a> Envelope<'a> {
         serde_json::from_slice(payload).map_err(|error| BadEvent(format!("it is not the JSON of an event: {error}")))
     }
 
-    /// Some hosts also run the hooks in Claude Code's settings.
+    /// Copilot and Cursor also run the hooks in Claude Code's settings, and other hosts offer to import them.
     pub fn sender(&self, installed: Host) -> Host {
-        installed
+        let stamped = self.timestamp.is_some() && self.tool_use_id.is_none() && self.permission_mode.is_none();
+        match self.event_name() {
+            _ if installed != Host::Claude => installed,
+            _ if self.cursor_version.is_some() || self.conversation_id.is_some() => Host::Cursor,
+            Some("BeforeTool" | "AfterTool" | "BeforeAgent" | "AfterAgent") => Host::Gemini,
+            _ if stamped => Host::Copilot,
+            _ if self.turn_id.is_some() && self.prompt_id.is_none() => Host::Codex,
+            _ => installed,
+        }
+    }
+
+    pub fn event_name(&self) -> Option<&str> {
+        self.hook_event_name.as_deref().or(self.approvald_event.as_deref())
+    }
+
+    pub fn arguments(&self) -> Option<&RawValue> {
+        self.built_input.as_deref().or(self.tool_input)
+    }
+
+    /// Unwraps arguments that came as a string which holds a JSON object.
+    pub fn unquote_arguments(&mut self) {
+        let quoted = self.tool_input.map(RawValue::get).filter(|input| input.starts_with("\"{"));
+        self.built_input = quoted.and_then(|input| RawValue::from_string(serde_json::from_str(input).ok()?).ok());
     }
 
     pub fn cwd(&self) -> Result<&Path, BadEvent> {

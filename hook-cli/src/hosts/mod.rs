@@ -1,7 +1,13 @@
 //! One adapter for each host: its events in, its replies out.
 
 mod claude;
+mod codex;
+mod copilot;
+mod cursor;
 mod envelope;
+mod gemini;
+mod opencode;
+mod patch;
 mod reply;
 mod tool;
 
@@ -9,6 +15,8 @@ use approvald_schema::call::Action;
 use approvald_schema::event::{Agent, Event, EventKind, Host};
 
 pub(crate) use self::envelope::{Envelope, name_event};
+pub use self::opencode::opencode_plugin;
+pub(crate) use self::patch::END_OF_FILE;
 pub(crate) use self::reply::{Occasion, Outcome, Output};
 use self::tool::Tool;
 
@@ -53,7 +61,7 @@ impl HostEvent {
 
 /// All that differs between hosts, but for how their edits are [predicted](crate::predict).
 struct Adapter {
-    /// The events to register.
+    /// The events to register. The first is the one before a call.
     events: &'static [HostEvent],
     /// Seconds that the host gives a hook whose settings do not say.
     timeout: u64,
@@ -63,11 +71,18 @@ struct Adapter {
     reply: fn(&Occasion, &Outcome) -> Output,
 }
 
-fn adapter(_host: Host) -> &'static Adapter {
-    &claude::ADAPTER
+fn adapter(host: Host) -> &'static Adapter {
+    match host {
+        Host::Claude => &claude::ADAPTER,
+        Host::Codex => &codex::ADAPTER,
+        Host::Gemini => &gemini::ADAPTER,
+        Host::Copilot => &copilot::ADAPTER,
+        Host::OpenCode => &opencode::ADAPTER,
+        Host::Cursor => &cursor::ADAPTER,
+    }
 }
 
-/// The events for which the hook is registered with `host`.
+/// The events for which the hook is registered with `host`. Copilot's payloads name none, so pass `--event`.
 pub fn events(host: Host) -> &'static [HostEvent] {
     adapter(host).events
 }
@@ -83,7 +98,7 @@ pub(crate) fn open(installed: Host, payload: &[u8]) -> Result<(Envelope<'_>, Occ
     let mut envelope = Envelope::read(payload)?;
     let host = envelope.sender(installed);
     (adapter(host).prepare)(&mut envelope)?;
-    let name = envelope.hook_event_name.as_deref().or(envelope.approvald_event.as_deref());
+    let name = envelope.event_name();
     if name.is_none() && envelope.tool_name.is_none() {
         return Err(BadEvent("it names neither an event nor a tool".to_owned()));
     }

@@ -53,9 +53,14 @@ impl Occasion {
     pub fn failure(&self, text: String) -> Outcome {
         if self.event.stage == Stage::Before { Outcome::Deny(text) } else { Outcome::Pass(None) }
     }
+}
 
-    pub(super) fn route(&self) -> String {
-        self.installed.name().to_owned()
+impl Outcome {
+    pub(super) fn notice(&self) -> Option<&str> {
+        match self {
+            Self::Pass(notice) | Self::Allow(notice) => notice.as_deref(),
+            Self::Deny(_) => None,
+        }
     }
 }
 

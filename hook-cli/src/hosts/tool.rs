@@ -1,7 +1,7 @@
 //! A tool's name and arguments, on their way to becoming a call.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, PathBuf};
 
 use approvald_schema::Digest;
 use approvald_schema::call::{Action, Call, EditOp, FileEdit};
@@ -25,15 +25,16 @@ pub struct Tool<'a> {
 impl<'a> Tool<'a> {
     pub fn of(envelope: &'a Envelope<'a>) -> Result<Self, BadEvent> {
         let name = envelope.tool_name.as_deref().ok_or_else(|| BadEvent("it names no tool".to_owned()))?;
-        let fields = envelope.tool_input.and_then(|input| serde_json::from_str(input.get()).ok()).unwrap_or_default();
+        let fields = envelope.arguments().and_then(|input| serde_json::from_str(input.get()).ok()).unwrap_or_default();
         Ok(Self { name, cwd: envelope.cwd()?.to_owned(), envelope, fields })
     }
 
     pub fn call(mut self, occasion: &Occasion) -> Result<Call, BadEvent> {
         let action = (adapter(occasion.host).action)(&mut self)?;
+        let format = self.envelope.hook_event_name.as_deref().unwrap_or("unnamed");
         Ok(Call {
             key: self.key(),
-            route: self.envelope.tool_use_id.is_none().then(|| occasion.route()),
+            route: self.envelope.tool_use_id.is_none().then(|| format.to_owned()),
             tool: self.name.to_owned(),
             description: self.optional("description").ok().flatten(),
             background: self.in_background(),
@@ -48,7 +49,7 @@ impl<'a> Tool<'a> {
             return Ok(None);
         }
         // The person must see the arguments of whatever they allow.
-        let shown = self.mcp(self.name);
+        let shown = self.named(self.name);
         let mut call = self.call(occasion)?;
         if matches!(call.action, Action::Inert | Action::Unknown) {
             call.action = shown;
@@ -67,7 +68,7 @@ impl<'a> Tool<'a> {
 
     /// The arguments as JSON.
     pub fn input(&self) -> &'a str {
-        self.envelope.tool_input.map_or("{}", RawValue::get)
+        self.envelope.arguments().map_or("{}", RawValue::get)
     }
 
     /// Whether the argument is exactly this JSON.
@@ -94,12 +95,27 @@ impl<'a> Tool<'a> {
         self.locate(&self.optional::<String>(field)?.unwrap_or_default())
     }
 
-    /// Hosts fold `.` and `..` away as text, before any symlink is followed.
+    /// An absolute path without `.` and `..`. Hosts differ over `..` after a symlink, so that is turned away.
     pub fn locate(&self, path: &str) -> Result<PathBuf, BadEvent> {
         if path.contains('\0') {
             return Err(BadEvent(format!("a path given to {} holds a NUL", self.name)));
         }
-        Ok(normalise(&self.cwd.join(path)))
+        let in_home = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        let whole = match in_home.and_then(|rest| Some((std::env::home_dir()?, rest))) {
+            Some((home, rest)) => home.join(rest.trim_start_matches('/')),
+            None => self.cwd.join(path),
+        };
+        let mut located = PathBuf::with_capacity(whole.as_os_str().len());
+        for component in whole.components() {
+            match component {
+                Component::ParentDir if located.is_symlink() => {
+                    return Err(BadEvent(format!("{path:?} has `..` after a symlink; give the path without `..`")));
+                }
+                Component::ParentDir => drop(located.pop()),
+                other => located.push(other),
+            }
+        }
+        Ok(located)
     }
 
     pub fn shell(&self) -> Result<Action, BadEvent> {
@@ -122,8 +138,19 @@ impl<'a> Tool<'a> {
         EditOp::Opaque { why: format!("approvald cannot tell which bytes {} will leave", self.name) }
     }
 
-    pub fn mcp(&self, name: impl Into<String>) -> Action {
+    /// Whether a search shows only the names of files, or counts.
+    pub fn lists_only(&self) -> bool {
+        self.is("output_mode", "\"files_with_matches\"") || self.is("output_mode", "\"count\"")
+    }
+
+    /// A call that only its name and arguments describe.
+    pub fn named(&self, name: impl Into<String>) -> Action {
         Action::Mcp { name: name.into(), input: self.input().to_owned() }
+    }
+
+    /// Spells the name as Claude Code does, so that one rule of the policy covers every host.
+    pub fn mcp(&self, server: &str, tool: &str) -> Action {
+        self.named(format!("mcp__{server}__{tool}"))
     }
 }
 
@@ -131,13 +158,8 @@ pub fn edit(path: PathBuf, op: EditOp) -> Action {
     Action::Edit { edits: vec![FileEdit { path, op }] }
 }
 
-fn normalise(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
+/// For a tool that is judged, and shown, as the command that does the same.
+pub fn as_command<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Action, BadEvent> {
+    let command = shlex::try_join(words).map_err(|_| BadEvent("an argument holds a NUL".to_owned()))?;
+    Ok(Action::Shell { command })
 }

@@ -2,6 +2,8 @@
 //! is [`Inexact`], never a guess.
 
 mod claude;
+mod patch;
+mod plain;
 mod text;
 
 use approvald_schema::call::EditOp;
@@ -32,6 +34,19 @@ pub fn predict(host: Host, op: &EditOp, before: Option<&FileData>) -> Result<Opt
         }
         (Host::Claude, EditOp::Write { content }) => claude::write(old_bytes, content)?,
         (Host::Claude, EditOp::Replace { old, new, all }) => claude::replace(old_bytes, old, new, *all)?,
+        (Host::Gemini, EditOp::Write { content }) => plain::gemini_write(old_bytes, content)?,
+        (Host::Gemini, EditOp::Replace { old, new, all }) => plain::gemini_replace(old_bytes, old, new, *all)?,
+        (Host::Copilot, EditOp::Write { content }) => plain::copilot_write(old_bytes, content)?,
+        (Host::Copilot, EditOp::Replace { old, new, .. }) => plain::copilot_replace(old_bytes, old, new)?,
+        (Host::OpenCode, EditOp::Write { content }) => plain::opencode_write(old_bytes, content)?,
+        (Host::OpenCode, EditOp::Replace { old, new, all }) => plain::opencode_replace(old_bytes, old, new, *all)?,
+        (Host::Codex, EditOp::Write { content }) => content.clone().into_bytes(),
+        (_, EditOp::Patch { move_to: Some(_), .. }) if mode.git() != Mode::FILE => {
+            return Err(Inexact("A patch may not keep the file executable. Move it with `git mv`.".to_owned()));
+        }
+        (Host::Codex | Host::Copilot | Host::OpenCode, EditOp::Patch { chunks, .. }) => {
+            patch::apply(host, old_bytes, chunks)?
+        }
         _ => {
             return Err(Inexact::rewrite(&format!("approvald cannot tell which bytes this tool of {host} will leave")));
         }
