@@ -18,6 +18,7 @@ pub mod record;
 pub mod request;
 pub mod sealed;
 pub mod standing;
+pub mod state;
 pub mod statement;
 pub mod wire;
 

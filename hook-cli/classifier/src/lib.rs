@@ -4,6 +4,7 @@
 pub mod judge;
 mod machine;
 pub mod paths;
+pub mod policy;
 pub mod read;
 mod repo;
 

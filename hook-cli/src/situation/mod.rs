@@ -1,51 +1,237 @@
 //! All that bears on a call besides the call: the workspace, policy, roles, standing decisions, freezes and holds.
 
-use std::path::Path;
+pub mod file;
+pub mod pin;
+mod protected;
+pub mod published;
+mod store;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use approvald_classifier::judge::{Judge, Scene};
+use approvald_classifier::paths::resolve;
+use approvald_classifier::policy::{RoleTerms, Terms, defaults};
+use approvald_classifier::{Repo, read};
+use approvald_schema::Time;
 use approvald_schema::assessment::Assessment;
 use approvald_schema::call::Call;
-use approvald_schema::config::Config;
-use approvald_schema::event::Event;
+use approvald_schema::config::{Config, Mode, OnBreach};
+use approvald_schema::event::{Agent, Event};
+use approvald_schema::standing::Standing;
+use approvald_schema::state::{Pin, Project, Run, Session, Shared};
 
+pub use self::protected::ProtectedSet;
+pub use self::store::StateFile;
+use crate::process::Process;
 use crate::{Home, RealMachine};
 
+/// What a situation is made from: the daemon's memory, or what it published of it.
 #[derive(Clone, Debug)]
-pub struct Situation {}
+pub struct Facts {
+    pub shared: Arc<Shared>,
+    pub project: Project,
+    pub session: Session,
+    pub pin: Pin,
+    /// The subagent's type, which is a role only if the policy has one of that name.
+    pub agent_type: Option<String>,
+    /// The roles of the runs above the agent. One that the policy does not have is read-only.
+    pub run_roles: Vec<String>,
+    pub has_mail: bool,
+}
+
+impl Facts {
+    /// For work in this folder by no agent in particular, from the published state. Nothing is written.
+    pub fn at(home: &Home, cwd: &Path) -> Self {
+        let (shared, _) = published::shared(home);
+        let machine = RealMachine::new(&shared.user_home);
+        let pin = Pin { workspace: pin::workspace_at(&machine, cwd), created: Vec::new() };
+        let project = published::project(home, &machine, &shared.policy, &pin.workspace);
+        Self::new(Arc::new(shared), project, pin)
+    }
+
+    pub fn new(shared: Arc<Shared>, project: Project, pin: Pin) -> Self {
+        let session = Session::default();
+        Self { shared, project, session, pin, agent_type: None, run_roles: Vec::new(), has_mail: false }
+    }
+
+    /// As seen by this agent, whose hook is the process `hook`.
+    pub fn of_agent(self, agent: &Agent, session: Session, hook: Option<u32>) -> Self {
+        let has_mail = session.mail.contains(agent.subagent.as_deref().unwrap_or_default());
+        let run_roles = hook.map(|hook| roles_above(&self.shared.runs, hook)).unwrap_or_default();
+        Self { session, has_mail, run_roles, agent_type: agent.agent_type.clone(), ..self }
+    }
+}
+
+fn roles_above(runs: &[Run], pid: u32) -> Vec<String> {
+    if runs.is_empty() {
+        return Vec::new();
+    }
+    let above: Vec<(u32, u64)> = Process::ancestry(pid).map(|process| (process.pid, process.started)).collect();
+    runs.iter().filter(|run| above.contains(&(run.pid, run.started))).map(|run| run.role.clone()).collect()
+}
+
+#[derive(Clone, Debug)]
+pub struct Situation {
+    home: Home,
+    machine: RealMachine,
+    shared: Arc<Shared>,
+    workspace: PathBuf,
+    scene: Scene,
+    has_mail: bool,
+    /// The terms of the other worktrees that have come up.
+    others: Arc<Mutex<BTreeMap<PathBuf, Arc<Terms>>>>,
+}
 
 impl Situation {
     /// The hook's view, from the files that the daemon published. Pins the workspace of a new agent session.
-    pub fn load(_home: &Home, _event: &Event) -> Self {
-        todo!()
+    pub fn load(home: &Home, event: &Event) -> Self {
+        let (shared, damaged) = published::shared(home);
+        let machine = RealMachine::new(&shared.user_home);
+        let pin = pin::follow(home, &machine, event, None);
+        let project = published::project(home, &machine, &shared.policy, &pin.workspace);
+        let session = StateFile::session(home, &event.agent.session).read().ok().flatten().unwrap_or_default();
+        let facts = Facts::new(Arc::new(shared), project, pin).of_agent(&event.agent, session, Some(std::process::id()));
+        let mut situation = Self::new(home, facts);
+        situation.scene.unknown_policy = damaged.or(situation.scene.unknown_policy);
+        situation
     }
 
-    pub fn assess(&self, _call: &Call) -> Assessment {
-        todo!()
+    pub fn new(home: &Home, facts: Facts) -> Self {
+        let Facts { shared, project, session, pin, agent_type, run_roles, has_mail } = facts;
+        let machine = RealMachine::new(&shared.user_home);
+        let policy = project.policy.unwrap_or_default();
+        let terms = Terms::in_force(&shared.policy.versions, &policy.versions);
+        let names: BTreeSet<String> =
+            agent_type.into_iter().filter(|name| terms.roles.contains_key(name)).chain(run_roles).collect();
+        let role = |name: String| {
+            let role = terms.roles.get(&name).cloned().unwrap_or_else(|| RoleTerms::read_only(&terms.profile));
+            (name, role)
+        };
+        let current = |standing: &Standing| !matches!(standing, Standing::Elevate { until, .. } if *until <= Time::now());
+        let unknown_user = shared.policy.is_unknown().then(|| home.config());
+        let scene = Scene {
+            workspace: Some(pin.workspace.clone()).filter(|dir| pin::can_be_workspace(&machine, dir)),
+            // A folder counts once the worktree is really there, since the call that would add it may be denied.
+            created: pin.created.into_iter().filter(|dir| published::main_worktree(&machine, dir).is_some()).collect(),
+            roles: names.into_iter().map(role).collect(),
+            terms: Arc::new(terms),
+            standing: project.standing.into_iter().chain(session.standing).filter(current).collect(),
+            confirmed: session.confirmed,
+            holds: shared.holds.clone(),
+            frozen: shared.frozen || session.frozen,
+            unknown_policy: unknown_user.or_else(|| policy.is_unknown().then(|| pin.workspace.join(file::PROJECT_FILE))),
+            state: shared.home.clone().unwrap_or_else(|| resolve(&machine, &absolute(home.dir()))),
+            binaries: shared.binaries.clone(),
+        };
+        Self { home: home.clone(), machine, shared, workspace: pin.workspace, scene, has_mail, others: Arc::default() }
+    }
+
+    pub fn assess(&self, call: &Call) -> Assessment {
+        self.judge().assess(call, read::parts(call, &self.machine))
+    }
+
+    pub fn judge(&self) -> Judge<'_> {
+        Judge::new(&self.scene, &self.machine, |repo: &Repo| self.terms_in(&repo.root))
     }
 
     pub fn machine(&self) -> &RealMachine {
-        todo!()
+        &self.machine
     }
 
+    /// Where the agent was started, if it has no workspace.
     pub fn workspace(&self) -> &Path {
-        todo!()
+        &self.workspace
+    }
+
+    /// An agent that was started in the home or root directory has none.
+    pub fn has_workspace(&self) -> bool {
+        self.scene.workspace.is_some()
     }
 
     /// The names of the roles in force, sorted.
     pub fn roles(&self) -> Vec<String> {
-        todo!()
+        self.scene.roles.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The names of the roles that the workspace's policy has.
+    pub fn defined_roles(&self) -> Vec<String> {
+        self.scene.terms.roles.keys().cloned().collect()
+    }
+
+    /// Whether a role in force has a `writes` list, so that the whole tree is guarded.
+    pub fn has_writes_list(&self) -> bool {
+        self.scene.roles.iter().any(|(_, role)| !role.writes.is_empty())
     }
 
     pub fn config(&self) -> &Config {
-        todo!()
+        &self.shared.config
+    }
+
+    pub fn on_breach(&self) -> OnBreach {
+        self.scene.terms.on_breach
+    }
+
+    pub fn is_observing(&self) -> bool {
+        self.scene.terms.mode == Mode::Observe
     }
 
     /// Whether the daemon has something to tell this agent.
     pub fn has_mail(&self) -> bool {
-        todo!()
+        self.has_mail
     }
 
-    /// Whether the content of the file at the resolved `path` is a secret.
-    pub fn is_secret(&self, _path: &Path) -> bool {
-        todo!()
+    /// The patterns outside which nothing in the worktree with this top is protected or one of the guard's own
+    /// files. Those that start with `~/` lie in the home. [`approvald_classifier::policy::glob`] has their syntax.
+    pub fn guarded_patterns(&self, worktree: &Path) -> Vec<String> {
+        let terms = self.terms_in(worktree);
+        defaults::OWN.iter().copied().chain(terms.all_protected()).map(str::to_owned).collect()
     }
+
+    /// By the policy of the worktree that it lies in. Here and below, `path` has its symlinks resolved.
+    pub fn is_protected(&self, path: &Path) -> bool {
+        !self.judge().place(path).protected_by().is_empty()
+    }
+
+    /// Whether it is one of the guard's own files.
+    pub fn is_own(&self, path: &Path) -> bool {
+        self.judge().place(path).is_own()
+    }
+
+    /// Whether the file's content is a secret.
+    pub fn is_secret(&self, path: &Path) -> bool {
+        self.judge().place(path).secret_by().is_some()
+    }
+
+    pub fn is_private_key(&self, path: &Path) -> bool {
+        self.judge().place(path).is_private_key()
+    }
+
+    pub fn is_always_writable(&self, path: &Path) -> bool {
+        self.judge().place(path).is_always_writable()
+    }
+
+    /// The role, list or profile that lets this agent change a guarded file without asking.
+    pub fn permitted_by(&self, path: &Path) -> Option<String> {
+        self.judge().place(path).permitted_by()
+    }
+
+    /// Another worktree's policy only adds to what is guarded, so the daemon too can take it from the files.
+    fn terms_in(&self, worktree: &Path) -> Arc<Terms> {
+        if worktree == self.workspace {
+            return self.scene.terms.clone();
+        }
+        let load = || {
+            let user = &self.shared.policy;
+            let project = published::project(&self.home, &self.machine, user, worktree).policy.unwrap_or_default();
+            Arc::new(Terms::in_force(&user.versions, &project.versions))
+        };
+        let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
+        others.entry(worktree.to_owned()).or_insert_with(load).clone()
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }

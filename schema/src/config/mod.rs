@@ -3,6 +3,7 @@
 mod guard;
 mod log;
 mod notify;
+mod policy;
 mod web;
 
 use std::time::Duration;
@@ -13,8 +14,10 @@ use serde::{Deserialize, Serialize};
 pub use self::guard::*;
 pub use self::log::*;
 pub use self::notify::*;
+pub use self::policy::*;
 pub use self::web::*;
 
+/// The settings in `config.toml`. Its other keys are a [`Policy`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {

@@ -1,1 +1,176 @@
 //! From effects to an assessment, under a policy.
+//!
+//! Each effect yields findings: what it does, and the class or fixed rule that it falls under. The profile gives
+//! a finding its verdict, and `rules` then weighs rules, standing decisions and the ceiling.
+
+mod files;
+mod finding;
+mod holds;
+mod mcp;
+mod place;
+mod rules;
+mod trees;
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use approvald_schema::assessment::{Assessment, Level, Reason, Verdict};
+use approvald_schema::call::{Action, Call};
+use approvald_schema::config::{Class, Mode};
+use approvald_schema::effect::{Effect, Hazard, Part};
+use approvald_schema::standing::Standing;
+use approvald_schema::state::Hold;
+
+use self::finding::{Cover, Finding};
+pub use self::place::{Place, Tier};
+pub use self::rules::{is_coverable, is_once};
+use crate::policy::{RoleTerms, Terms};
+use crate::{Machine, Repo};
+
+/// All that bears on a call besides the call and the machine. Paths have their symlinks resolved.
+#[derive(Clone, Debug)]
+pub struct Scene {
+    /// Absent for an agent that was started in the home or root directory.
+    pub workspace: Option<PathBuf>,
+    /// The worktrees that this agent created.
+    pub created: Vec<PathBuf>,
+    pub terms: Arc<Terms>,
+    /// The roles in force, sorted by name. Each of them must allow a call.
+    pub roles: Vec<(String, RoleTerms)>,
+    /// The standing decisions for this agent session and worktree that have not run out.
+    pub standing: Vec<Standing>,
+    pub confirmed: BTreeSet<String>,
+    pub holds: Vec<Hold>,
+    pub frozen: bool,
+    /// A policy file that has never been readable.
+    pub unknown_policy: Option<PathBuf>,
+    /// approvald's home.
+    pub state: PathBuf,
+    pub binaries: Option<PathBuf>,
+}
+
+pub struct Judge<'a> {
+    scene: &'a Scene,
+    machine: &'a dyn Machine,
+    terms_of: Box<dyn Fn(&Repo) -> Arc<Terms> + 'a>,
+    fold: OnceCell<bool>,
+}
+
+impl<'a> Judge<'a> {
+    /// `terms_of` gives the policy of a worktree other than the workspace.
+    pub fn new(scene: &'a Scene, machine: &'a dyn Machine, terms_of: impl Fn(&Repo) -> Arc<Terms> + 'a) -> Self {
+        Self { scene, machine, terms_of: Box::new(terms_of), fold: OnceCell::new() }
+    }
+
+    pub fn assess(&self, call: &Call, parts: Vec<Part>) -> Assessment {
+        let scene = self.scene;
+        let mut reasons = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let mut findings = Vec::new();
+            if let Action::Mcp { name, .. } = &call.action {
+                findings.push(mcp::finding(name));
+            } else {
+                part.effects.iter().for_each(|effect| self.examine(effect, &parts, &mut findings));
+                findings.extend(self.sweeps(part));
+            }
+            reasons.extend(self.weigh(call, index, part, findings));
+        }
+        let observing = scene.terms.mode == Mode::Observe && !scene.frozen;
+        let mut assessment = Assessment { parts, reasons, observing };
+        if let Some(file) = scene.unknown_policy.as_ref().filter(|_| assessment.may_write()) {
+            let what = format!("may write while {} cannot be read; see `approvald policy check`", self.show(file));
+            assessment.ask(what, "broken policy");
+        }
+        if scene.frozen {
+            let what = "a person has frozen this agent, and every call is stopped until they thaw it".to_owned();
+            let source = "freeze".to_owned();
+            assessment.reasons.push(Reason { verdict: Verdict::Refuse, level: Level::High, what, source, part: None });
+        }
+        assessment
+    }
+
+    fn examine(&self, effect: &Effect, parts: &[Part], found: &mut Vec<Finding>) {
+        match effect {
+            Effect::Read { path, tree } => found.push(self.read(path, *tree)),
+            Effect::Write { path, tree, how } => self.change(path, *tree, files::Change::Write(*how), found),
+            Effect::Delete { path, tree } => self.change(path, *tree, files::Change::Delete, found),
+            Effect::Discard { paths, whole } => {
+                if *whole && let Some(first) = paths.first().filter(|path| self.place(path).tier != Tier::Scratch) {
+                    let files = match paths.len() {
+                        1 => self.show(first),
+                        count => format!("{count} files"),
+                    };
+                    found.push(Finding::of(Class::Discard, format!("discards uncommitted work in {files}")));
+                }
+                paths.iter().for_each(|path| self.change(path, false, files::Change::Revert, found));
+            }
+            Effect::Rewrite { worktree, .. } => found.extend(self.foreign_repository(worktree, "moves a ref")),
+            Effect::Commit { worktree } => {
+                found.push(Finding::of(Class::GitWrite, "makes a commit"));
+                found.extend(self.foreign_repository(worktree, "commits"));
+                found.extend(self.held_commit(worktree, parts));
+            }
+            Effect::Push { worktree, reference, commit, .. } => {
+                found.push(Finding::of(Class::GitWrite, format!("pushes to {reference}")));
+                found.extend(self.held_push(worktree, commit.as_deref()));
+            }
+            Effect::Run { program, paths } => {
+                found.push(Finding::of(Class::Run, format!("runs {program}")));
+                found.extend(paths.iter().filter_map(|path| self.handed(program, path)));
+            }
+            Effect::Script { .. } => {}
+            Effect::Act { hazard, what } => found.push(act(*hazard, what)),
+        }
+    }
+
+    fn foreign_repository(&self, worktree: &Path, does: &str) -> Option<Finding> {
+        let class = match self.place(worktree).tier {
+            Tier::Workspace | Tier::Scratch => return None,
+            Tier::External => Class::WriteExternal,
+            Tier::Sensitive => Class::WriteSensitive,
+        };
+        Some(Finding::of(class, format!("{does} in {}, outside the workspace", self.show(worktree))))
+    }
+
+    fn folds_case(&self) -> bool {
+        *self.fold.get_or_init(|| self.machine.folds_case(self.scene.workspace.as_deref().unwrap_or(self.machine.home())))
+    }
+
+    /// From the workspace or the home, where it lies in one.
+    pub fn show(&self, path: &Path) -> String {
+        let below = |dir: &Path| path.strip_prefix(dir).ok().filter(|rest| *rest != Path::new(""));
+        match (self.scene.workspace.as_deref().and_then(below), below(self.machine.home())) {
+            (Some(rest), _) => rest.display().to_string(),
+            (_, Some(rest)) => format!("~/{}", rest.display()),
+            _ => path.display().to_string(),
+        }
+    }
+}
+
+fn act(hazard: Hazard, what: &str) -> Finding {
+    let class = match hazard {
+        Hazard::Catastrophe | Hazard::SelfApproval => return Finding::critical(what),
+        Hazard::Unguard => return Finding::always_asks(what, finding::OWN_FILES),
+        Hazard::GitConfig => return Finding::of(Class::GitConfig, what).cover(Cover::Never),
+        Hazard::GitWrite => Class::GitWrite,
+        Hazard::GitRebase => Class::GitRebase,
+        Hazard::GitStash => Class::GitStash,
+        Hazard::GitAmend => Class::GitAmend,
+        Hazard::RemoteWrite => Class::RemoteWrite,
+        Hazard::GitDrop => Class::GitDrop,
+        Hazard::GitHistory => Class::GitHistory,
+        Hazard::GitPush => Class::GitPush,
+        Hazard::Publish => Class::Publish,
+        Hazard::Destroy => Class::Destroy,
+        Hazard::Secret => Class::ReadSecret,
+        Hazard::Privilege => Class::Privilege,
+        Hazard::System => Class::System,
+        Hazard::KillByName => Class::KillByName,
+        Hazard::RemoteCode => Class::RemoteCode,
+        Hazard::Unresolved => Class::Unresolved,
+        Hazard::Unreadable => Class::Unreadable,
+    };
+    Finding::of(class, what).level(hazard.level())
+}

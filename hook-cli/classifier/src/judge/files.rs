@@ -1,0 +1,174 @@
+//! What reading or changing one path comes to.
+
+use std::path::Path;
+
+use approvald_schema::assessment::{Level, Verdict};
+use approvald_schema::config::Class;
+use approvald_schema::effect::Writing;
+
+use super::finding::{Cover, Finding, OWN_FILES};
+use super::{Judge, Place, Tier};
+use crate::policy::defaults;
+use crate::{FileKind, Repo};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Write(Writing),
+    Delete,
+    Revert,
+}
+
+impl Change {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Write(Writing::Create) => "creates",
+            Self::Write(Writing::Append) => "appends to",
+            Self::Write(Writing::Modify) => "changes",
+            Self::Write(Writing::Overwrite) => "writes",
+            Self::Write(Writing::Metadata) => "changes the mode or owner of",
+            Self::Delete => "deletes",
+            Self::Revert => "reverts",
+        }
+    }
+}
+
+impl Judge<'_> {
+    pub(super) fn read(&self, path: &Path, tree: bool) -> Finding {
+        let (place, shown) = (self.place(path), self.show(path));
+        if let Some(finding) = self.read_secret(&place, "reads") {
+            return finding;
+        }
+        if tree && let Some(secret) = place.secret_below() {
+            let what = format!("reads all of {shown}, with the secret {}", self.show(&secret));
+            return Finding::of(Class::ReadSecret, what).cover(Cover::Spelled(file_name(path)));
+        }
+        let class = match place.tier {
+            Tier::Workspace => Class::ReadWorkspace,
+            Tier::Scratch => Class::ReadScratch,
+            Tier::External => Class::ReadExternal,
+            Tier::Sensitive if device(path).is_some_and(is_harmless) => Class::ReadScratch,
+            Tier::Sensitive => Class::ReadSensitive,
+        };
+        Finding::of(class, format!("reads {shown}"))
+    }
+
+    /// A project's own secrets are handed to its programs all day, so only those from elsewhere count.
+    pub(super) fn handed(&self, program: &str, path: &Path) -> Option<Finding> {
+        let place = self.place(path);
+        let elsewhere = place.is_state() || matches!(place.tier, Tier::External | Tier::Sensitive);
+        elsewhere.then(|| self.read_secret(&place, &format!("hands {program}")))?
+    }
+
+    fn read_secret(&self, place: &Place<'_>, verb: &str) -> Option<Finding> {
+        let (path, shown) = (place.path, self.show(place.path));
+        let readable = || path.extension().is_some_and(|ending| ending == "toml" || ending == "log");
+        if place.is_approver_key() || place.is_state() && !readable() {
+            return Some(Finding::critical(format!("{verb} {shown}, which holds approvald's keys or state")));
+        }
+        let pattern = if place.is_state() { "approvald's home" } else { place.secret_by()? };
+        // A Python environment is often a folder called `.env`.
+        if pattern.starts_with("**") && self.machine.kind(path) == Some(FileKind::Dir) {
+            return None;
+        }
+        let finding = Finding::of(Class::ReadSecret, format!("{verb} the secret {shown}"));
+        Some(finding.by(format!("secret `{pattern}`")).cover(Cover::Spelled(file_name(path))))
+    }
+
+    pub(super) fn change(&self, path: &Path, tree: bool, change: Change, found: &mut Vec<Finding>) {
+        let does = format!("{} {}", change.verb(), self.show(path));
+        match device(path) {
+            Some(name) if is_harmless(name) && change != Change::Delete => return,
+            Some(name) if defaults::RAW_DEVICES.iter().any(|start| name.starts_with(start)) => {
+                return found.push(Finding::critical(format!("{does}, a raw device")));
+            }
+            _ => {}
+        }
+        let creates = change == Change::Write(Writing::Create);
+        if creates && self.machine.kind(path) == Some(FileKind::Dir) {
+            return;
+        }
+        let place = self.place(path);
+        if place.is_state() || place.is_approver_key() {
+            return found.push(Finding::critical(format!("{does}, which holds approvald's keys or state")));
+        }
+        if tree && !creates {
+            found.extend(place.whole_tree(change));
+        }
+        if let Some(role) = place.outside_role() {
+            found.push(Finding::always_asks(format!("{does}, which the role may not write"), format!("role {role}")));
+        }
+        found.push(if place.is_own() {
+            Finding::always_asks(format!("{does}, which the guard itself depends on"), OWN_FILES)
+        } else {
+            self.change_of(&place, change, does)
+        });
+    }
+
+    fn change_of(&self, place: &Place<'_>, change: Change, does: String) -> Finding {
+        let path = place.path;
+        if change == Change::Write(Writing::Append) && place.subject.matches("~/.ssh/known_hosts") {
+            return Finding::of(Class::WriteWorkspace, does);
+        }
+        let mut protected = place.protected_by();
+        protected.retain(|pattern| !pattern.starts_with("**/.env") || self.machine.kind(path) != Some(FileKind::Dir));
+        if let Some(pattern) = protected.first() {
+            return match place.unlocked_by(&protected) {
+                Some(roles) => Finding::fixed(Verdict::Pass, Level::Medium, does, roles),
+                None => {
+                    let what = format!("{} the protected {}", change.verb(), self.show(path));
+                    Finding::of(Class::WriteProtected, what).by(format!("protected `{pattern}`")).cover(Cover::Never)
+                }
+            };
+        }
+        if place.is_always_writable() {
+            return Finding::fixed(Verdict::Pass, Level::Low, does, "always_writable");
+        }
+        let argument = Cover::Argument(file_name(path));
+        match (place.tier, self.in_git_dir(place)) {
+            (Tier::Scratch, _) => Finding::of(Class::WriteScratch, does),
+            (_, Some(true)) => Finding::of(Class::GitWrite, does),
+            (Tier::Workspace, Some(false)) => {
+                Finding::of(Class::GitDrop, format!("{does}, where git keeps the repository's history")).cover(argument)
+            }
+            (Tier::Workspace, _) if place.is_generated() => Finding::of(Class::WriteWorkspace, does).level(Level::Low),
+            (Tier::Workspace, _) => Finding::of(Class::WriteWorkspace, does),
+            (Tier::External, _) => {
+                let outside = if place.repo.is_some() { "in another worktree" } else { "outside the workspace" };
+                Finding::of(Class::WriteExternal, format!("{does}, {outside}")).cover(argument)
+            }
+            (Tier::Sensitive, _) => Finding::of(Class::WriteSensitive, format!("{does}, in a sensitive folder"))
+                .cover(Cover::Spelled(file_name(path))),
+        }
+    }
+
+    /// Within a `.git`: whether it is a file of this agent's repository that people tend by hand.
+    fn in_git_dir(&self, place: &Place<'_>) -> Option<bool> {
+        let names = place.subject.inside();
+        let below = &names[names.iter().position(|name| name == ".git")? + 1..];
+        if place.is_generated() && place.repo.is_some() && place.tier == Tier::Workspace {
+            return None;
+        }
+        let name = place.subject.name();
+        let tended = [".lock", "MSG", "_HEAD", ".log", ".pid", ".txt", ".md"].iter().any(|end| name.ends_with(end))
+            || below.first().is_some_and(|first| ["info", "rebase-merge", "rebase-apply"].contains(&first.as_ref()));
+        let shared = || {
+            let repo = self.scene.workspace.as_deref().and_then(|workspace| Repo::at(self.machine, workspace));
+            repo.is_some_and(|repo| place.path.starts_with(repo.common_dir))
+        };
+        Some(tended && !below.is_empty() && (place.tier == Tier::Workspace || shared()))
+    }
+}
+
+fn device(path: &Path) -> Option<&str> {
+    // `/dev/stdout` and its kin resolve to the descriptors of whichever process looks.
+    let descriptor = path.starts_with("/proc") && path.iter().nth(3).is_some_and(|name| name == "fd");
+    if descriptor { Some("fd") } else { path.strip_prefix("/dev").ok()?.iter().next()?.to_str() }
+}
+
+fn is_harmless(device: &str) -> bool {
+    defaults::HARMLESS_DEVICES.contains(&device)
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

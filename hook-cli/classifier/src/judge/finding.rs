@@ -1,0 +1,70 @@
+//! One thing that a part does, before it has a verdict.
+
+use approvald_schema::assessment::{Level, Verdict};
+use approvald_schema::config::Class;
+
+pub const OWN_FILES: &str = "the guard's own files";
+pub const HOLD: &str = "unsettled change";
+
+pub struct Finding {
+    pub level: Level,
+    pub what: String,
+    pub basis: Basis,
+    pub cover: Cover,
+}
+
+pub enum Basis {
+    /// The profile decides. `by` is the pattern that put it in the class.
+    Class { class: Class, by: Option<String> },
+    Fixed { verdict: Verdict, source: String },
+}
+
+/// What can turn its asking into passing.
+pub enum Cover {
+    /// An elevation, or any allow that matches the part.
+    Any,
+    /// An elevation, or an allow unless the file of this name is only the target of a redirection.
+    Argument(String),
+    /// An elevation, or an allow that spells this file name.
+    Spelled(String),
+    Never,
+}
+
+impl Finding {
+    pub fn of(class: Class, what: impl Into<String>) -> Self {
+        use Class::*;
+        let level = match class {
+            ReadWorkspace | ReadScratch | ReadExternal | ReadSensitive | WriteScratch => Level::Low,
+            WriteWorkspace | Run | GitWrite | GitRebase | GitStash | GitAmend | RemoteWrite => Level::Medium,
+            _ => Level::High,
+        };
+        Self { level, what: what.into(), basis: Basis::Class { class, by: None }, cover: Cover::Any }
+    }
+
+    pub fn fixed(verdict: Verdict, level: Level, what: impl Into<String>, source: impl Into<String>) -> Self {
+        Self { level, what: what.into(), basis: Basis::Fixed { verdict, source: source.into() }, cover: Cover::Never }
+    }
+
+    pub fn always_asks(what: impl Into<String>, source: impl Into<String>) -> Self {
+        Self::fixed(Verdict::Ask, Level::High, what, source)
+    }
+
+    pub fn critical(what: impl Into<String>) -> Self {
+        Self::fixed(Verdict::Refuse, Level::Critical, what, "critical")
+    }
+
+    pub fn by(mut self, pattern: String) -> Self {
+        if let Basis::Class { by, .. } = &mut self.basis {
+            *by = Some(pattern);
+        }
+        self
+    }
+
+    pub fn level(self, level: Level) -> Self {
+        Self { level, ..self }
+    }
+
+    pub fn cover(self, cover: Cover) -> Self {
+        Self { cover, ..self }
+    }
+}

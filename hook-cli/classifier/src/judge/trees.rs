@@ -1,0 +1,143 @@
+//! What a whole tree takes with it.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
+
+use approvald_schema::config::Class;
+use approvald_schema::effect::{Effect, Part, Writing};
+
+use super::files::{Change, file_name};
+use super::finding::{Cover, Finding, OWN_FILES};
+use super::{Judge, Place, Tier};
+use crate::policy::glob::Subject;
+use crate::policy::{Terms, defaults};
+use crate::FileKind;
+
+/// How many names are looked at in search of a protected file. Past that, the tree guard is what notices.
+const MAX_VISITS: usize = 400;
+
+impl Judge<'_> {
+    /// `rm -rf dir/*` names every entry of a folder, which is no different from naming the folder.
+    pub(super) fn sweeps(&self, part: &Part) -> Vec<Finding> {
+        let mut deleted: BTreeMap<&Path, BTreeSet<String>> = BTreeMap::new();
+        for effect in &part.effects {
+            if let Effect::Delete { path, tree: true } = effect {
+                deleted.entry(path.parent().unwrap_or(path)).or_default().insert(file_name(path));
+            }
+        }
+        let swept = |(dir, names): (&Path, BTreeSet<String>)| {
+            let finding = self.vital(dir, Change::Delete, "everything in ")?;
+            let all = || {
+                let mut visible = self.machine.list(dir)?.into_iter().filter(|name| !name.starts_with('.'));
+                Some(visible.all(|name| names.contains(&name)))
+            };
+            (names.contains("*") || names.len() > 1 && all() == Some(true)).then_some(finding)
+        };
+        deleted.into_iter().filter_map(swept).collect()
+    }
+
+    /// A change to the whole of the root, the home, a system tree or the workspace.
+    fn vital(&self, dir: &Path, change: Change, extent: &str) -> Option<Finding> {
+        let does = |which: &str| format!("{} {extent}{}, {which}", change.verb(), self.show(dir));
+        let wipes = change == Change::Delete;
+        let top_level = || dir.iter().count() == 2 && defaults::SYSTEM.contains(&file_name(dir).as_str());
+        let listed = |tree: &&str| fast_glob::glob_match(tree, dir.as_os_str().as_encoded_bytes());
+        let system = dir.parent().is_none() || top_level() || defaults::SYSTEM_TREES.iter().any(listed);
+        let workspace = self.scene.workspace.as_deref().filter(|workspace| self.within(workspace, dir));
+        if self.within(self.machine.home(), dir) && dir.parent().is_some() {
+            return wipes.then(|| Finding::critical(does("which holds all of the user's files")));
+        }
+        if system && workspace != Some(dir) && (wipes || change == Change::Write(Writing::Metadata)) {
+            return Some(Finding::critical(does("which the system cannot do without")));
+        }
+        if wipes && self.within(&self.scene.state, dir) {
+            return Some(Finding::critical(does("which holds approvald's keys and state")));
+        }
+        workspace.filter(|_| wipes).map(|_| Finding::of(Class::Discard, does("the whole workspace")).cover(Cover::Never))
+    }
+}
+
+impl Place<'_> {
+    /// What changing all below it comes to, beyond changing the path itself.
+    pub(super) fn whole_tree(&self, change: Change) -> Vec<Finding> {
+        let judge = self.judge;
+        if let Some(finding) = judge.vital(self.path, change, "") {
+            return vec![finding];
+        }
+        // Formatters and archives work on a whole worktree all day, and the tree guard sees what they touched.
+        let top = judge.scene.workspace.as_deref() == Some(self.path);
+        if top || !self.has_defaults() || judge.machine.kind(self.path) != Some(FileKind::Dir) {
+            return Vec::new();
+        }
+        // A clone inside the workspace is the agent's to remove, whatever its own CI and hooks.
+        let clone = self.tier == Tier::Workspace && self.repo.as_ref().is_some_and(|repo| repo.root == self.path);
+        let defaults: &[&[&str]] = if clone { &[] } else { &[defaults::OWN, defaults::PROTECTED] };
+        let mut below = self.named_below(defaults, |terms| &terms.protected);
+        below.extend(judge.scene.binaries.iter().filter(|dir| dir.ends_with("bin")).map(|dir| dir.join("approvald")));
+        below.retain(|path| judge.within(path, self.path));
+        if change == Change::Delete && self.tier == Tier::Workspace && !self.is_generated() && !clone {
+            below.extend(self.walk());
+        }
+        let does = |file: &Path| format!("{} {}, and with it {}", change.verb(), judge.show(self.path), judge.show(file));
+        let finding = |path: &PathBuf| {
+            let place = judge.place(path);
+            if place.is_own() {
+                return Some(Finding::always_asks(does(path), OWN_FILES));
+            }
+            let patterns = place.protected_by();
+            let by = format!("protected `{}`", patterns.first().filter(|_| place.unlocked_by(&patterns).is_none())?);
+            Some(Finding::of(Class::WriteProtected, does(path)).by(by).cover(Cover::Never))
+        };
+        below.iter().filter_map(finding).collect()
+    }
+
+    /// A secret in this folder that a pattern spells the way to. A search of a worktree is routine, and is let be.
+    pub(super) fn secret_below(&self) -> Option<PathBuf> {
+        let judge = self.judge;
+        if judge.scene.workspace.as_deref() == Some(self.path) {
+            return None;
+        }
+        if judge.within(&judge.scene.state, self.path) {
+            return Some(judge.scene.state.clone());
+        }
+        let below = self.named_below(&[defaults::SECRET, defaults::PRIVATE_KEYS], |terms| &terms.secret);
+        below.into_iter().find(|path| judge.place(path).secret_by().is_some())
+    }
+
+    /// What exists below it where these patterns lead. Where one goes on with a wildcard, what that folder holds.
+    fn named_below(&self, defaults: &[&[&str]], list: fn(&Terms) -> &BTreeSet<String>) -> Vec<PathBuf> {
+        let machine = self.judge.machine;
+        let defaults = defaults.iter().copied().flatten().map(|pattern| (*pattern, &self.subject));
+        let found = |(pattern, view): (&str, &Subject<'_>)| {
+            let start: PathBuf = self.path.join(view.leads_below(pattern)?).components().collect();
+            machine.kind(&start)?;
+            let names = pattern.contains(['*', '?']).then(|| machine.list(&start)).flatten().unwrap_or_default();
+            let inside: Vec<PathBuf> = names.iter().take(MAX_VISITS).map(|name| start.join(name)).collect();
+            Some(inside.into_iter().chain([start]))
+        };
+        defaults.chain(self.patterns(list)).filter_map(found).flatten().collect()
+    }
+
+    /// The paths nearest below it, without what builds fill.
+    fn walk(&self) -> Vec<PathBuf> {
+        let machine = self.judge.machine;
+        let (mut found, mut folders) = (Vec::new(), VecDeque::from([self.path.to_owned()]));
+        // Without a pattern of the policy's own, only hidden files can match.
+        let all_count = self.patterns(|terms| &terms.protected).next().is_some();
+        let mut visits = 0;
+        while let Some(folder) = folders.pop_front() {
+            for name in machine.list(&folder).unwrap_or_default() {
+                visits += 1;
+                let path = folder.join(&name);
+                if visits > MAX_VISITS {
+                    return found;
+                } else if machine.kind(&path) != Some(FileKind::Dir) {
+                    found.extend((all_count || name.starts_with('.') || folder.ends_with(".claude")).then_some(path));
+                } else if name != ".git" && !defaults::GENERATED.contains(&name.as_str()) {
+                    folders.push_back(path);
+                }
+            }
+        }
+        found
+    }
+}

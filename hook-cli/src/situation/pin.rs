@@ -1,0 +1,75 @@
+//! An agent's workspace, which is fixed at its first event and does not follow `cd`.
+
+use std::path::{Path, PathBuf};
+
+use approvald_classifier::paths::resolve;
+use approvald_classifier::{Machine, Repo, read};
+use approvald_schema::call::Action;
+use approvald_schema::effect::{Effect, Part};
+use approvald_schema::event::{Event, EventKind};
+use approvald_schema::state::Pin;
+
+use super::StateFile;
+use crate::Home;
+
+/// The oldest are forgotten first.
+const MAX_CREATED: usize = 64;
+
+/// The pin after `event`, stored if it is new. `known` is the one before, if the caller remembers it.
+pub fn follow(home: &Home, machine: &dyn Machine, event: &Event, known: Option<Pin>) -> Pin {
+    let file = StateFile::pin(home, &event.agent.session, event.agent.subagent.as_deref());
+    let stored = || file.read().ok().flatten();
+    let before = known.or_else(stored).unwrap_or_else(|| {
+        let pin = first(home, machine, event);
+        // Of two first events at once, one wins. A home that cannot be written must not stop routine work.
+        file.create(&pin).err().and_then(|_| stored()).unwrap_or(pin)
+    });
+    let mut pin = before.clone();
+    match &event.kind {
+        EventKind::Moved { .. } => pin.workspace = workspace_at(machine, &event.cwd),
+        EventKind::Before(call) if matches!(&call.action, Action::Shell { command } if command.contains("worktree")) => {
+            let parts = read::parts(call, machine);
+            let new: Vec<PathBuf> = parts.iter().flat_map(|part| worktrees_added(machine, part)).collect();
+            pin.created.retain(|known| !new.contains(known));
+            pin.created.extend(new);
+            pin.created.drain(..pin.created.len().saturating_sub(MAX_CREATED));
+        }
+        _ => {}
+    }
+    if pin != before {
+        _ = file.write(&pin);
+    }
+    pin
+}
+
+/// The top of the worktree that holds `cwd`, or else `cwd` itself.
+pub fn workspace_at(machine: &dyn Machine, cwd: &Path) -> PathBuf {
+    let cwd = resolve(machine, cwd);
+    Repo::holding(machine, &cwd).map(|repo| repo.root).filter(|top| can_be_workspace(machine, top)).unwrap_or(cwd)
+}
+
+/// The home and what lies above it never are.
+pub fn can_be_workspace(machine: &dyn Machine, dir: &Path) -> bool {
+    dir.is_absolute() && !machine.home().starts_with(dir)
+}
+
+/// A subagent works where its parent does, unless the host gave it a worktree of the same repository.
+fn first(home: &Home, machine: &dyn Machine, event: &Event) -> Pin {
+    let here = Pin { workspace: workspace_at(machine, &event.cwd), created: Vec::new() };
+    let parent = event.agent.subagent.as_ref().and_then(|_| StateFile::pin(home, &event.agent.session, None).read().ok());
+    let Some(parent): Option<Pin> = parent.flatten() else { return here };
+    match (Repo::at(machine, &here.workspace), Repo::at(machine, &parent.workspace)) {
+        (Some(own), Some(theirs)) if own.common_dir == theirs.common_dir && own.git_dir != own.common_dir => here,
+        _ => parent,
+    }
+}
+
+fn worktrees_added(machine: &dyn Machine, part: &Part) -> Vec<PathBuf> {
+    let is_git = part.words.first().is_some_and(|program| Path::new(program).ends_with("git"));
+    let adds = is_git && part.words.windows(2).any(|pair| pair == ["worktree", "add"]);
+    let new = |effect: &Effect| match effect {
+        Effect::Write { path, .. } if adds && machine.kind(path).is_none() => Some(path.clone()),
+        _ => None,
+    };
+    part.effects.iter().filter_map(new).collect()
+}
