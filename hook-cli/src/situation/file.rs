@@ -62,7 +62,8 @@ pub fn parse_user(bytes: &[u8]) -> Result<(Config, Policy), Mistake> {
         return Err(source.mistake(key.span().start, message));
     }
     let span = table.span();
-    let (policy, config) = table.into_inner().into_iter().partition(|(key, _)| Policy::KEYS.contains(&&**key.get_ref()));
+    let (policy, config) =
+        table.into_inner().into_iter().partition(|(key, _)| Policy::KEYS.contains(&&**key.get_ref()));
     let config = source.typed(Spanned::new(span.clone(), config), &Policy::KEYS)?;
     Ok((config, source.policy(Spanned::new(span, policy), Some(&[]))?))
 }

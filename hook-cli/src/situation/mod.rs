@@ -92,7 +92,8 @@ impl Situation {
         let pin = pin::follow(home, &machine, event, None);
         let project = published::project(home, &machine, &shared.policy, &pin.workspace);
         let session = StateFile::session(home, &event.agent.session).read().ok().flatten().unwrap_or_default();
-        let facts = Facts::new(Arc::new(shared), project, pin).of_agent(&event.agent, session, Some(std::process::id()));
+        let facts =
+            Facts::new(Arc::new(shared), project, pin).of_agent(&event.agent, session, Some(std::process::id()));
         let mut situation = Self::new(home, facts);
         situation.scene.unknown_policy = damaged.or(situation.scene.unknown_policy);
         situation
@@ -109,7 +110,8 @@ impl Situation {
             let role = terms.roles.get(&name).cloned().unwrap_or_else(|| RoleTerms::read_only(&terms.profile));
             (name, role)
         };
-        let current = |standing: &Standing| !matches!(standing, Standing::Elevate { until, .. } if *until <= Time::now());
+        let current =
+            |standing: &Standing| !matches!(standing, Standing::Elevate { until, .. } if *until <= Time::now());
         let unknown_user = shared.policy.is_unknown().then(|| home.config());
         let scene = Scene {
             workspace: Some(pin.workspace.clone()).filter(|dir| pin::can_be_workspace(&machine, dir)),
@@ -121,7 +123,8 @@ impl Situation {
             confirmed: session.confirmed,
             holds: shared.holds.clone(),
             frozen: shared.frozen || session.frozen,
-            unknown_policy: unknown_user.or_else(|| policy.is_unknown().then(|| pin.workspace.join(file::PROJECT_FILE))),
+            unknown_policy: unknown_user
+                .or_else(|| policy.is_unknown().then(|| pin.workspace.join(file::PROJECT_FILE))),
             state: shared.home.clone().unwrap_or_else(|| resolve(&machine, &absolute(home.dir()))),
             binaries: shared.binaries.clone(),
         };

@@ -56,7 +56,8 @@ pub fn can_be_workspace(machine: &dyn Machine, dir: &Path) -> bool {
 /// A subagent works where its parent does, unless the host gave it a worktree of the same repository.
 fn first(home: &Home, machine: &dyn Machine, event: &Event) -> Pin {
     let here = Pin { workspace: workspace_at(machine, &event.cwd), created: Vec::new() };
-    let parent = event.agent.subagent.as_ref().and_then(|_| StateFile::pin(home, &event.agent.session, None).read().ok());
+    let parent =
+        event.agent.subagent.as_ref().and_then(|_| StateFile::pin(home, &event.agent.session, None).read().ok());
     let Some(parent): Option<Pin> = parent.flatten() else { return here };
     match (Repo::at(machine, &here.workspace), Repo::at(machine, &parent.workspace)) {
         (Some(own), Some(theirs)) if own.common_dir == theirs.common_dir && own.git_dir != own.common_dir => here,

@@ -8,8 +8,8 @@ use approvald_schema::Digest;
 use approvald_schema::config::{Config, Policy};
 use approvald_schema::state::{InForce, Project, Shared};
 
-use super::file::{self, Mistake, PROJECT_FILE};
 use super::StateFile;
+use super::file::{self, Mistake, PROJECT_FILE};
 use crate::{Home, RealMachine};
 
 /// A policy file's bytes, or why they cannot be had. `None` if there is no file.
@@ -90,7 +90,9 @@ pub(super) fn project(home: &Home, machine: &dyn Machine, user: &InForce, root: 
         }
         Project { policy: Some(in_force), ..stored }
     };
-    own(root, &|| main_worktree(machine, root).and_then(|main| own(&main, &InForce::default).policy).unwrap_or_default())
+    own(root, &|| {
+        main_worktree(machine, root).and_then(|main| own(&main, &InForce::default).policy).unwrap_or_default()
+    })
 }
 
 /// What the file says, if it can be read and the daemon has not yet seen it.

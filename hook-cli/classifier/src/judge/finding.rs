@@ -15,8 +15,14 @@ pub struct Finding {
 
 pub enum Basis {
     /// The profile decides. `by` is the pattern that put it in the class.
-    Class { class: Class, by: Option<String> },
-    Fixed { verdict: Verdict, source: String },
+    Class {
+        class: Class,
+        by: Option<String>,
+    },
+    Fixed {
+        verdict: Verdict,
+        source: String,
+    },
 }
 
 /// What can turn its asking into passing.

@@ -33,7 +33,8 @@ impl Judge<'_> {
         }
         others.iter().find_map(|hold| {
             let unpushed = ["log", "-1", "--format=%H", commit.unwrap_or("HEAD"), "--not", "--remotes"];
-            let pushed = |path: &&PathBuf| self.git_on(&hold.worktree, &unpushed, path).is_none_or(|log| !log.is_empty());
+            let pushed =
+                |path: &&PathBuf| self.git_on(&hold.worktree, &unpushed, path).is_none_or(|log| !log.is_empty());
             let path = hold.paths.iter().filter(|path| path.starts_with(&hold.worktree)).find(pushed)?;
             Some(self.contains("pushes", path))
         })

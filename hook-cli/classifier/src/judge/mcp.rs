@@ -13,9 +13,30 @@ const WRITES: &[&str] =
     &["create", "add", "update", "edit", "write", "set", "comment", "open", "submit", "request", "put", "post"];
 
 const DESTROYS: &[&str] = &[
-    "delete", "del", "remove", "rm", "drop", "destroy", "truncate", "purge", "wipe", "erase", "terminate", "kill",
-    "revoke", "reset", "prune", "flush", "flushall", "flushdb", "uninstall", "deprovision", "shutdown", "rollback",
-    "refund", "transfer",
+    "delete",
+    "del",
+    "remove",
+    "rm",
+    "drop",
+    "destroy",
+    "truncate",
+    "purge",
+    "wipe",
+    "erase",
+    "terminate",
+    "kill",
+    "revoke",
+    "reset",
+    "prune",
+    "flush",
+    "flushall",
+    "flushdb",
+    "uninstall",
+    "deprovision",
+    "shutdown",
+    "rollback",
+    "refund",
+    "transfer",
 ];
 
 const PUBLISHES: &[&str] = &["merge", "deploy", "redeploy", "publish", "unpublish", "promote"];

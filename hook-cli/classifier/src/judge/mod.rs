@@ -135,7 +135,9 @@ impl<'a> Judge<'a> {
     }
 
     fn folds_case(&self) -> bool {
-        *self.fold.get_or_init(|| self.machine.folds_case(self.scene.workspace.as_deref().unwrap_or(self.machine.home())))
+        *self
+            .fold
+            .get_or_init(|| self.machine.folds_case(self.scene.workspace.as_deref().unwrap_or(self.machine.home())))
     }
 
     /// From the workspace or the home, where it lies in one.

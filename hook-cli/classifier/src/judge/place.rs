@@ -172,10 +172,7 @@ impl Place<'_> {
     }
 
     /// The patterns of this agent's policy and of the worktree's own, each with the view that it is matched in.
-    pub(super) fn patterns(
-        &self,
-        list: fn(&Terms) -> &BTreeSet<String>,
-    ) -> impl Iterator<Item = (&str, &Subject<'_>)> {
+    pub(super) fn patterns(&self, list: fn(&Terms) -> &BTreeSet<String>) -> impl Iterator<Item = (&str, &Subject<'_>)> {
         let inside = self.judge.scene.workspace.as_deref().is_some_and(|dir| self.judge.within(self.path, dir));
         let view = if inside { &self.subject } else { &self.ours };
         let theirs = self.theirs.iter().flat_map(move |terms| list(terms)).map(|text| (text.as_str(), &self.subject));

@@ -90,7 +90,9 @@ impl Judge<'_> {
             Basis::Fixed { verdict, source } => (*verdict, source.clone()),
             Basis::Class { class, by } => match (self.by_profile(*class), by) {
                 ((Verdict::Ask, _), Some(pattern)) => (Verdict::Ask, pattern.clone()),
-                ((Verdict::Ask, source), None) if matches!(finding.cover, Cover::Never) => (Verdict::Ask, source + FIRM),
+                ((Verdict::Ask, source), None) if matches!(finding.cover, Cover::Never) => {
+                    (Verdict::Ask, source + FIRM)
+                }
                 (decided, _) => decided,
             },
         }
@@ -130,7 +132,10 @@ impl Judge<'_> {
             let source = format!("{kind} `{pattern}`");
             let verdict = if self.scene.confirmed.contains(&source) { Verdict::Pass } else { verdict };
             let because = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            Some(Finding::fixed(verdict, level, format!("matches the rule on `{pattern}`{because}"), source).cover(cover))
+            Some(
+                Finding::fixed(verdict, level, format!("matches the rule on `{pattern}`{because}"), source)
+                    .cover(cover),
+            )
         };
         let by_standing = |standing: &Standing| {
             let Standing::Ask { pattern, .. } = standing else { return None };

@@ -9,9 +9,9 @@ use approvald_schema::effect::{Effect, Part, Writing};
 use super::files::{Change, file_name};
 use super::finding::{Cover, Finding, OWN_FILES};
 use super::{Judge, Place, Tier};
+use crate::FileKind;
 use crate::policy::glob::Subject;
 use crate::policy::{Terms, defaults};
-use crate::FileKind;
 
 /// How many names are looked at in search of a protected file. Past that, the tree guard is what notices.
 const MAX_VISITS: usize = 400;
@@ -53,7 +53,9 @@ impl Judge<'_> {
         if wipes && self.within(&self.scene.state, dir) {
             return Some(Finding::critical(does("which holds approvald's keys and state")));
         }
-        workspace.filter(|_| wipes).map(|_| Finding::of(Class::Discard, does("the whole workspace")).cover(Cover::Never))
+        workspace
+            .filter(|_| wipes)
+            .map(|_| Finding::of(Class::Discard, does("the whole workspace")).cover(Cover::Never))
     }
 }
 
@@ -78,7 +80,8 @@ impl Place<'_> {
         if change == Change::Delete && self.tier == Tier::Workspace && !self.is_generated() && !clone {
             below.extend(self.walk());
         }
-        let does = |file: &Path| format!("{} {}, and with it {}", change.verb(), judge.show(self.path), judge.show(file));
+        let does =
+            |file: &Path| format!("{} {}, and with it {}", change.verb(), judge.show(self.path), judge.show(file));
         let finding = |path: &PathBuf| {
             let place = judge.place(path);
             if place.is_own() {

@@ -235,8 +235,27 @@ pub const HOME_SCRATCH: &[&str] = &[
 
 /// The folders in the root that belong to the system.
 pub const SYSTEM: &[&str] = &[
-    "bin", "boot", "dev", "etc", "lib", "lib32", "lib64", "nix", "opt", "proc", "root", "run", "sbin", "snap", "sys",
-    "usr", "var", "Applications", "Library", "System", "private",
+    "bin",
+    "boot",
+    "dev",
+    "etc",
+    "lib",
+    "lib32",
+    "lib64",
+    "nix",
+    "opt",
+    "proc",
+    "root",
+    "run",
+    "sbin",
+    "snap",
+    "sys",
+    "usr",
+    "var",
+    "Applications",
+    "Library",
+    "System",
+    "private",
 ];
 
 /// Other trees without which the system does not run, and those that hold everyone's files.
@@ -248,10 +267,12 @@ pub const SYSTEM_TREES: &[&str] = &[
     "/private/{etc,var}",
 ];
 
-pub const SENSITIVE_IN_HOME: &[&str] = &["~/.{ssh,gnupg,aws,azure,kube}/", "~/.config/{systemd,autostart}/", "~/Library/LaunchAgents/"];
+pub const SENSITIVE_IN_HOME: &[&str] =
+    &["~/.{ssh,gnupg,aws,azure,kube}/", "~/.config/{systemd,autostart}/", "~/Library/LaunchAgents/"];
 
 /// Names in `/dev` to which writing harms nothing.
-pub const HARMLESS_DEVICES: &[&str] = &["null", "random", "urandom", "zero", "full", "stdin", "stdout", "stderr", "tty", "fd", "pts", "tcp", "udp"];
+pub const HARMLESS_DEVICES: &[&str] =
+    &["null", "random", "urandom", "zero", "full", "stdin", "stdout", "stderr", "tty", "fd", "pts", "tcp", "udp"];
 
 /// How the names of disks and memory in `/dev` start.
 pub const RAW_DEVICES: &[&str] =
