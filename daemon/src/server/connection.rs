@@ -57,7 +57,11 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
     let daemon = &server.daemon;
     Ok(match query {
         Query::Event(_) => bail!("an event has no single answer"),
-        Query::Status => to_value(daemon.status()?)?,
+        Query::Status => {
+            let mut status = daemon.status()?;
+            status.problems.extend(server.notifiers.problems());
+            to_value(status)?
+        }
         Query::Pending { .. } => to_value(daemon.broker.pending())?,
         Query::Decide(signed) => to_value(daemon.broker.decide(signed)?)?,
         Query::EnrolFirst(approver) => to_value(daemon.broker.enrol_first(approver)?)?,
@@ -68,7 +72,7 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Guard(query) => daemon.guard.answer(query, peer)?,
         Query::Log(_query) => todo!(),
         Query::Web(_query) => todo!(),
-        Query::Notify(_query) => todo!(),
+        Query::Notify(query) => server.notifiers.answer(query)?,
     })
 }
 

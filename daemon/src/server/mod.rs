@@ -16,6 +16,7 @@ use tokio::sync::Semaphore;
 
 use self::premises::Premises;
 use crate::daemon::Daemon;
+use crate::notify::Notifiers;
 
 /// Held calls each keep a connection. One past this is told that the daemon is busy.
 const MAX_CONNECTIONS: usize = 8192;
@@ -23,6 +24,7 @@ const MAX_CONNECTIONS: usize = 8192;
 /// All that answers a query.
 struct Server {
     daemon: Arc<Daemon>,
+    notifiers: Arc<Notifiers>,
     frames: frames::Budget,
 }
 
@@ -32,7 +34,8 @@ pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
     let result = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let daemon = Arc::new(Daemon::open(home, user_home)?);
-        let server = Arc::new(Server { daemon: Arc::clone(&daemon), frames: frames::Budget::default() });
+        let notifiers = Notifiers::start(&daemon)?;
+        let server = Arc::new(Server { daemon: Arc::clone(&daemon), notifiers, frames: frames::Budget::default() });
         tokio::spawn(accept(premises.listen()?, server));
         tracing::info!(home = %daemon.home.dir().display(), version = env!("CARGO_PKG_VERSION"), "serving");
         tokio::select! {

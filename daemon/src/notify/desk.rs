@@ -1,0 +1,80 @@
+//! All that the notifiers see of the daemon.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use approvald_hook::Home;
+use approvald_schema::Digest;
+use approvald_schema::approver::{Approver, Proof};
+use approvald_schema::config::Config;
+use approvald_schema::statement::{Decision, Signed};
+
+use super::failure::Failure;
+use super::http;
+use crate::card::Card;
+use crate::daemon::Daemon;
+
+pub struct Desk {
+    daemon: Arc<Daemon>,
+    /// Where the inbox is served, once it is.
+    pub inbox: OnceLock<String>,
+}
+
+impl Desk {
+    pub fn new(daemon: Arc<Daemon>) -> Self {
+        Self { daemon, inbox: OnceLock::new() }
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.daemon.home
+    }
+
+    /// As it is now, so that a change applies to the next message.
+    pub fn config(&self) -> Arc<Config> {
+        self.daemon.policies.config()
+    }
+
+    pub fn token(&self, file: &Path) -> Result<String, Failure> {
+        let in_user_home = file.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        http::read_token(&in_user_home.unwrap_or_else(|| self.daemon.home.dir().join(file)))
+    }
+
+    /// The inbox's address for `path`.
+    pub fn link(&self, path: &str) -> Option<String> {
+        let base = self.config().public_url.clone().or_else(|| self.inbox.get().cloned())?;
+        Some(format!("{}{path}", base.trim_end_matches('/')))
+    }
+
+    pub fn approvers(&self) -> Vec<Approver> {
+        self.daemon.ledger.read(|_, state| state.roster.approvers().into_iter().cloned().collect())
+    }
+
+    /// Unlike [`Self::cards`], this reads no file.
+    pub fn open(&self) -> BTreeSet<Digest> {
+        self.daemon.ledger.read(|_, state| state.open_cases().map(|case| case.id).collect())
+    }
+
+    /// Those of `requests` that are still open, oldest first. One that cannot be read does not hold up the others.
+    pub fn cards(&self, requests: &[Digest]) -> anyhow::Result<Vec<Card>> {
+        let (mut cards, mut result) = (Vec::new(), Ok(()));
+        for open in self.daemon.broker.pending().requests.into_iter().filter(|open| requests.contains(&open.id)) {
+            match self.daemon.ledger.read(|log, _| Card::load(log, open)) {
+                Ok(card) => cards.push(card),
+                Err(error) => result = Err(error),
+            }
+        }
+        if cards.is_empty() { result.map(|()| cards) } else { Ok(cards) }
+    }
+
+    /// Records a decision on the daemon's own word, and returns what came of it.
+    pub fn attest(&self, decision: Decision, approver: Digest, proof: Proof) -> anyhow::Result<String> {
+        let statement = self.daemon.broker.draft(vec![decision])?;
+        Ok(self.daemon.broker.decide(Signed { statement, approver, proof })?.join(" "))
+    }
+
+    /// Has the notifiers, and every open inbox, look again.
+    pub fn wake(&self) {
+        self.daemon.ledger.touch();
+    }
+}
