@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use approvald_hook::process::Process;
-use approvald_schema::event::{Agent, Host};
+use approvald_schema::event::{Agent, Host, PROBE_SESSION};
 use approvald_schema::wire::LiveAgent;
 use approvald_schema::{Digest, Time};
 use parking_lot::Mutex;
@@ -58,7 +58,9 @@ impl Agents {
     pub fn heard(&self, agent: &Agent, worktree: &Path, hook: u32) -> Option<Process> {
         let mut table = self.table.lock();
         let now = Time::now();
-        table.last_fired.insert(agent.host, now);
+        if !agent.session.starts_with(PROBE_SESSION) {
+            table.last_fired.insert(agent.host, now);
+        }
         let session = table.session(agent);
         session.last_seen = now;
         session.worktree = worktree.to_string_lossy().into_owned();

@@ -53,6 +53,9 @@ impl fmt::Display for Host {
     }
 }
 
+/// Starts the agent session of a call that `setup` or `doctor` made up, which shows nothing about its host.
+pub const PROBE_SESSION: &str = "approvald-test-";
+
 /// Who makes a call. All but `host` is text from the host.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Agent {

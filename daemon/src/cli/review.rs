@@ -138,7 +138,7 @@ fn reject_parts(view: &View) -> io::Result<Option<Vec<usize>>> {
 }
 
 /// `None` at the end of input.
-fn yes_or_no(question: &str) -> io::Result<Option<bool>> {
+pub fn yes_or_no(question: &str) -> io::Result<Option<bool>> {
     loop {
         match prompt(&format!("{question} [y/n]"))?.map(|answer| answer.to_lowercase()).as_deref() {
             Some("y" | "yes") => return Ok(Some(true)),

@@ -37,6 +37,14 @@ pub fn default_key(cli: &Cli) -> PathBuf {
     cli.home.keys().join("approver")
 }
 
+/// Still encrypted, if it has a passphrase.
+pub fn read_private_key(path: &Path) -> anyhow::Result<PrivateKey> {
+    let name = path.display();
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the key {name}"))?;
+    PrivateKey::from_openssh(text.trim())
+        .map_err(|error| anyhow!("{name} is not an OpenSSH private key ({error}); give the file without `.pub`"))
+}
+
 /// Holds a decrypted key.
 pub struct Signer(pub PrivateKey);
 
@@ -44,9 +52,7 @@ impl Signer {
     /// Asks at the terminal for the passphrase, if the key has one.
     pub fn unlock(path: &Path) -> anyhow::Result<Self> {
         let name = path.display();
-        let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the key {name}"))?;
-        let key = PrivateKey::from_openssh(text.trim())
-            .map_err(|error| anyhow!("{name} is not an OpenSSH private key ({error}); give the file without `.pub`"))?;
+        let key = read_private_key(path)?;
         if !key.is_encrypted() {
             return Ok(Self(key));
         }

@@ -16,8 +16,7 @@ const TYPES: [(&str, Test, &str); 5] = [
 
 pub(super) fn error(document: &Document) -> Option<String> {
     for (expected, test, keys) in TYPES {
-        let value = |key: &str| key.split('.').try_fold(&document.value, |value, name| value.get(name));
-        if let Some(key) = keys.split_whitespace().find(|key| value(key).is_some_and(|value| !test(value))) {
+        if let Some(key) = keys.split_whitespace().find(|key| document.get(key).is_some_and(|value| !test(value))) {
             return Some(format!("`{key}` is not {expected}"));
         }
     }

@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use approvald_schema::Digest;
 use serde_json::json;
 
-use super::{Document, Entry, Kind};
+use super::{Document, Entry, Kind, Position};
 
 /// Codex drops the matcher of these events before it hashes a hook.
 const WITHOUT_MATCHER: [&str; 2] = ["Stop", "UserPromptSubmit"];
 
-/// The key below `hooks.state` for an entry of the file `hooks`.
-pub fn trust_key(hooks: &Path, entry: &Entry) -> String {
-    let (group, index) = entry.position;
-    format!("{}:{}:{group}:{}", hooks.display(), label(&entry.event), index.unwrap_or(0))
+/// The key below `hooks.state` for a handler in the file `hooks`.
+pub fn trust_key(hooks: &Path, event: &str, (group, index): Position) -> String {
+    format!("{}:{}:{group}:{}", hooks.display(), label(event), index.unwrap_or(0))
 }
 
 pub fn trust_hash(entry: &Entry) -> String {
@@ -36,7 +35,7 @@ pub fn trust_hash(entry: &Entry) -> String {
 
 /// Why Codex, with this `config.toml`, skips an entry of the file `hooks`, if it does.
 pub fn distrust(config: &Document, hooks: &Path, entry: &Entry) -> Option<&'static str> {
-    let state = &config.value["hooks"]["state"][trust_key(hooks, entry)];
+    let state = &config.value["hooks"]["state"][trust_key(hooks, &entry.event, entry.position)];
     match state["trusted_hash"].as_str() {
         _ if state["enabled"] == false => Some("it is disabled in `hooks.state`"),
         None => Some("it has not been trusted"),
@@ -57,7 +56,7 @@ pub(super) fn trusted_in(config: &Document) -> Vec<(PathBuf, Entry)> {
 }
 
 /// `PreToolUse` as `pre_tool_use`.
-pub fn label(event: &str) -> String {
+fn label(event: &str) -> String {
     let mut label = String::new();
     for letter in event.chars() {
         if letter.is_ascii_uppercase() && !label.is_empty() {

@@ -76,6 +76,11 @@ impl Document {
         Self { kind, value: Value::Object(Map::new()) }
     }
 
+    /// The value at a key such as `features.hooks`.
+    pub fn get(&self, dotted: &str) -> Option<&Value> {
+        dotted.split('.').try_fold(&self.value, |value, name| value.get(name))
+    }
+
     /// A missing file is an empty one.
     pub fn load(kind: Kind, path: &Path) -> Result<Self, Unreadable> {
         Self::parse(kind, &read(path).map_err(Unreadable::Io)?.unwrap_or_default())

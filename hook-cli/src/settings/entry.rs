@@ -7,6 +7,7 @@ use approvald_schema::event::Host;
 use serde_json::Value;
 
 use super::{Document, Kind};
+use crate::hosts::{self, Stage};
 
 pub const HOOK_PROGRAM: &str = "approvald-hook";
 
@@ -29,14 +30,16 @@ const PLAIN_FIELDS: [&str; 12] = [
     "matcher",
 ];
 
+/// The index of a handler's group among the event's, and its own within the group. Some hosts have no groups.
+pub type Position = (usize, Option<usize>);
+
 /// One handler of one event that runs `approvald-hook`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub kind: Kind,
     /// The host's name for the event.
     pub event: String,
-    /// The index of its group among the event's, and its own within the group. Some hosts have no groups.
-    pub position: (usize, Option<usize>),
+    pub position: Position,
     pub matcher: Option<String>,
     pub handler: Value,
     /// The program and its arguments.
@@ -45,7 +48,7 @@ pub struct Entry {
 
 impl Document {
     /// Every handler with its event, position and group.
-    pub(super) fn handlers(&self) -> Vec<(&str, (usize, Option<usize>), &Value, &Value)> {
+    pub fn handlers(&self) -> Vec<(&str, Position, &Value, &Value)> {
         let mut handlers = Vec::new();
         for (event, groups) in self.value["hooks"].as_object().into_iter().flatten() {
             for (at, group) in groups.as_array().into_iter().flatten().enumerate() {
@@ -128,9 +131,7 @@ impl Entry {
 
     /// Whether the event comes before a call, so that the hook's answer decides it.
     pub fn gates(&self) -> bool {
-        let event = self.event.to_ascii_lowercase();
-        event.starts_with("before") && event != "beforeagent" && event != "beforesubmitprompt"
-            || matches!(event.as_str(), "pretooluse" | "preskillshellcommand")
+        hosts::events(self.kind.host()).iter().any(|event| event.name == self.event && event.stage == Stage::Before)
     }
 
     fn fails_closed(&self) -> bool {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use approvald_schema::event::Host;
 use serde::{Deserialize, Serialize};
 
+use super::{Kind, Layer, Scope};
 use crate::Home;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +18,7 @@ pub struct Installed {
     /// The folder below which the administrator-owned settings lie.
     pub root: PathBuf,
     pub service: Service,
+    /// One for each file. A host has several if the person keeps several folders for it.
     pub hosts: Vec<InstalledHost>,
 }
 
@@ -45,6 +47,13 @@ pub struct InstalledHost {
     pub added: Vec<(PathBuf, String)>,
 }
 
+impl InstalledHost {
+    pub fn layer(&self) -> Layer {
+        let scope = if self.managed { Scope::Managed } else { Scope::User };
+        Layer { path: self.file.clone(), kind: Kind::of_target(self.host, self.managed), scope }
+    }
+}
+
 impl Installed {
     pub const VERSION: u32 = 1;
 
@@ -60,9 +69,5 @@ impl Installed {
             return Err(io::Error::other("a later release of approvald wrote it"));
         }
         Ok(Some(installed))
-    }
-
-    pub fn host(&self, host: Host) -> Option<&InstalledHost> {
-        self.hosts.iter().find(|installed| installed.host == host)
     }
 }

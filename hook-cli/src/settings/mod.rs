@@ -19,7 +19,7 @@ use std::path::Path;
 use approvald_schema::event::Host;
 
 pub use self::document::{Document, Syntax, Unreadable, read};
-pub use self::entry::{Entry, HOOK_NAME, HOOK_PROGRAM};
+pub use self::entry::{Entry, HOOK_NAME, HOOK_PROGRAM, Position};
 pub use self::installed::{Installed, InstalledHost, Service};
 pub use self::places::{Kind, Layer, PROJECT_FILES, Places, Scope};
 pub use self::switches::Switch;
@@ -66,15 +66,14 @@ pub fn is_harmless(path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) -> 
 /// Why a running Claude Code should not load the settings file at `path` as it now is, if it should not.
 pub fn blocks_reload(home: &crate::Home, path: &Path) -> Option<String> {
     let installed = Installed::read(home).ok().flatten();
-    let claude = installed.as_ref().and_then(|installed| installed.host(Host::Claude));
-    let holds_hook = claude.filter(|claude| same_file(&claude.file, path));
+    let claude = || installed.iter().flat_map(|installed| &installed.hosts).filter(|one| one.host == Host::Claude);
+    let holds_hook = claude().find(|claude| same_file(&claude.file, path));
     let document = match Document::load(Kind::Claude, path) {
         Ok(document) => document,
         Err(error) => return holds_hook.map(|_| format!("it cannot be read ({error})")),
     };
-    // Only the administrator's own files can switch a managed hook off.
-    let out_of_reach = claude.is_some_and(|claude| claude.managed) && !places::is_managed(path);
-    let stops = |switch: &Switch| switch.hosts.contains(&Host::Claude) && !out_of_reach;
+    let managed = claude().any(|claude| claude.managed);
+    let stops = |switch: &Switch| switch.stops(Host::Claude, managed, places::is_managed(path));
     if let Some(switch) = document.switches().into_iter().find(stops) {
         return Some(format!("it sets {}", switch.setting));
     }

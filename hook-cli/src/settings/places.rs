@@ -19,9 +19,6 @@ pub const PROJECT_FILES: [&str; 8] = [
     ".cursor/hooks.json",
 ];
 
-/// The name of approvald's own file in a folder whose every file a host loads.
-const DROP_IN: &str = "approvald.json";
-
 /// The format of a settings file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -72,14 +69,20 @@ impl Kind {
         if !holds(HOOK_PROGRAM) {
             return None;
         }
-        Some(match parse(Self::Gemini)?.entries().first()?.host()? {
+        Some(Self::of_target(parse(Self::Gemini)?.entries().first()?.host()?, false))
+    }
+
+    /// Of the file that setup registers the hook in.
+    pub(super) fn of_target(host: Host, managed: bool) -> Self {
+        match host {
             Host::Claude => Self::Claude,
+            Host::Codex if managed => Self::CodexConfig,
             Host::Codex => Self::CodexHooks,
             Host::Gemini => Self::Gemini,
             Host::Copilot => Self::CopilotHooks,
+            Host::OpenCode => Self::OpenCodePlugin,
             Host::Cursor => Self::Cursor,
-            Host::OpenCode => return None,
-        })
+        }
     }
 
     pub fn host(self) -> Host {
@@ -135,7 +138,10 @@ impl Places {
         let or = |name: &str, usual: &str| moved(name).unwrap_or_else(|| user_home.join(usual));
         let dir = |host: Host| match host {
             Host::Claude => or("CLAUDE_CONFIG_DIR", ".claude"),
-            Host::Codex => or("CODEX_HOME", ".codex"),
+            // Codex resolves a moved folder but not the usual one, and its trust is keyed by the result.
+            Host::Codex => {
+                moved("CODEX_HOME").map_or_else(|| user_home.join(".codex"), |dir| dir.canonicalize().unwrap_or(dir))
+            }
             Host::Gemini => or("GEMINI_CLI_HOME", "").join(".gemini"),
             Host::Copilot => or("COPILOT_HOME", ".copilot"),
             Host::OpenCode => or("XDG_CONFIG_HOME", ".config").join("opencode"),
@@ -155,22 +161,19 @@ impl Places {
 
     /// The file that setup registers the hook in. OpenCode has no managed one.
     pub fn target(&self, host: Host, managed: bool) -> Option<Layer> {
-        let (name, kind) = match (host, managed) {
-            (Host::Claude, false) | (Host::Gemini, _) => {
-                ("settings.json".to_owned(), if host == Host::Claude { Kind::Claude } else { Kind::Gemini })
-            }
-            (Host::Claude, true) => (format!("managed-settings.d/{DROP_IN}"), Kind::Claude),
-            (Host::Codex, false) => ("hooks.json".to_owned(), Kind::CodexHooks),
-            (Host::Codex, true) => ("requirements.toml".to_owned(), Kind::CodexConfig),
-            (Host::Copilot, false) => (format!("hooks/{DROP_IN}"), Kind::CopilotHooks),
-            (Host::Copilot, true) => (format!("policy.d/{DROP_IN}"), Kind::CopilotHooks),
-            (Host::OpenCode, false) => ("plugins/approvald.js".to_owned(), Kind::OpenCodePlugin),
+        let name = match (host, managed) {
+            (Host::Claude, false) | (Host::Gemini, _) => "settings.json",
+            (Host::Claude, true) => "managed-settings.d/approvald.json",
+            (Host::Codex, false) | (Host::Cursor, _) => "hooks.json",
+            (Host::Codex, true) => "requirements.toml",
+            (Host::Copilot, false) => "hooks/approvald.json",
+            (Host::Copilot, true) => "policy.d/approvald.json",
+            (Host::OpenCode, false) => "plugins/approvald.js",
             (Host::OpenCode, true) => return None,
-            (Host::Cursor, _) => ("hooks.json".to_owned(), Kind::Cursor),
         };
         let (dir, scope) =
             if managed { (self.managed_dir(host), Scope::Managed) } else { (self.user_dir(host).into(), Scope::User) };
-        Some(Layer { path: dir.join(name), kind, scope })
+        Some(Layer { path: dir.join(name), kind: Kind::of_target(host, managed), scope })
     }
 
     /// The files that can hold the hook or switch it off, for a host started in one of the folders `projects`.

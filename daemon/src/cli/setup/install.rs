@@ -1,0 +1,243 @@
+//! `approvald setup`.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, anyhow, ensure};
+use approvald_hook::settings::{Installed, InstalledHost, Layer, Places, Scope, Service};
+use approvald_schema::approver::Approver;
+use approvald_schema::event::Host;
+use approvald_schema::wire::Query;
+
+use super::enrol::Enrolment;
+use super::{Cli, apply, aside, at_terminal, host_name, rehearsal, step};
+use crate::cli::review;
+use crate::setup::change::Change;
+use crate::setup::hook::Hook;
+use crate::setup::plan::{CODEX_TTY, Plan};
+use crate::setup::probe::Probe;
+use crate::setup::service::{self, Manager};
+use crate::setup::{self, doctor};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  approvald setup
+  approvald setup --host claude --host codex
+  approvald setup --key ~/.ssh/id_ed25519
+  approvald setup --managed
+  approvald setup --passphrase-file secret.txt --service detached </dev/null";
+
+const NEW_CONFIG: &str = "\
+# approvald's settings. The defaults are shown.
+
+# How long a call is held for your answer before it is parked.
+# wait = \"5m\"
+
+# Where the browser inbox listens.
+# listen = \"127.0.0.1:7457\"
+";
+
+#[derive(Debug, clap::Args)]
+pub struct Setup {
+    /// Guard this agent; may be repeated [default: every one that is found]
+    #[arg(long = "host", value_name = "NAME", value_parser = host_name(), value_delimiter = ',')]
+    hosts: Vec<Host>,
+    /// Use the agents' administrator-owned settings, which neither a project nor a flag can override. Asks for sudo
+    #[arg(long)]
+    managed: bool,
+    /// Treat this folder as / for administrator-owned settings
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// What runs the daemon [default: what ran it before, or else what this system has]
+    #[arg(long, value_name = "KIND")]
+    service: Option<Manager>,
+    #[command(flatten)]
+    enrolment: Enrolment,
+    /// Send nothing through the hook at the end
+    #[arg(long)]
+    no_test: bool,
+}
+
+impl Setup {
+    pub fn run(self, cli: &Cli) -> anyhow::Result<ExitCode> {
+        // Everything that can be refused is, before anything is changed.
+        refuse_sudo(cli)?;
+        let program = Hook::beside_this_program()?;
+        Hook::check(&program).map_err(|error| anyhow!("{error}; {}", Hook::REINSTALL))?;
+        let hook = Hook::new(program, &cli.home, setup::config(&cli.home)?.wait.0);
+        let earlier = setup::installed(&cli.home)?;
+        let root = self.root.as_deref().or(earlier.as_ref().map(|earlier| earlier.root.as_path()));
+        let root = std::path::absolute(root.unwrap_or(Path::new("/")))?;
+        let places = setup::places(&cli.user_home, &root);
+        let records = earlier.as_ref().map_or(&[][..], |earlier| &earlier.hosts);
+        self.plan(&hook, &places, records)?;
+        let first = (!cli.home.database().exists()).then(|| self.enrolment.prepare(cli, &[])).transpose()?;
+
+        create_home(cli)?;
+        let service = self.start(cli, earlier.as_ref().map(|earlier| &earlier.service))?;
+        let mut installed = Installed {
+            version: Installed::VERSION,
+            hook: hook.program.clone(),
+            root,
+            service,
+            hosts: records.to_vec(),
+        };
+        setup::record(&cli.home, Some(&installed))?;
+        let mut enrolment = match first {
+            Some(prepared) => prepared,
+            None => self.enrolment.prepare(cli, &cli.ask::<Vec<Approver>>(&Query::Approvers)?)?,
+        };
+        enrolment.finish(cli)?;
+
+        // Planned again, since a running agent may have written its settings while the person typed.
+        let changes;
+        (installed.hosts, changes) = self.plan(&hook, &places, records)?;
+        setup::record(&cli.home, Some(&installed))?;
+        apply(cli, &changes)?;
+        installed.hosts.iter().for_each(|record| describe(record, &changes));
+        self.caveats(&installed, &places);
+        if self.no_test {
+            return Ok(ExitCode::SUCCESS);
+        }
+        if !prove(cli, &installed)? {
+            return Ok(ExitCode::FAILURE);
+        }
+        match installed.hosts.first().filter(|_| at_terminal()) {
+            Some(record) if enrolment.is_unlocked() || confirm("Answer a test request?")? => {
+                rehearsal::run(cli, &Probe::new(&record.layer(), &hook)?, &enrolment.into_signer()?)?;
+            }
+            Some(_) => {}
+            None => aside("Run `approvald setup` in a terminal to answer a test request."),
+        }
+        step("Next", "Restart your agents, and keep `approvald review` open to answer them.");
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Whatever was set up before stays so, and is brought up to date.
+    fn plan(
+        &self,
+        hook: &Hook,
+        places: &Places,
+        records: &[InstalledHost],
+    ) -> anyhow::Result<(Vec<InstalledHost>, Vec<Change>)> {
+        let mut hosts = if self.hosts.is_empty() { setup::detect(places) } else { self.hosts.clone() };
+        if self.hosts.is_empty() {
+            hosts.extend(records.iter().map(|record| record.host).filter(|_| self.managed));
+        }
+        if hosts.is_empty() && records.is_empty() {
+            hosts.push(Host::Claude);
+        }
+        let was_managed = |host: Host| records.iter().any(|record| record.host == host && record.managed);
+        let target = |host: Host| places.target(host, self.managed || was_managed(host)).or(places.target(host, false));
+        let mut layers: Vec<Layer> = hosts.into_iter().filter_map(target).collect();
+        let mut plan = Plan::default();
+        for record in records {
+            // Left beside a managed one, the hook would fire twice.
+            let moves = |layer: &Layer| layer.kind.host() == record.host && layer.scope == Scope::Managed;
+            if !record.managed && layers.iter().any(moves) {
+                plan.remove(&hook.home, &record.layer(), Some(record))?;
+            } else {
+                layers.push(record.layer());
+            }
+        }
+        layers.sort_by_key(|layer| (layer.kind.host(), layer.path.clone()));
+        layers.dedup();
+        let earlier = |layer: &Layer| records.iter().find(|record| record.file == layer.path);
+        let installed =
+            layers.iter().map(|layer| plan.install(hook, layer, earlier(layer))).collect::<Result<_, _>>()?;
+        let mut changes = plan.changes()?;
+        // The old hook goes only once the new one is in place.
+        changes.sort_by_key(|change| !change.managed);
+        Ok((installed, changes))
+    }
+
+    fn start(&self, cli: &Cli, earlier: Option<&Service>) -> anyhow::Result<Service> {
+        let service = match (self.service, earlier) {
+            (None, Some(earlier)) => earlier.clone(),
+            (manager, _) => manager.unwrap_or_else(Manager::detect).service(&cli.home, &cli.user_home),
+        };
+        if let Some(earlier) = earlier.filter(|earlier| **earlier != service) {
+            service::remove(earlier, &cli.home)?;
+        }
+        let state = if service::ensure_running(&service, &cli.home)? { "started" } else { "already running" };
+        match &service {
+            Service::Systemd { unit } => {
+                step("Daemon", format!("{state}, as {}", unit.display()));
+                if service::lingers() != Some(true) {
+                    aside("It stops when you log out. To keep it running: loginctl enable-linger");
+                }
+            }
+            Service::Launchd { plist } => step("Daemon", format!("{state}, as {}", plist.display())),
+            Service::Detached => {
+                step("Daemon", format!("{state}, in the background"));
+                aside("Nothing starts it after a reboot: run `approvald setup` then.");
+            }
+        }
+        Ok(service)
+    }
+
+    fn caveats(&self, installed: &Installed, places: &Places) {
+        if self.hosts.is_empty() && setup::detect(places).iter().all(|host| *host == Host::Claude) {
+            aside("No other agent was found. Run `approvald setup` again after installing one.");
+        }
+        if self.managed {
+            step("Managed", "These settings apply to every account on this machine, and name your home.");
+            if installed.hosts.iter().any(|record| record.host == Host::OpenCode) {
+                aside("OpenCode has no managed hooks, so its plugin stays in your own folder.");
+            }
+        }
+    }
+}
+
+/// Under sudo the home and keys would become root's, out of the person's reach.
+pub fn refuse_sudo(cli: &Cli) -> anyhow::Result<()> {
+    let through_sudo =
+        std::env::var_os("SUDO_UID").is_some_and(|user| user != "0") && rustix::process::geteuid().is_root();
+    ensure!(
+        !through_sudo || cli.home.dir().metadata().is_ok_and(|home| std::os::unix::fs::MetadataExt::uid(&home) == 0),
+        "run this as yourself, without sudo: it asks for sudo where it needs it. To guard root's own agents, create {} first",
+        cli.home.dir().display()
+    );
+    Ok(())
+}
+
+fn confirm(question: &str) -> std::io::Result<bool> {
+    Ok(review::yes_or_no(question)? == Some(true))
+}
+
+fn create_home(cli: &Cli) -> anyhow::Result<()> {
+    let dir = cli.home.dir();
+    let created = fs::create_dir_all(dir.parent().unwrap_or(dir))
+        .and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(cli.home.keys()))
+        .and_then(|()| fs::set_permissions(dir, Permissions::from_mode(0o700)));
+    created.with_context(|| format!("cannot create {}; choose another folder with --home", dir.display()))?;
+    // Later, a new config.toml would have to be trusted.
+    if !cli.home.database().exists() && !cli.home.config().exists() {
+        Change { path: cli.home.config(), before: None, after: Some(NEW_CONFIG.into()), managed: false }.apply()?;
+    }
+    step("Home", dir.display());
+    Ok(())
+}
+
+fn describe(record: &InstalledHost, changes: &[Change]) {
+    let changed = |path: &Path| changes.iter().any(|change| change.path == path);
+    let state = if changed(&record.file) { "hook written to" } else { "hook already in" };
+    step(record.host, format!("{state} {}", record.file.display()));
+    if let Some((path, _)) = record.added.iter().find(|(path, key)| key == CODEX_TTY && changed(path)) {
+        aside(format!("Terminal sessions are off in {}, since no hook sees what is typed into one.", path.display()));
+    }
+}
+
+/// Sends each host's canary, and shows whatever else would keep its hook from running.
+fn prove(cli: &Cli, installed: &Installed) -> anyhow::Result<bool> {
+    let mut checks = doctor::examine_hosts(&cli.home, &cli.user_home, installed)?;
+    checks.retain(|check| matches!(check.state, doctor::State::Warn | doctor::State::Fail));
+    let sound = checks.iter().all(|check| check.state != doctor::State::Fail);
+    step("Check", if sound { "each installed hook denied a canary" } else { "the hook is installed, but not on:" });
+    for check in checks {
+        aside(format!("{}. Fix: {}", check.detail, check.fix.unwrap_or_default()));
+    }
+    Ok(sound)
+}

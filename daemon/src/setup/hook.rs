@@ -1,0 +1,94 @@
+//! The hook as each host's settings should register it.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use approvald_hook::Home;
+use approvald_hook::hosts::{self, HostEvent, Stage};
+use approvald_hook::settings::{HOOK_NAME, HOOK_PROGRAM};
+use approvald_schema::event::Host;
+use serde_json::{Value, json};
+
+use super::text_of;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// How much longer than `wait` a host must hold on.
+const MARGIN: Duration = Duration::from_secs(60);
+
+/// Seconds. The least leaves room to raise `wait` later. The most keeps Gemini's milliseconds within 31 bits.
+const HELD: (u64, u64) = (3600, 2_000_000);
+
+#[derive(Clone, Debug)]
+pub struct Hook {
+    pub program: PathBuf,
+    pub home: Home,
+    /// Seconds that a host waits for a held call.
+    timeout: u64,
+}
+
+impl Hook {
+    /// The next step when [`Self::check`] fails.
+    pub const REINSTALL: &str = "install both binaries from one release into one folder, then run `approvald setup`";
+
+    pub fn new(program: PathBuf, home: &Home, wait: Duration) -> Self {
+        Self { program, home: home.clone(), timeout: wait.saturating_add(MARGIN).as_secs().clamp(HELD.0, HELD.1) }
+    }
+
+    /// The hook that was installed together with this program.
+    pub fn beside_this_program() -> anyhow::Result<PathBuf> {
+        Ok(this_program()?.with_file_name(HOOK_PROGRAM))
+    }
+
+    /// Fails unless `program` runs, and is of this release.
+    pub fn check(program: &Path) -> anyhow::Result<()> {
+        let output = Command::new(program).arg("--version").stdin(Stdio::null()).output();
+        let output = output.map_err(|error| anyhow::anyhow!("cannot run {} ({error})", program.display()))?;
+        let said = String::from_utf8_lossy(&output.stdout);
+        let version = said.trim().strip_prefix(HOOK_PROGRAM).map_or("unknown", str::trim);
+        ensure!(version == VERSION, "{} is version {version} and approvald is {VERSION}", program.display());
+        Ok(())
+    }
+
+    /// The element of `hooks.EVENT` in the host's settings.
+    pub fn registration(&self, host: Host, event: &HostEvent) -> anyhow::Result<Value> {
+        let timeout = match event.stage {
+            Stage::Before | Stage::Prompt => self.timeout,
+            // A host that is closing waits for this hook, and Codex allows no more.
+            Stage::SessionEnd => 3,
+            Stage::After | Stage::BatchEnd | Stage::Stop | Stage::ConfigChange | Stage::Other => 120,
+        };
+        let (program, seconds) = (text_of(&self.program)?, timeout.to_string());
+        let mut args = vec!["--home", text_of(self.home.dir())?, "--host", host.name(), "--timeout", &seconds];
+        if host == Host::Copilot {
+            args.extend(["--event", event.name]);
+        }
+        let line = shlex::try_join([program].into_iter().chain(args.iter().copied()))?;
+        let mut handler = match host {
+            Host::Claude => json!({"type": "command", "command": program, "args": args, "timeout": timeout}),
+            Host::Codex => json!({"type": "command", "command": line, "timeout": timeout}),
+            Host::Gemini => json!({"name": HOOK_NAME, "type": "command", "command": line, "timeout": timeout * 1000}),
+            Host::Copilot => json!({"type": "command", "bash": line, "timeoutSec": timeout}),
+            Host::Cursor | Host::OpenCode => json!({"command": line, "timeout": timeout}),
+        };
+        match (host, event.stage) {
+            (Host::Claude | Host::Codex, Stage::Before) => handler["onFailure"] = "block".into(),
+            (Host::Cursor, Stage::Before) => handler["failClosed"] = true.into(),
+            _ => {}
+        }
+        Ok(match host {
+            Host::Claude | Host::Codex | Host::Gemini => json!({"matcher": "*", "hooks": [handler]}),
+            Host::Copilot | Host::Cursor | Host::OpenCode => handler,
+        })
+    }
+
+    pub fn opencode_plugin(&self) -> String {
+        hosts::opencode_plugin(&self.program, self.home.dir())
+    }
+}
+
+pub fn this_program() -> anyhow::Result<PathBuf> {
+    std::env::current_exe().and_then(|path| path.canonicalize()).context("cannot tell where approvald is installed")
+}

@@ -1,0 +1,258 @@
+//! Works out every change to the hosts' settings before any is made.
+
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail};
+use approvald_hook::settings::{self, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
+use approvald_hook::{Home, hosts};
+use approvald_schema::event::Host;
+use serde_json::{Value, json};
+
+use super::change::Change;
+use super::hook::Hook;
+use super::rewrite::rewrite;
+
+/// With terminal sessions on, Codex can type into one through `write_stdin`, which no hook sees.
+pub const CODEX_TTY: &str = "features.unified_exec_tty";
+
+#[derive(Default)]
+pub struct Plan {
+    drafts: Vec<Draft>,
+    /// Files that are approvald's alone.
+    whole: Vec<Change>,
+}
+
+struct Draft {
+    layer: Layer,
+    bytes: Option<Vec<u8>>,
+    old: Document,
+    new: Document,
+    /// Remove the file if nothing is left in it.
+    disposable: bool,
+}
+
+impl Plan {
+    /// Registers the hook in `layer`, in place of any earlier one. `earlier` is that file's record, if it has one.
+    pub fn install(
+        &mut self,
+        hook: &Hook,
+        layer: &Layer,
+        earlier: Option<&InstalledHost>,
+    ) -> anyhow::Result<InstalledHost> {
+        let (host, managed) = (layer.kind.host(), layer.scope == Scope::Managed);
+        let events = hosts::events(host);
+        let mut record = InstalledHost {
+            host,
+            file: layer.path.clone(),
+            managed,
+            events: events.iter().map(|event| event.name.to_owned()).collect(),
+            created: earlier.map(|earlier| earlier.created.clone()).unwrap_or_default(),
+            added: earlier.map(|earlier| earlier.added.clone()).unwrap_or_default(),
+        };
+        if host == Host::OpenCode {
+            self.replace(layer, Some(hook.opencode_plugin().into_bytes()))?;
+            return Ok(record);
+        }
+        let wanted = events.iter().map(|event| Ok((event.name, hook.registration(host, event)?)));
+        let wanted: Vec<(&str, Value)> = wanted.collect::<anyhow::Result<_>>()?;
+        self.register(layer, &wanted, |_| true)?;
+
+        let config = codex_config(layer);
+        let hook_dir = hook.program.parent().unwrap_or(Path::new("/"));
+        let defaults = match (host, managed) {
+            (Host::Codex, false) => vec![(&config, CODEX_TTY, json!(false))],
+            (Host::Codex, true) => vec![
+                (layer, "features.hooks", json!(true)),
+                (layer, CODEX_TTY, json!(false)),
+                (layer, "hooks.managed_dir", json!(hook_dir)),
+            ],
+            (Host::Gemini, true) => vec![(layer, "hooksConfig.enabled", json!(true))],
+            (Host::Copilot | Host::Cursor, _) => vec![(layer, "version", json!(1))],
+            _ => Vec::new(),
+        };
+        for (layer, key, value) in defaults {
+            let slot = self.draft(layer)?.slot(&key.split('.').collect::<Vec<_>>())?;
+            if slot.is_null() {
+                *slot = value;
+                record.added.push((layer.path.clone(), key.to_owned()));
+            }
+        }
+        if let Some(error) = self.draft(layer)?.new.schema_error() {
+            bail!("in {}, {error}, so {host} would ignore the hook. {UNTOUCHED}", layer.path.display());
+        }
+        let fresh = self.drafts.iter().filter(|draft| draft.layer.kind.host() == host && draft.bytes.is_none());
+        record.created.extend(fresh.map(|draft| draft.layer.path.clone()));
+        record.created.sort();
+        record.created.dedup();
+        record.added.sort();
+        record.added.dedup();
+        Ok(record)
+    }
+
+    /// Takes this home's hook out of `layer`, with whatever else `record` says that setup added.
+    pub fn remove(&mut self, home: &Home, layer: &Layer, record: Option<&InstalledHost>) -> anyhow::Result<()> {
+        let bytes = settings::read(&layer.path).ok().flatten().unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        if record.is_none() && !text.contains(HOOK_PROGRAM) {
+            return Ok(());
+        }
+        if layer.kind == Kind::OpenCodePlugin {
+            let ours = record.is_some() || text.contains(&json!(home.dir()).to_string());
+            return if ours { self.replace(layer, None) } else { Ok(()) };
+        }
+        self.register(layer, &[], |entry| entry.home().is_some_and(|dir| settings::same_file(dir, home.dir())))?;
+        let Some(record) = record else { return Ok(()) };
+        for (path, key) in &record.added {
+            let draft = self.draft(&if *path == layer.path { layer.clone() } else { codex_config(layer) })?;
+            // Hooks that the person has since added to the file need its version.
+            if key != "version" || draft.new.handlers().is_empty() {
+                take(&mut draft.new.value, &key.split('.').collect::<Vec<_>>());
+            }
+        }
+        self.drafts.iter_mut().for_each(|draft| draft.disposable |= record.created.contains(&draft.layer.path));
+        Ok(())
+    }
+
+    /// Only the files that differ.
+    pub fn changes(self) -> anyhow::Result<Vec<Change>> {
+        let mut changes = self.whole;
+        for Draft { layer, bytes, old, new, disposable } in self.drafts {
+            let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+            if old.value == new.value && (new.entries().is_empty() || !text.starts_with('\u{feff}')) {
+                continue;
+            }
+            let written = rewrite(&text, &old, &new.value).map_err(|error| unusable(&layer, &error))?;
+            let nothing_left = written.trim_matches(|c: char| c.is_whitespace() || c == '{' || c == '}').is_empty();
+            let after = (!(disposable && nothing_left && !layer.path.is_symlink())).then(|| written.into_bytes());
+            changes.push(Change { path: layer.path, before: bytes, after, managed: layer.scope == Scope::Managed });
+        }
+        changes.retain(|change| change.before != change.after);
+        Ok(changes)
+    }
+
+    fn replace(&mut self, layer: &Layer, after: Option<Vec<u8>>) -> anyhow::Result<()> {
+        let before = settings::read(&layer.path).map_err(|error| unusable(layer, &error))?;
+        self.whole.push(Change { path: layer.path.clone(), before, after, managed: false });
+        Ok(())
+    }
+
+    fn draft(&mut self, layer: &Layer) -> anyhow::Result<&mut Draft> {
+        if self.drafts.iter().all(|draft| draft.layer.path != layer.path) {
+            let bytes = settings::read(&layer.path).map_err(|error| unusable(layer, &error))?;
+            let old = Document::parse(layer.kind, bytes.as_deref().unwrap_or_default());
+            let old = old.map_err(|error| unusable(layer, &error))?;
+            self.drafts.push(Draft { layer: layer.clone(), bytes, new: old.clone(), old, disposable: false });
+        }
+        self.drafts.iter_mut().find(|draft| draft.layer.path == layer.path).context("a settings file went missing")
+    }
+
+    /// Makes `wanted` the only registrations among those that `replaced` picks.
+    fn register(
+        &mut self,
+        layer: &Layer,
+        wanted: &[(&str, Value)],
+        replaced: impl Fn(&Entry) -> bool,
+    ) -> anyhow::Result<()> {
+        let draft = self.draft(layer)?;
+        let before = draft.new.clone();
+        let mut stale: Vec<Entry> = before.entries().into_iter().filter(replaced).collect();
+        for (event, registration) in wanted {
+            let groups = draft.slot(&["hooks", event])?;
+            if groups.is_null() {
+                *groups = json!([]);
+            }
+            let groups =
+                groups.as_array_mut().ok_or_else(|| unusable(layer, &format!("`hooks.{event}` is not a list")))?;
+            // A registration keeps its place, so that a second run changes nothing.
+            let alone =
+                |entry: &Entry| groups[entry.position.0]["hooks"].as_array().is_none_or(|group| group.len() == 1);
+            match stale.iter().position(|entry| entry.event == *event && alone(entry)) {
+                Some(at) => groups[stale.remove(at).position.0] = registration.clone(),
+                None => groups.push(registration.clone()),
+            }
+        }
+        stale.iter().rev().for_each(|entry| unregister(&mut draft.new.value, entry));
+        if layer.kind == Kind::CodexHooks {
+            let after = draft.new.clone();
+            self.draft(&codex_config(layer))?.follow_trust(&layer.path, &before, &after, !wanted.is_empty())?;
+        }
+        Ok(())
+    }
+}
+
+impl Draft {
+    /// The value at `keys`, which is null if the file had none.
+    fn slot(&mut self, keys: &[&str]) -> anyhow::Result<&mut Value> {
+        let mut value = &mut self.new.value;
+        for (depth, key) in keys.iter().enumerate() {
+            if !value.is_null() && !value.is_object() {
+                return Err(unusable(
+                    &self.layer,
+                    &format!("`{}` is not a table of settings", keys[..depth].join(".")),
+                ));
+            }
+            value = &mut value[*key];
+        }
+        Ok(value)
+    }
+
+    /// Codex keys its trust by position, so the person's own hooks take theirs along when they move.
+    fn follow_trust(
+        &mut self,
+        hooks: &Path,
+        before: &Document,
+        after: &Document,
+        trust_ours: bool,
+    ) -> anyhow::Result<()> {
+        let old_state = self.new.value["hooks"]["state"].clone();
+        let (mut unclaimed, mut state) = (before.handlers(), Vec::new());
+        for (event, position, _, handler) in after.handlers() {
+            let same = unclaimed.iter().position(|(was, _, _, other)| *was == event && *other == handler);
+            let kept = same.and_then(|at| old_state.get(codex::trust_key(hooks, event, unclaimed.remove(at).1)));
+            state.extend(kept.map(|kept| (codex::trust_key(hooks, event, position), kept.clone())));
+        }
+        for entry in after.entries().into_iter().filter(|_| trust_ours) {
+            let trusted = json!({"trusted_hash": codex::trust_hash(&entry)});
+            state.push((codex::trust_key(hooks, &entry.event, entry.position), trusted));
+        }
+        for (event, position, ..) in before.handlers() {
+            let key = codex::trust_key(hooks, event, position);
+            if state.iter().all(|(kept, _)| *kept != key) {
+                take(&mut self.new.value, &["hooks", "state", &key]);
+            }
+        }
+        for (key, value) in state {
+            *self.slot(&["hooks", "state", &key])? = value;
+        }
+        Ok(())
+    }
+}
+
+const UNTOUCHED: &str = "Nothing was changed. Correct the file, or name the other hosts with --host";
+
+fn unusable(layer: &Layer, why: &dyn std::fmt::Display) -> anyhow::Error {
+    anyhow!("cannot edit {}: {why}. {UNTOUCHED}", layer.path.display())
+}
+
+pub fn codex_config(hooks: &Layer) -> Layer {
+    Layer { path: hooks.path.with_file_name("config.toml"), kind: Kind::CodexConfig, scope: hooks.scope }
+}
+
+fn unregister(settings: &mut Value, entry: &Entry) {
+    let Some(groups) = settings["hooks"][&entry.event].as_array_mut() else { return };
+    let (group, index) = entry.position;
+    match index.zip(groups[group].get_mut("hooks").and_then(Value::as_array_mut).filter(|members| members.len() > 1)) {
+        Some((index, members)) => _ = members.remove(index),
+        None => _ = groups.remove(group),
+    }
+    if groups.is_empty() {
+        take(settings, &["hooks", &entry.event]);
+    }
+}
+
+/// Removes the value at `keys`, and each table above it that this leaves empty.
+fn take(value: &mut Value, keys: &[&str]) -> bool {
+    let (Some((key, rest)), Some(table)) = (keys.split_first(), value.as_object_mut()) else { return false };
+    let goes = table.get_mut(*key).is_some_and(|inner| rest.is_empty() || take(inner, rest));
+    goes && table.shift_remove(*key).is_some() && table.is_empty()
+}
