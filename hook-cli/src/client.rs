@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use approvald_schema::wire::{self, Answer, FrameError, Query};
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::Access;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 use serde::de::DeserializeOwned;
 
@@ -19,8 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the daemon is not running ({}: {cause}); start it with `approvald setup` or `approvald serve`", .socket.display())]
-    Down { socket: PathBuf, cause: io::Error },
+    #[error("the daemon is not running ({why}); start it with `approvald setup` or `approvald serve`")]
+    Down { socket: PathBuf, why: String },
     #[error("the daemon did not answer in time; see `approvald doctor`")]
     Silent,
     #[error("the connection to the daemon broke ({0}); see `approvald status`")]
@@ -125,10 +126,18 @@ fn connect(home: &Home, deadline: Instant) -> Result<UnixStream, Error> {
         match attempt() {
             Ok(stream) => return Ok(stream),
             Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => {
-                return Err(Error::Down { socket: home.socket(), cause });
+                return Err(Error::Down { socket: home.socket(), why: why_down(home, &cause) });
             }
             Err(_) if Instant::now() >= deadline => return Err(Error::Silent),
             Err(_) => std::thread::sleep(Duration::from_millis(5)),
         }
+    }
+}
+
+fn why_down(home: &Home, cause: &io::Error) -> String {
+    match (rustix::fs::access(home.dir(), Access::WRITE_OK), std::fs::read_to_string(home.failure())) {
+        (Err(errno), _) => format!("it cannot write to {}: {}", home.dir().display(), io::Error::from(errno)),
+        (_, Ok(failure)) if !failure.is_empty() => format!("its last start failed: {failure}"),
+        _ => format!("{}: {cause}", home.socket().display()),
     }
 }

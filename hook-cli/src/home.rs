@@ -39,6 +39,11 @@ impl Home {
         self.0.join("approvald.sock")
     }
 
+    /// Holds the reason why the daemon last failed to start, until a start succeeds.
+    pub fn failure(&self) -> PathBuf {
+        self.0.join("failed")
+    }
+
     /// What the daemon publishes for the hook to read.
     pub fn state(&self) -> PathBuf {
         self.0.join("state")

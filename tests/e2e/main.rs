@@ -1,9 +1,12 @@
 //! Tests of the real binaries, each in a scratch home.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail the test")]
 
+mod pty;
 mod sandbox;
 
+mod approvals;
 mod audit;
+mod faults;
 mod guard;
 mod hosts;
 mod inbox;

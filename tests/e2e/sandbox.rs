@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use approvald_fixture::Fixture;
+use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
 pub const APPROVALD: &str = env!("CARGO_BIN_EXE_approvald");
@@ -70,8 +71,12 @@ impl Sandbox {
     }
 
     pub fn serve(&mut self) {
+        self.serve_by(self.approvald(&["serve"]));
+    }
+
+    pub fn serve_by(&mut self, mut serve: Command) {
         let log = File::options().create(true).append(true).open(self.home.join("daemon.log")).unwrap();
-        self.daemon = Some(self.approvald(&["serve"]).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+        self.daemon = Some(serve.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
         eventually("the daemon answers", || {
             assert_eq!(self.daemon.as_mut().unwrap().try_wait().unwrap(), None, "the daemon exited");
             self.run(&["status"]).status.success().then_some(())
@@ -84,6 +89,10 @@ impl Sandbox {
             daemon.kill().unwrap();
             daemon.wait().unwrap();
         }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(Pid::from_child(self.daemon.as_ref().unwrap()), signal).unwrap();
     }
 
     pub fn restart(&mut self) {

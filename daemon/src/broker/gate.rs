@@ -198,6 +198,7 @@ impl Broker {
         }
         let (ticket, ruling) = desk.wait(request, Arc::clone(incoming));
         self.ledger.touch();
+        tracing::info!(request = request.short(), session = agent.session, "holding");
         Ok(Handled::Held { ticket, wait, ruling })
     }
 

@@ -42,16 +42,12 @@ impl Broker {
         self.ledger.read(|log, state| {
             let mut grants = Vec::new();
             for (case, held) in state.grants().filter(|(_, held)| held.is_usable(now) || !held.reserved.is_empty()) {
-                let approver = match log.get(held.grant.decision)?.record.body {
-                    Body::Decision(signed) => state.roster.get(&signed.approver).map(|approver| approver.name.clone()),
-                    _ => None,
-                };
                 grants.push(LiveGrant {
                     id: held.id,
                     request: case.id,
                     headline: crate::text::mask(&case.shown(log)?.headline),
                     worktree: held.grant.worktree.clone(),
-                    approver: approver.unwrap_or_default(),
+                    approver: state.roster.get(&held.approver).map(|approver| approver.name.clone()).unwrap_or_default(),
                     until: held.grant.until,
                     unspent: held.unspent.len(),
                     reserved: held.reserved.iter().map(|reservation| reservation.share.hunks.len()).sum(),

@@ -131,6 +131,8 @@ impl Likeness {
 pub struct HeldGrant {
     pub id: Digest,
     pub grant: Grant,
+    /// Who signed its decision.
+    pub approver: Digest,
     /// The hunks that are neither reserved nor spent.
     pub unspent: BTreeSet<Digest>,
     pub reserved: Vec<Reservation>,
@@ -142,10 +144,10 @@ pub struct HeldGrant {
 }
 
 impl HeldGrant {
-    pub(super) fn new(id: Digest, grant: Grant, minted: Time) -> Self {
+    pub(super) fn new(id: Digest, grant: Grant, approver: Digest, minted: Time) -> Self {
         let deadline = Instant::now().checked_add(grant.until.since(Time::now().max(minted)));
         let unspent = grant.hunks.iter().copied().collect();
-        Self { id, grant, unspent, reserved: Vec::new(), ended: false, minted, deadline }
+        Self { id, grant, approver, unspent, reserved: Vec::new(), ended: false, minted, deadline }
     }
 
     pub fn is_usable(&self, now: Time) -> bool {

@@ -71,8 +71,10 @@ impl State {
             }
             Body::Close(Close { request, .. }) => _ = self.cases.remove(request),
             Body::Grant(grant) => {
-                if let Some(case) = self.cases.get_mut(&grant.request) {
-                    case.grant = Some(HeldGrant::new(stored.hash, grant.clone(), time));
+                if let Some(case) = self.cases.get_mut(&grant.request)
+                    && let Body::Decision(signed) = log.get(grant.decision)?.record.body
+                {
+                    case.grant = Some(HeldGrant::new(stored.hash, grant.clone(), signed.approver, time));
                     case.seqs.push(seq);
                 }
             }
@@ -131,7 +133,8 @@ impl State {
             Decision::Restore { request, note } => self.answer(seq, &request, Answer::Restore { note }),
             Decision::Revoke { id } => {
                 self.standing.remove(&id);
-                self.on_grant(seq, &id, HeldGrant::revoke);
+                let grants = self.cases.values_mut().filter_map(|case| case.grant.as_mut());
+                grants.filter(|held| held.id == id || held.approver == id).for_each(HeldGrant::revoke);
             }
             Decision::Trust { path, content } => _ = self.trusted.insert(path, content),
             Decision::Thaw { session: None } => self.frozen.clear(),

@@ -47,7 +47,7 @@ pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
         Ok(())
     });
     runtime.shutdown_timeout(Duration::from_secs(1));
-    result
+    result.inspect_err(|error| premises.leave_word(error))
 }
 
 async fn accept(listener: UnixListener, server: Arc<Server>) {

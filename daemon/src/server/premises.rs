@@ -43,9 +43,15 @@ impl Premises {
         Ok(Self { home: home.clone(), _lock: lock })
     }
 
+    /// Lets the hook tell agents why there is no daemon, as far as the disk allows.
+    pub fn leave_word(&self, failure: &anyhow::Error) {
+        _ = fs::write(self.home.failure(), format!("{failure:#}"));
+    }
+
     /// With the lock held, a socket that is already there is a dead daemon's.
     pub fn listen(&self) -> anyhow::Result<UnixListener> {
         let listen = || {
+            _ = fs::remove_file(self.home.failure());
             _ = fs::remove_file(self.home.socket());
             let (address, _dir) = client::socket_address(&self.home)?;
             let listener = UnixListener::bind(address)?;

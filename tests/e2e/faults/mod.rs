@@ -1,0 +1,47 @@
+//! Whatever goes wrong around the daemon, gated calls are denied with the cause and routine calls pass.
+
+mod clock;
+mod kills;
+mod storage;
+
+use approvald_fixture::Fixture;
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::sandbox::{Heard, Sandbox};
+
+#[track_caller]
+fn routine_calls_pass(sandbox: &Sandbox) {
+    let read = sandbox.pre("Read", json!({"file_path": sandbox.project.join("README.md")}));
+    for call in [read, sandbox.pre_bash("ls"), sandbox.pre_bash("cargo build"), sandbox.pre_write("src/new.rs", "")] {
+        sandbox.send(&call).passes();
+        sandbox.post(&call).passes();
+    }
+}
+
+#[test]
+fn a_killed_daemon_leaves_a_stale_socket_and_no_yes() {
+    let mut sandbox = Sandbox::start_with(Fixture::clean(), "wait = \"4m\"");
+    let held = sandbox.hold(&sandbox.pre_bash("cargo publish"));
+    sandbox.request();
+    sandbox.kill();
+    Heard::from(held).denies("daemon down");
+    assert!(sandbox.state.join("approvald.sock").exists());
+    routine_calls_pass(&sandbox);
+    sandbox.send(&sandbox.pre_bash("cargo publish")).denies("not running");
+
+    sandbox.serve();
+    sandbox.approve();
+    sandbox.send(&sandbox.pre_bash("cargo publish")).allows();
+}
+
+#[test]
+fn a_stopped_daemon_holds_up_nothing_routine() {
+    let sandbox = Sandbox::start();
+    sandbox.signal(Signal::STOP);
+    routine_calls_pass(&sandbox);
+    sandbox.send(&sandbox.pre_write("big.txt", &"x".repeat(4 << 20))).passes();
+    sandbox.send(&sandbox.pre_bash("cargo publish")).denies("did not answer in time");
+    sandbox.signal(Signal::CONT);
+    sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");
+}
