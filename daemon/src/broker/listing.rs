@@ -47,7 +47,11 @@ impl Broker {
                     request: case.id,
                     headline: crate::text::mask(&case.shown(log)?.headline),
                     worktree: held.grant.worktree.clone(),
-                    approver: state.roster.get(&held.approver).map(|approver| approver.name.clone()).unwrap_or_default(),
+                    approver: state
+                        .roster
+                        .get(&held.approver)
+                        .map(|approver| approver.name.clone())
+                        .unwrap_or_default(),
                     until: held.grant.until,
                     unspent: held.unspent.len(),
                     reserved: held.reserved.iter().map(|reservation| reservation.share.hunks.len()).sum(),

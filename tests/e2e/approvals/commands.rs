@@ -28,7 +28,9 @@ fn other_bytes_or_another_folder_ask_again() {
     let sandbox = lived_in();
     grant(&sandbox, &sandbox.pre_bash("cargo publish"));
     sandbox.send(&sandbox.pre_bash("cargo  publish")).denies("parked");
-    sandbox.send(&with(&sandbox.pre_bash("cargo publish"), json!({"cwd": sandbox.project.join("web")}))).denies("parked");
+    sandbox
+        .send(&with(&sandbox.pre_bash("cargo publish"), json!({"cwd": sandbox.project.join("web")})))
+        .denies("parked");
     sandbox.send(&sandbox.pre_bash("cargo publish")).allows();
 }
 

@@ -37,7 +37,9 @@ fn one_of_two_hunks_is_approved_and_passes_once() {
 fn approved_hunks_can_be_spent_one_call_at_a_time() {
     let sandbox = Sandbox::start();
     grant(&sandbox, &sandbox.pre_write(CI, &two_changes()));
-    for (call, result) in [(one_edit(&sandbox), after_one_edit()), (sandbox.pre_write(CI, &two_changes()), two_changes())] {
+    for (call, result) in
+        [(one_edit(&sandbox), after_one_edit()), (sandbox.pre_write(CI, &two_changes()), two_changes())]
+    {
         sandbox.send(&call).allows();
         sandbox.write(CI, result);
         sandbox.post(&call).passes();
@@ -140,7 +142,8 @@ fn of_many_calls_racing_for_one_grant_exactly_one_wins() {
         let request = sandbox.pending().pop().unwrap();
         parked.denies(&id(&request)[..12]);
         sandbox.signed(&["approve", id(&request)]);
-        let racers: Vec<_> = (0..8).map(|n| sandbox.hold(&with(&call(&sandbox), json!({"session_id": n.to_string()})))).collect();
+        let racers: Vec<_> =
+            (0..8).map(|n| sandbox.hold(&with(&call(&sandbox), json!({"session_id": n.to_string()})))).collect();
         assert_eq!(racers.into_iter().map(Heard::from).filter(|heard| heard.decision == "allow").count(), 1);
     }
     sandbox.ok(&["log", "verify"]);
@@ -183,7 +186,8 @@ fn a_request_goes_stale_when_its_lines_change() {
 #[test]
 fn an_edit_that_cannot_be_predicted_is_denied_without_asking() {
     let sandbox = Sandbox::start();
-    let notebook = json!({"notebook_path": sandbox.project.join(".github/workflows/a.ipynb"), "cell_id": "1", "new_source": "x"});
+    let notebook =
+        json!({"notebook_path": sandbox.project.join(".github/workflows/a.ipynb"), "cell_id": "1", "new_source": "x"});
     sandbox.send(&sandbox.pre("NotebookEdit", notebook)).denies("cannot be predicted");
     sandbox.send(&sandbox.pre_write(CI, CI_YML)).denies("would change nothing");
     sandbox.send(&sandbox.pre_write(CI, &"x\n".repeat(5 << 20))).denies("over the limit of 8 MiB");
@@ -195,7 +199,9 @@ fn a_secret_file_is_masked_for_listings_and_for_the_agent() {
     let sandbox = Sandbox::start();
     let old = "TOKEN=hunter2hunter2\nA=1\nB=2\nC=3\nD=4\nPORT=80\n";
     sandbox.write(".env", old);
-    let edit = |_| sandbox.pre("Edit", json!({"file_path": sandbox.project.join(".env"), "old_string": "T", "new_string": "X", "replace_all": true}));
+    let edit = |_| {
+        sandbox.pre("Edit", json!({"file_path": sandbox.project.join(".env"), "old_string": "T", "new_string": "X", "replace_all": true}))
+    };
     sandbox.send(&edit(1)).denies("parked");
     for listing in [&["pending"][..], &["pending", "--json"], &["log", "show"], &["log", "export"]] {
         assert!(!sandbox.ok(listing).contains("hunter2"), "{listing:?}");

@@ -118,7 +118,11 @@ fn mangled_messages_and_stalled_clients_leave_the_daemon_answering() {
         let mut bytes = seeds[rng.usize(..seeds.len())].clone();
         // The lengths stay small, or this would only queue behind the stalled clients' large frames.
         let at = rng.usize(..bytes.len());
-        if bytes[at] == 0 || rng.bool() { bytes.truncate(at) } else { bytes[at] = rng.u8(..128) }
+        if bytes[at] == 0 || rng.bool() {
+            bytes.truncate(at)
+        } else {
+            bytes[at] = rng.u8(..128)
+        }
         assert_ne!(exchange(&sandbox, &bytes)["Ok"]["ruling"], "allow");
     }
     sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");

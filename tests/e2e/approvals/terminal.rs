@@ -22,7 +22,9 @@ fn a_key_is_unlocked_once_and_requests_are_answered_as_they_arrive() {
     terminal.expect("Waiting for requests");
 
     let edit = sandbox.hold(&sandbox.pre_write(CI, &two_changes()));
-    for shown in ["Edits .github/workflows/ci.yml", "Claude Code in", "on main", "\x1b[31m- name: ci", "\x1b[32m+ name: checks"] {
+    for shown in
+        ["Edits .github/workflows/ci.yml", "Claude Code in", "on main", "\x1b[31m- name: ci", "\x1b[32m+ name: checks"]
+    {
         terminal.expect(shown);
     }
     terminal.answer("[q] quit", "h");
@@ -76,16 +78,22 @@ fn what_was_typed_before_a_request_appeared_does_not_answer_it() {
 fn nothing_that_an_agent_wrote_reaches_the_terminal_raw() {
     let sandbox = Sandbox::start();
     let nasty = "\x1b[2J\x1b]0;x\x07\r\u{202e}\u{9b}";
-    let mut command = sandbox.pre("Bash", json!({"command": format!("cargo publish --x '{nasty}'; rm '/srv/{nasty}'"), "description": nasty}));
+    let mut command = sandbox.pre(
+        "Bash",
+        json!({"command": format!("cargo publish --x '{nasty}'; rm '/srv/{nasty}'"), "description": nasty}),
+    );
     command["session_id"] = nasty.into();
     command["agent_id"] = nasty.into();
     command["agent_type"] = nasty.into();
     sandbox.send(&command).denies("parked");
-    sandbox.send(&sandbox.pre_write(&format!(".github/workflows/{nasty}.yml"), &format!("on: {nasty}\n"))).denies("parked");
+    sandbox
+        .send(&sandbox.pre_write(&format!(".github/workflows/{nasty}.yml"), &format!("on: {nasty}\n")))
+        .denies("parked");
     let pending = sandbox.ok(&["pending"]);
     assert!(pending.contains(r"+ on: \u{1b}[2J\u{1b}]0;x\u{7}\r\u{202e}\u{9b}"), "{pending}");
     let approved = sandbox.signed(&["approve", super::id(&sandbox.pending()[1])]);
-    let listings = [&["pending", "--json"][..], &["grants"], &["status"], &["log", "show"]].map(|args| sandbox.ok(args));
+    let listings =
+        [&["pending", "--json"][..], &["grants"], &["status"], &["log", "show"]].map(|args| sandbox.ok(args));
     for shown in listings.iter().chain([&pending, &approved]) {
         assert!(!shown.contains(['\x1b', '\x07', '\r', '\u{202e}', '\u{9b}']), "{shown:?}");
     }

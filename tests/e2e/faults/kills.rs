@@ -26,7 +26,11 @@ fn asking_agent(sandbox: &Sandbox, name: &str, done: &AtomicBool) -> Told {
         let mark = format!("{name}-{round}-x");
         let file = format!("../outside/{mark}");
         let call = || {
-            let call = if round % 2 == 0 { sandbox.pre_bash(&format!("gh release create {mark}")) } else { sandbox.pre_write(&file, "x\n") };
+            let call = if round % 2 == 0 {
+                sandbox.pre_bash(&format!("gh release create {mark}"))
+            } else {
+                sandbox.pre_write(&file, "x\n")
+            };
             with(&call, json!({"session_id": name}))
         };
         let answer = |verb: &str| {
@@ -103,7 +107,8 @@ fn nothing_acknowledged_is_lost_and_nothing_is_spent_twice() {
 
     sandbox.serve();
     sandbox.ok(&["log", "verify", "--approver", &format!("{}.pub", sandbox.key.display())]);
-    let granted: BTreeSet<String> = sandbox.records("grant").iter().map(|grant| grant["request"].as_str().unwrap().to_owned()).collect();
+    let granted: BTreeSet<String> =
+        sandbox.records("grant").iter().map(|grant| grant["request"].as_str().unwrap().to_owned()).collect();
     for told in &told {
         assert_eq!(told.approved.iter().find(|request| !granted.contains(*request)), None, "an approval was lost");
         assert_eq!(told.allowed.iter().find(|(_, times)| **times > 1), None, "a grant was spent twice");
