@@ -1,6 +1,6 @@
 //! The agent sessions that the daemon has heard from, and what it has to tell each.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -21,6 +21,9 @@ const MAX_MAIL: usize = 50;
 /// Past this, an agent's counts of repeated refusals start again.
 const MAX_REFUSALS: usize = 256;
 
+/// How many answers are remembered as having reached an agent.
+const MAX_HEARD: usize = 1000;
+
 pub struct Agents {
     policies: Arc<Policies>,
     table: Mutex<Table>,
@@ -30,6 +33,8 @@ pub struct Agents {
 struct Table {
     sessions: HashMap<String, Session>,
     last_fired: BTreeMap<Host, Time>,
+    /// The latest requests whose answers reached an agent.
+    heard: VecDeque<Digest>,
 }
 
 struct Session {
@@ -38,6 +43,8 @@ struct Session {
     last_seen: Time,
     presence: Presence,
     mail: Vec<String>,
+    /// The requests that the mail answers.
+    answers: Vec<Digest>,
     refusals: HashMap<Digest, u32>,
 }
 
@@ -127,8 +134,24 @@ impl Agents {
         self.policies.set_mail(agent, true);
     }
 
+    /// As [`Self::tell`], for the answer to a request.
+    pub fn tell_answer(&self, agent: &Agent, request: Digest, notice: String) {
+        self.tell(agent, notice);
+        self.table.lock().session(agent).answers.push(request);
+    }
+
+    /// Notes that a waiting call was given the answer to this request.
+    pub fn answered(&self, request: Digest) {
+        self.table.lock().hear(request);
+    }
+
+    pub fn has_heard(&self, request: Digest) -> bool {
+        self.table.lock().heard.contains(&request)
+    }
+
     pub fn take_mail(&self, agent: &Agent) -> Vec<String> {
         let mut table = self.table.lock();
+        std::mem::take(&mut table.session(agent).answers).into_iter().for_each(|request| table.hear(request));
         let mail = std::mem::take(&mut table.session(agent).mail);
         if !mail.is_empty() {
             self.policies.set_mail(agent, false);
@@ -148,6 +171,11 @@ impl Agents {
 }
 
 impl Table {
+    fn hear(&mut self, request: Digest) {
+        self.heard.push_front(request);
+        self.heard.truncate(MAX_HEARD);
+    }
+
     fn session(&mut self, agent: &Agent) -> &mut Session {
         if self.sessions.len() >= MAX_SESSIONS {
             let mut times: Vec<Time> = self.sessions.values().map(|session| session.last_seen).collect();
@@ -160,6 +188,7 @@ impl Table {
             last_seen: Time::now(),
             presence: Presence::Unknown,
             mail: Vec::new(),
+            answers: Vec::new(),
             refusals: HashMap::new(),
         })
     }

@@ -185,10 +185,15 @@ impl Broker {
                 return self.guard.apply(request);
             }
             for asker in askers.iter().filter(|asker| !heard.contains(&(request, asker.session.clone()))) {
-                self.agents.tell(asker, notice.clone());
+                self.agents.tell_answer(asker, request, notice.clone());
             }
         }
-        Ok(match (heard.iter().any(|(id, _)| *id == request), approved) {
+        let was_waiting = heard.iter().any(|(id, _)| *id == request);
+        if was_waiting {
+            self.agents.answered(request);
+            self.ledger.touch();
+        }
+        Ok(match (was_waiting, approved) {
             (true, _) => "The agent was waiting, and has its answer.",
             (false, true) => "The agent will be told at its next step, and the call passes when it retries.",
             (false, false) => "The agent will be told at its next step.",

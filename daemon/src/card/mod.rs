@@ -5,10 +5,11 @@ mod view;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use approvald_log::Reader;
+use approvald_log::{Reader, Stored};
+use approvald_schema::assessment::Level;
 use approvald_schema::hunk::{Change, Hunk};
-use approvald_schema::record::Body;
-use approvald_schema::request::{Request, Shown};
+use approvald_schema::record::{self, Body, Judgement};
+use approvald_schema::request::{Request, Shown, Topic};
 use approvald_schema::statement::Decision;
 use approvald_schema::wire::{Delivery, Open};
 use approvald_schema::{Digest, Time};
@@ -40,15 +41,31 @@ impl Card {
     pub fn load(log: &Reader, Open { id, seq, delivery }: Open) -> anyhow::Result<Self> {
         let stored = log.get(seq)?;
         ensure!(stored.hash == id, "record {seq} is not request {}; run `approvald log verify`", id.short());
-        let Body::Request(request) = stored.record.body else { anyhow::bail!("record {seq} is not a request") };
-        let erased = || format!("the content of request {} has been erased", id.short());
-        let (shown, secret) = log.unseal(&request.shown)?.with_context(erased)?;
+        ensure!(matches!(stored.record.body, Body::Request(_)), "record {seq} is not a request");
+        Ok(Self { delivery, ..Self::of_record(log, stored)? })
+    }
+
+    /// A request, refusal or change in the log, to look at. Its `delivery` means nothing.
+    pub fn of_record(log: &Reader, Stored { record, hash: id }: Stored) -> anyhow::Result<Self> {
+        let erased = || format!("the content of record {} has been erased", record.seq);
+        let unseal = |request: Request| anyhow::Ok((log.unseal(&request.shown)?.with_context(erased)?, request));
+        let ((shown, secret), request) = match record.body {
+            Body::Request(request) => unseal(request)?,
+            Body::Judgement(Judgement { origin, level, shown, .. }) => {
+                unseal(Request { origin, topic: Topic::Command, level, shown, files: Vec::new() })?
+            }
+            Body::Change(record::Change { origin, files, .. }) => {
+                let (level, shown) = (Level::Low, Digest::default().into());
+                (Default::default(), Request { origin, topic: Topic::Edit, level, shown, files })
+            }
+            _ => anyhow::bail!("record {} has no command or change to show", record.seq),
+        };
         let mut hunks = Vec::new();
         for sealed in request.files.iter().flat_map(|file| &file.hunks) {
             let (hunk, secret) = log.unseal(sealed)?.with_context(erased)?;
             hunks.push(CardHunk { id: sealed.digest, hunk, secret });
         }
-        Ok(Self { id, time: stored.record.time, delivery, request, shown, secret, hunks })
+        Ok(Self { id, time: record.time, delivery: Delivery::Retry, request, shown, secret, hunks })
     }
 
     /// Yes to the `chosen` hunks, or to everything. For a change that has happened, that is keeping them.

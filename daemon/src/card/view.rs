@@ -59,6 +59,8 @@ pub struct HunkView {
     pub path: String,
     /// "line 12", "new file" and the like.
     pub title: String,
+    /// The number of the first of `lines`, in the file as it was.
+    pub first_line: usize,
     pub lines: Vec<Line>,
 }
 
@@ -183,10 +185,11 @@ fn hunk_view(veil: &mut Veil, worktree: &str, id: Digest, hunk: &Hunk, secret: b
         Mode::EXECUTABLE => "executable file",
         _ => "file",
     };
-    let mut lines = Vec::new();
+    let (mut lines, mut first_line) = (Vec::new(), 1);
     let title = match &hunk.change {
         Change::Lines(change) => {
             lines = changed_lines(veil, change, secret);
+            first_line = change.line.saturating_sub(memchr::memchr_iter(b'\n', &change.before).count());
             format!("line {}", change.line)
         }
         Change::Create { content, mode } => {
@@ -202,7 +205,7 @@ fn hunk_view(veil: &mut Veil, worktree: &str, id: Digest, hunk: &Hunk, secret: b
             format!("{} {:o} becomes {} {:o}", kind(*from), from.0 & 0o7777, kind(*to), to.0 & 0o7777)
         }
     };
-    HunkView { id, path: escape(relative(worktree, &hunk.path)), title, lines }
+    HunkView { id, path: escape(relative(worktree, &hunk.path)), title, first_line, lines }
 }
 
 /// A hunk can span unchanged lines. They are told apart by their real bytes, so masking cannot hide a change.

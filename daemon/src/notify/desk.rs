@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use approvald_hook::Home;
 use approvald_schema::Digest;
 use approvald_schema::approver::{Approver, Proof};
 use approvald_schema::config::Config;
 use approvald_schema::statement::{Decision, Signed};
+use parking_lot::Mutex;
 
 use super::failure::Failure;
 use super::http;
@@ -18,12 +19,12 @@ use crate::daemon::Daemon;
 pub struct Desk {
     daemon: Arc<Daemon>,
     /// Where the inbox is served, once it is.
-    pub inbox: OnceLock<String>,
+    pub inbox: Mutex<Option<String>>,
 }
 
 impl Desk {
     pub fn new(daemon: Arc<Daemon>) -> Self {
-        Self { daemon, inbox: OnceLock::new() }
+        Self { daemon, inbox: Mutex::default() }
     }
 
     pub fn home(&self) -> &Home {
@@ -42,7 +43,7 @@ impl Desk {
 
     /// The inbox's address for `path`.
     pub fn link(&self, path: &str) -> Option<String> {
-        let base = self.config().public_url.clone().or_else(|| self.inbox.get().cloned())?;
+        let base = self.config().public_url.clone().or_else(|| self.inbox.lock().clone())?;
         Some(format!("{}{path}", base.trim_end_matches('/')))
     }
 

@@ -82,7 +82,7 @@ impl Notifiers {
 
     /// Where links lead when there is no `public_url`.
     pub fn set_inbox(&self, url: &str) {
-        self.desk.inbox.get_or_init(|| url.to_owned());
+        *self.desk.inbox.lock() = Some(url.to_owned());
     }
 
     /// The `applicationServerKey` to subscribe with, in base64url.
@@ -94,6 +94,14 @@ impl Notifiers {
     pub fn subscribe(&self, device: Digest, subscription: Subscription) -> anyhow::Result<()> {
         ensure!(self.desk.approvers().iter().any(|it| it.key.id() == device), "this device is not an approver");
         self.subscriptions.add(device, subscription).map(|()| self.desk.wake())
+    }
+
+    pub fn unsubscribe(&self, device: Digest) -> anyhow::Result<()> {
+        self.subscriptions.retain(|held, _| *held != device).map(|()| self.desk.wake())
+    }
+
+    pub fn is_subscribed(&self, device: Digest) -> bool {
+        self.subscriptions.of(&device).is_some()
     }
 
     /// Nothing for a request that will get none. The ledger's `changes()` moves whenever this does.

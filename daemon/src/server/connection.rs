@@ -57,11 +57,7 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
     let daemon = &server.daemon;
     Ok(match query {
         Query::Event(_) => bail!("an event has no single answer"),
-        Query::Status => {
-            let mut status = daemon.status()?;
-            status.problems.extend(server.notifiers.problems());
-            to_value(status)?
-        }
+        Query::Status => to_value(server.inbox.status()?)?,
         Query::Pending { .. } => to_value(daemon.broker.pending())?,
         Query::Decide(signed) => to_value(daemon.broker.decide(signed)?)?,
         Query::EnrolFirst(approver) => to_value(daemon.broker.enrol_first(approver)?)?,
@@ -71,7 +67,7 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Policy(query) => daemon.policies.answer(query)?,
         Query::Guard(query) => daemon.guard.answer(query, peer)?,
         Query::Log(_query) => todo!(),
-        Query::Web(_query) => todo!(),
+        Query::Web(query) => server.inbox.answer(query)?,
         Query::Notify(query) => server.notifiers.answer(query)?,
     })
 }
@@ -86,6 +82,7 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
     })?;
     drop(payload);
     if let Some(host) = host {
+        daemon.ledger.touch();
         tokio::spawn(see_out(Arc::clone(server), host));
     }
     if incoming.need == Need::Nothing {
@@ -108,6 +105,9 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
         }
     };
     let notices = if incoming.event.hears { daemon.agents.take_mail(&incoming.event.agent) } else { Vec::new() };
+    if !notices.is_empty() {
+        daemon.ledger.touch();
+    }
     frames::answer(stream, Ok(Reply { ruling, notices })).await;
     Ok(())
 }

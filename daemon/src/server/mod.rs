@@ -17,6 +17,7 @@ use tokio::sync::Semaphore;
 use self::premises::Premises;
 use crate::daemon::Daemon;
 use crate::notify::Notifiers;
+use crate::web::Inbox;
 
 /// Held calls each keep a connection. One past this is told that the daemon is busy.
 const MAX_CONNECTIONS: usize = 8192;
@@ -25,6 +26,7 @@ const MAX_CONNECTIONS: usize = 8192;
 struct Server {
     daemon: Arc<Daemon>,
     notifiers: Arc<Notifiers>,
+    inbox: Arc<Inbox>,
     frames: frames::Budget,
 }
 
@@ -35,7 +37,9 @@ pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let daemon = Arc::new(Daemon::open(home, user_home)?);
         let notifiers = Notifiers::start(&daemon)?;
-        let server = Arc::new(Server { daemon: Arc::clone(&daemon), notifiers, frames: frames::Budget::default() });
+        let inbox = Inbox::start(Arc::clone(&daemon), Arc::clone(&notifiers)).await;
+        let server =
+            Arc::new(Server { daemon: Arc::clone(&daemon), notifiers, inbox, frames: frames::Budget::default() });
         tokio::spawn(accept(premises.listen()?, server));
         tracing::info!(home = %daemon.home.dir().display(), version = env!("CARGO_PKG_VERSION"), "serving");
         tokio::select! {

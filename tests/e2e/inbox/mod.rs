@@ -1,1 +1,3 @@
-//! The inbox and pairing.
+//! The inbox: over HTTP as any client could speak it, and in a real browser.
+
+mod browser;

@@ -1,0 +1,107 @@
+//! Which paired device a browser is. A cookie lets it read, deny and freeze; only its passkey approves.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use approvald_schema::{Digest, Time};
+use axum::http::HeaderMap;
+use axum::http::header::COOKIE;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+const LIFETIME: Duration = Duration::from_secs(90 * 24 * 3600);
+const PER_DEVICE: usize = 8;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Login {
+    /// The digest of the cookie's value, so that the file lets nobody in.
+    cookie: Digest,
+    device: Digest,
+    until: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "version", content = "logins")]
+enum Saved {
+    #[serde(rename = "1")]
+    V1(Vec<Login>),
+}
+
+pub struct Cookies {
+    dir: PathBuf,
+    logins: Mutex<Vec<Login>>,
+}
+
+const FILE: &str = "inbox-logins.json";
+
+impl Cookies {
+    /// A file that cannot be read costs each device one sign-in with its passkey, and nothing else.
+    pub fn open(dir: &Path) -> Self {
+        let read = || match std::fs::read(dir.join(FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => anyhow::Ok(Saved::V1(Vec::new())),
+            bytes => Ok(serde_json::from_slice(&bytes?)?),
+        };
+        let Saved::V1(logins) = read().unwrap_or_else(|error| {
+            tracing::warn!("cannot read {}, so devices must sign in again: {error:#}", dir.join(FILE).display());
+            Saved::V1(Vec::new())
+        });
+        Self { dir: dir.to_owned(), logins: Mutex::new(logins) }
+    }
+
+    /// The digest of each of our cookies that a request carries.
+    pub fn offered(headers: &HeaderMap) -> Vec<Digest> {
+        let pairs =
+            headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
+        let ours = pairs.filter_map(|pair| pair.split_once('=')).filter(|(name, _)| name.contains("approvald-"));
+        ours.map(|(_, value)| Digest::of(value.trim())).collect()
+    }
+
+    /// The caller must still check that the device has not been revoked.
+    pub fn device(&self, cookie: Digest) -> Option<Digest> {
+        let logins = self.logins.lock();
+        logins.iter().find(|login| login.cookie == cookie && login.until > Time::now()).map(|login| login.device)
+    }
+
+    /// Returns the `Set-Cookie` value.
+    pub fn issue(&self, device: Digest, origin: &Url) -> anyhow::Result<String> {
+        let value = approvald_log::random()?.to_string();
+        self.change(|logins| {
+            logins.insert(0, Login { cookie: Digest::of(&value), device, until: Time::now().plus(LIFETIME) });
+            let mut held = 0;
+            logins.retain(|login| {
+                held += usize::from(login.device == device);
+                login.until > Time::now() && (login.device != device || held <= PER_DEVICE)
+            });
+        })?;
+        Ok(set_cookie(origin, &value, LIFETIME))
+    }
+
+    /// Returns the `Set-Cookie` value.
+    pub fn end(&self, cookie: Digest, origin: &Url) -> anyhow::Result<String> {
+        self.change(|logins| logins.retain(|login| login.cookie != cookie))?;
+        Ok(set_cookie(origin, "", Duration::ZERO))
+    }
+
+    fn change(&self, edit: impl FnOnce(&mut Vec<Login>)) -> anyhow::Result<()> {
+        let mut logins = self.logins.lock();
+        edit(&mut logins);
+        let save = || -> anyhow::Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+            file.write_all(&serde_json::to_vec(&Saved::V1(logins.clone()))?)?;
+            file.as_file().sync_all()?;
+            file.persist(self.dir.join(FILE))?;
+            Ok(())
+        };
+        save().with_context(|| format!("cannot write {}", self.dir.join(FILE).display()))
+    }
+}
+
+/// Browsers keep cookies by host alone, so the name has the port, which keeps two daemons on one machine apart.
+fn set_cookie(origin: &Url, value: &str, lifetime: Duration) -> String {
+    let (prefix, secure) = if origin.scheme() == "https" { ("__Host-", "; Secure") } else { ("", "") };
+    let (port, age) = (origin.port_or_known_default().unwrap_or_default(), lifetime.as_secs());
+    format!("{prefix}approvald-{port}={value}; Path=/; Max-Age={age}; HttpOnly; SameSite=Strict{secure}")
+}

@@ -1,0 +1,110 @@
+//! Where a device that followed a pairing link meets the `approvald pair` that printed it.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use approvald_log::Reader;
+use approvald_schema::record::Body;
+use approvald_schema::statement::{Decision, Statement};
+use approvald_schema::wire::Applicant;
+use approvald_schema::{Digest, Time};
+use parking_lot::{Condvar, Mutex};
+
+use super::link::LONGEST;
+
+/// How long `pair` is kept waiting before it must ask again.
+const ROUND: Duration = Duration::from_secs(2);
+
+/// With no question for this long, `pair` has gone.
+const ABANDONED: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Invitations {
+    slots: Mutex<HashMap<Digest, Slot>>,
+    applied: Condvar,
+}
+
+/// Stays until its invitation expires, which is what makes the link single-use.
+struct Slot {
+    until: Time,
+    stage: Stage,
+}
+
+enum Stage {
+    Open { asked: Instant },
+    Applied(Applicant),
+    Ended,
+}
+
+impl Slot {
+    fn is_open(&self) -> bool {
+        Time::now() < self.until && matches!(self.stage, Stage::Open { asked } if asked.elapsed() < ABANDONED)
+    }
+}
+
+impl Invitations {
+    /// The first question opens the invitation, if the log shows that an approver signed it, and returns at once.
+    pub fn applicant(
+        &self,
+        invite: Digest,
+        log: impl FnOnce() -> anyhow::Result<Reader>,
+    ) -> anyhow::Result<Option<Applicant>> {
+        let mut slots = self.slots.lock();
+        let Some(slot) = slots.get_mut(&invite) else {
+            slots.retain(|_, slot| Time::now() < slot.until);
+            let until = signed_until(&log()?, invite)?;
+            slots.insert(invite, Slot { until, stage: Stage::Open { asked: Instant::now() } });
+            return Ok(None);
+        };
+        if let Stage::Open { asked } = &mut slot.stage {
+            *asked = Instant::now();
+            self.applied.wait_for(&mut slots, ROUND);
+        }
+        match slots.get(&invite).map(|slot| &slot.stage) {
+            Some(Stage::Applied(applicant)) => Ok(Some(applicant.clone())),
+            Some(Stage::Ended) => bail!("the invitation has been ended; run `approvald pair` again"),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn is_open(&self, invite: Digest) -> bool {
+        self.slots.lock().get(&invite).is_some_and(Slot::is_open)
+    }
+
+    /// Uses the invitation up. False if it was not open.
+    pub fn apply(&self, invite: Digest, applicant: Applicant) -> bool {
+        let mut slots = self.slots.lock();
+        let Some(slot) = slots.get_mut(&invite).filter(|slot| slot.is_open()) else { return false };
+        slot.stage = Stage::Applied(applicant);
+        self.applied.notify_all();
+        true
+    }
+
+    pub fn is_considered(&self, invite: Digest) -> bool {
+        self.slots.lock().get(&invite).is_some_and(|slot| matches!(slot.stage, Stage::Applied(_)))
+    }
+
+    pub fn end(&self, invite: Digest) {
+        if let Some(slot) = self.slots.lock().get_mut(&invite) {
+            slot.stage = Stage::Ended;
+        }
+    }
+}
+
+fn signed_until(log: &Reader, invite: Digest) -> anyhow::Result<Time> {
+    for stored in log.records(0..u64::MAX)?.rev() {
+        let record = stored?.record;
+        if Time::now().since(record.time) > LONGEST {
+            break;
+        }
+        let Body::Decision(signed) = record.body else { continue };
+        for decision in serde_json::from_str::<Statement>(&signed.statement)?.decisions {
+            match decision {
+                Decision::Invite { token, until } if token == invite => return Ok(until.min(record.time.plus(LONGEST))),
+                _ => {}
+            }
+        }
+    }
+    bail!("no approver has signed this invitation")
+}

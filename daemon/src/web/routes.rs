@@ -1,0 +1,207 @@
+//! The routes of a paired device. They serve the page alone, which ships in the same binary.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use approvald_schema::approver::{Approver, ApproverKey, Proof};
+use approvald_schema::statement::{Decision, Signed};
+use approvald_schema::wire::LiveGrant;
+use approvald_schema::{Digest, Time};
+use axum::extract::{Path, Query, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router, middleware};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::task::block_in_place;
+
+use super::cards::Layout;
+use super::device::Device;
+use super::failure::Failure;
+use super::{Inbox, assets, gate, history, joining, live, receipt};
+use crate::card::Card;
+use crate::notify::Subscription;
+use crate::text::escape;
+
+type Shared = State<Arc<Inbox>>;
+type Paired = Extension<Device>;
+type Answer = Result<Response, Failure>;
+
+pub fn router(inbox: &Arc<Inbox>) -> Router {
+    let paired = Router::new()
+        .route("/api/device", get(device))
+        .route("/api/events", get(live::events))
+        .route("/api/records/{seq}", get(record))
+        .route("/api/requests/{id}", get(request))
+        .route("/api/requests/{id}/receipt", get(receipt))
+        .route("/api/overview", get(overview))
+        .route("/api/history", get(history))
+        .route("/api/access", get(access))
+        .route("/api/draft", post(draft))
+        .route("/api/decide", post(decide))
+        .route("/api/deny", post(deny))
+        .route("/api/freeze", post(freeze))
+        .route("/api/push", get(push).post(subscribe))
+        .route("/api/sign-out", post(joining::sign_out))
+        .route_layer(middleware::from_fn_with_state(Arc::clone(inbox), super::device::identify));
+    paired
+        .route("/api/invitation", post(joining::invitation))
+        .route("/api/pair", post(joining::pair))
+        .route("/api/challenge", post(joining::challenge))
+        .route("/api/sign-in", post(joining::sign_in))
+        .fallback(assets::serve)
+        .layer(middleware::from_fn_with_state(Arc::clone(inbox), gate::gate))
+        .with_state(Arc::clone(inbox))
+}
+
+/// The daemon's core blocks.
+fn answer<T: Serialize>(work: impl FnOnce() -> anyhow::Result<T>) -> Answer {
+    block_in_place(|| Ok(Json(work()?).into_response()))
+}
+
+async fn device(State(inbox): Shared, Extension(device): Paired) -> Answer {
+    let Device { id, name, credential, .. } = device;
+    answer(|| {
+        let log = inbox.daemon.ledger.read(|log, _| log.id());
+        Ok(json!({"id": id, "name": escape(&name), "credential": credential, "log": log, "home": std::env::home_dir()}))
+    })
+}
+
+#[derive(Deserialize)]
+struct Showing {
+    #[serde(default)]
+    reveal: bool,
+}
+
+async fn record(State(inbox): Shared, Path(seq): Path<u64>, Query(Showing { reveal }): Query<Showing>) -> Answer {
+    answer(|| {
+        let log = inbox.log()?;
+        Ok(Layout::of(seq, &Card::of_record(&log, log.get(seq)?)?, reveal))
+    })
+}
+
+async fn request(State(inbox): Shared, Path(id): Path<Digest>) -> Answer {
+    answer(|| {
+        let log = inbox.log()?;
+        let stored = log.find(id)?.with_context(|| format!("this log has no request {}", id.short()))?;
+        Ok(Layout::of(stored.record.seq, &Card::of_record(&log, stored)?, false))
+    })
+}
+
+async fn receipt(State(inbox): Shared, Path(id): Path<Digest>) -> Answer {
+    answer(|| receipt::of(&inbox.daemon, &inbox.log()?, id))
+}
+
+#[derive(Deserialize)]
+struct Period {
+    hours: u8,
+}
+
+async fn overview(State(inbox): Shared, Query(Period { hours }): Query<Period>) -> Answer {
+    let since = Time(Time::now().0.saturating_sub(u64::from(hours) * 3_600_000));
+    answer(|| history::overview(&inbox.log()?, since))
+}
+
+#[derive(Deserialize)]
+struct Search {
+    #[serde(default)]
+    search: String,
+    before: Option<u64>,
+}
+
+async fn history(State(inbox): Shared, Query(Search { search, before }): Query<Search>) -> Answer {
+    answer(|| history::page(&inbox.log()?, &search, before.unwrap_or(u64::MAX)))
+}
+
+async fn access(State(inbox): Shared) -> Answer {
+    let grant = |grant: LiveGrant| {
+        let [headline, worktree, approver] = [&grant.headline, &grant.worktree, &grant.approver].map(|it| escape(it));
+        LiveGrant { headline, worktree, approver, ..grant }
+    };
+    let approver = |Approver { name, key }: &Approver| {
+        let kind = match key {
+            ApproverKey::Ssh { .. } => "SSH key".to_owned(),
+            ApproverKey::Passkey { rp_id, .. } => format!("Passkey for {}", escape(rp_id)),
+            ApproverKey::Telegram { .. } => "Telegram, weaker proof".to_owned(),
+        };
+        json!({"id": key.id(), "name": escape(name), "kind": kind})
+    };
+    answer(|| {
+        let grants: Vec<_> = inbox.daemon.broker.grants()?.into_iter().map(grant).collect();
+        Ok(inbox.daemon.ledger.read(|_, state| {
+            let approvers: Vec<_> = state.roster.approvers().into_iter().map(approver).collect();
+            let standing =
+                state.standing.iter().map(|(id, it)| json!({"id": id, "summary": escape(&format!("{it:?}"))}));
+            json!({"grants": grants, "standing": standing.collect::<Vec<_>>(), "approvers": approvers})
+        }))
+    })
+}
+
+#[derive(Deserialize)]
+struct Draft {
+    decisions: Vec<Decision>,
+}
+
+async fn draft(State(inbox): Shared, Json(Draft { decisions }): Json<Draft>) -> Answer {
+    answer(|| inbox.daemon.broker.draft(decisions))
+}
+
+#[derive(Deserialize)]
+struct Proved {
+    statement: String,
+    proof: Proof,
+}
+
+async fn decide(
+    State(inbox): Shared,
+    Extension(device): Paired,
+    Json(Proved { statement, proof }): Json<Proved>,
+) -> Answer {
+    answer(|| {
+        let outcomes = inbox.daemon.broker.decide(Signed { statement, approver: device.id, proof })?;
+        Ok(outcomes.iter().map(|outcome| escape(outcome)).collect::<Vec<_>>())
+    })
+}
+
+#[derive(Deserialize)]
+struct Denial {
+    requests: Vec<Digest>,
+    note: Option<String>,
+}
+
+async fn deny(
+    State(inbox): Shared,
+    Extension(device): Paired,
+    Json(Denial { requests, note }): Json<Denial>,
+) -> Answer {
+    answer(|| {
+        // One that has been settled meanwhile does not spare the others.
+        let dismiss = |request| inbox.daemon.broker.dismiss(request, device.name.clone(), note.clone()).map(drop);
+        requests.into_iter().map(dismiss).fold(Ok(()), Result::and)
+    })
+}
+
+#[derive(Deserialize)]
+struct Freeze {
+    session: Option<String>,
+}
+
+async fn freeze(State(inbox): Shared, Json(Freeze { session }): Json<Freeze>) -> Answer {
+    answer(|| inbox.daemon.broker.freeze(session))
+}
+
+async fn push(State(inbox): Shared, Extension(device): Paired) -> Answer {
+    answer(|| Ok(json!({"key": inbox.notifiers.push_key()?, "subscribed": inbox.notifiers.is_subscribed(device.id)})))
+}
+
+#[derive(Deserialize)]
+struct Subscribing {
+    subscription: Option<Subscription>,
+}
+
+async fn subscribe(State(inbox): Shared, Extension(device): Paired, Json(asked): Json<Subscribing>) -> Answer {
+    answer(|| match asked.subscription {
+        Some(subscription) => inbox.notifiers.subscribe(device.id, subscription),
+        None => inbox.notifiers.unsubscribe(device.id),
+    })
+}
