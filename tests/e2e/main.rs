@@ -1,5 +1,5 @@
 //! Tests of the real binaries, each in a scratch home.
-#![expect(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail the test")]
+#![expect(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test's helpers fail the test")]
 
 mod pty;
 mod sandbox;

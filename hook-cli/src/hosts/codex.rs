@@ -59,14 +59,14 @@ fn action(tool: &mut Tool) -> Result<Action, BadEvent> {
 fn lone_patch(command: &str) -> Option<(&str, &str)> {
     let is_plain = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_./-".contains(&byte));
     let (head, rest) = command.trim_end_matches('\n').split_once('\n')?;
-    let (folder, head) = head.strip_prefix("cd ").map_or(Some(("", head)), |head| head.split_once(" && "))?;
+    let (folder, head) = head.strip_prefix("cd ").map_or(Some((".", head)), |head| head.split_once(" && "))?;
     let opener = head.strip_prefix("apply_patch")?.trim_start_matches(' ').strip_prefix("<<")?.trim_matches(' ');
     let quoted = ['\'', '"'].into_iter().find_map(|quote| opener.strip_prefix(quote)?.strip_suffix(quote));
     let word = quoted.unwrap_or(opener);
     let (text, last) = rest.rsplit_once('\n')?;
     let literal = quoted.is_some() || !text.contains(['$', '`', '\\']);
     let whole = last == word && !text.split('\n').any(|line| line == word);
-    let plain = [folder, word].into_iter().all(|word| is_plain(word) && !word.starts_with('-'));
+    let plain = [folder, word].into_iter().all(|word| is_plain(word) && !word.is_empty() && !word.starts_with('-'));
     (literal && whole && plain).then_some((folder, text))
 }
 

@@ -9,6 +9,8 @@ mod gemini;
 mod opencode;
 mod patch;
 mod reply;
+#[cfg(test)]
+mod tests;
 mod tool;
 
 use approvald_schema::call::Action;

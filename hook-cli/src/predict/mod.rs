@@ -4,6 +4,8 @@
 mod claude;
 mod patch;
 mod plain;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use approvald_schema::call::EditOp;

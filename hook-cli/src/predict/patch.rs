@@ -1,4 +1,6 @@
-//! One file's chunks of an `apply_patch` text, under Codex, Copilot and OpenCode. Each tries an exact match first.
+//! One file's chunks of an `apply_patch` text, under Codex, Copilot and OpenCode. Only exact matches count.
+
+use std::borrow::Borrow;
 
 use approvald_schema::event::Host;
 
@@ -34,8 +36,8 @@ pub fn apply(host: Host, before: Option<&[u8]>, chunks: &str) -> Result<Vec<u8>,
     let (mut result, mut done) = (Vec::new(), 0);
     for chunk in &chunks {
         let start = if chunk.old.is_empty() { appended(&lines, &chunks)? } else { place(host, &lines, chunk, done)? };
-        if start == 0 && !bom.is_empty() {
-            return Err(Inexact::rewrite("The patch takes in the first line, which has a byte order mark"));
+        if !bom.is_empty() && (start == 0 || chunk.anchor.is_some()) {
+            return Err(Inexact::rewrite("The patch may depend on the first line, which has a byte order mark"));
         }
         result.extend(&lines[done..start]);
         result.extend(&chunk.new);
@@ -89,29 +91,41 @@ fn appended(lines: &[&str], chunks: &[Chunk]) -> Result<usize, Inexact> {
 fn place(host: Host, lines: &[&str], chunk: &Chunk, from: usize) -> Result<usize, Inexact> {
     let unmatched = || reword("Read the file again, and copy the context, `@@` and removed lines exactly");
     let (earliest, past) = match chunk.anchor {
-        Some(anchor) => anchored(lines, anchor, from).ok_or_else(unmatched)?,
-        None => (from, from),
+        Some(anchor) => anchored(&lines[from..], anchor).ok_or_else(unmatched)?,
+        None => (0, 0),
     };
-    let start = if chunk.at_end && host != Host::OpenCode {
-        lines.strip_suffix(chunk.old.as_slice()).map(<[&str]>::len)
-    } else {
-        find(&lines[earliest..], &chunk.old).map(|offset| earliest + offset)
-    };
-    start.filter(|start| *start >= past).ok_or_else(unmatched)
+    let (rest, searched) = (&lines[from + earliest..], !chunk.at_end || host == Host::OpenCode);
+    let offset = if searched { find(rest, &chunk.old) } else { rest.strip_suffix(&*chunk.old).map(<[&str]>::len) };
+    let offset = offset.filter(|offset| earliest + offset >= past).ok_or_else(unmatched)?;
+    // Copilot takes the first loose match even where an exact one follows.
+    let blurred = |lines: &[&str]| lines.iter().map(|line| blur(line)).collect::<Vec<_>>();
+    if host == Host::Copilot
+        && searched
+        && find(&blurred(&rest[..offset + chunk.old.len()]), &blurred(&chunk.old)) != Some(offset)
+    {
+        return Err(reword("Earlier lines resemble those of a chunk, so give it more context"));
+    }
+    Ok(from + earliest + offset)
 }
 
 /// The first line that any host could take for the anchor, and the line after the last such.
-fn anchored(lines: &[&str], anchor: &str, from: usize) -> Option<(usize, usize)> {
+fn anchored(lines: &[&str], anchor: &str) -> Option<(usize, usize)> {
     let trims: [fn(&str) -> &str; 3] = [|line| line, str::trim_end, str::trim];
-    let first =
-        |anchor: &str| trims.iter().find_map(|trim| lines[from..].iter().position(|line| trim(line) == trim(anchor)));
-    let loosest = lines[from..].iter().position(|line| line.trim() == anchor.trim())?;
-    Some((from + loosest, from + first(anchor)?.max(first(anchor.trim())?) + 1))
+    let first = |anchor: &str| trims.iter().find_map(|trim| lines.iter().position(|line| trim(line) == trim(anchor)));
+    let last = first(anchor)?.max(first(anchor.trim())?);
+    let blurred = blur(anchor);
+    Some((lines.iter().position(|line| blur(line) == blurred)?, last + 1))
+}
+
+/// Lines that a host may take for the same blur to the same.
+fn blur(line: &str) -> String {
+    let kept = |c: &char| c.is_alphanumeric() || (c.is_ascii_punctuation() && !"\"'-.".contains(*c));
+    line.chars().filter(kept).collect()
 }
 
 /// Searches text and not windows of lines, so that the time is linear even in a file of equal lines.
-fn find(lines: &[&str], wanted: &[&str]) -> Option<usize> {
-    let framed = |lines: &[&str]| format!("\n{}\n", lines.join("\n"));
+fn find<S: Borrow<str>>(lines: &[S], wanted: &[S]) -> Option<usize> {
+    let framed = |lines: &[S]| format!("\n{}\n", lines.join("\n"));
     let text = framed(lines);
     text.find(&framed(wanted)).filter(|_| !lines.is_empty()).map(|offset| text[..offset].matches('\n').count())
 }

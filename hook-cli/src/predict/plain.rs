@@ -27,16 +27,19 @@ pub fn gemini_replace(before: Option<&[u8]>, old: &str, new: &str, all: bool) ->
 pub fn copilot_write(before: Option<&[u8]>, content: &str) -> Result<Vec<u8>, Inexact> {
     match before {
         Some(_) => Err(Inexact("The file exists, so it cannot be created. Edit it instead.".to_owned())),
+        None if content == "\n" => Err(Inexact("A lone line end may be dropped. Leave the file empty.".to_owned())),
         None => Ok(content.into()),
     }
 }
 
 pub fn copilot_replace(before: Option<&[u8]>, old: &str, new: &str) -> Result<Vec<u8>, Inexact> {
     let edit = Replacement::new(before, old, new, false)?;
+    if edit.crlf && old != to_crlf(old) {
+        return Err(Inexact("The file has CRLF line ends. Replace one line at a time.".to_owned()));
+    }
     if new.is_empty() && !edit.old.ends_with('\n') && edit.text.contains(&format!("{}\n", edit.old)) {
         return Err(Inexact(
-            "It is not certain whether this deletion takes the line end with it. Include the next line in both the \
-             old text and the new."
+            "It is not certain whether this deletion takes the line end with it. Put the line end in the old text."
                 .to_owned(),
         ));
     }

@@ -1,1 +1,20 @@
-//! The hook under each host.
+//! The hook under every host: the real clients against a scripted model, and the hook alone where it must fail closed.
+
+pub mod agent;
+pub mod client;
+pub mod model;
+mod predictions;
+
+/// A test for each of the named clients, which calls `$test` with it.
+macro_rules! for_each_client {
+    ($test:ident: $($client:ident),+) => {
+        #[expect(non_snake_case, reason = "each test is named after its client")]
+        mod $test {
+            $(#[test]
+            fn $client() {
+                super::$test(crate::hosts::client::Client::$client);
+            })+
+        }
+    };
+}
+use for_each_client;
