@@ -30,7 +30,11 @@ pub fn routine_calls(sandbox: &Sandbox) -> [(&'static str, Value); 4] {
 pub fn routine(options: &Options) {
     let sandbox = machine(options, "wait = \"0s\"");
     let mut subjects = Subject::builds(&sandbox, options);
-    let peer = |line: &String| Subject { name: line.clone(), argv: line.split(' ').map(str::to_owned).collect(), checks: false };
+    let peer = |line: &String| Subject {
+        name: line.clone(),
+        argv: line.split(' ').map(str::to_owned).collect(),
+        checks: false,
+    };
     subjects.extend(options.peer.iter().map(peer));
     compare(&sandbox, &subjects, options.rounds, || routine_calls(&sandbox).into());
 }
@@ -80,7 +84,10 @@ pub fn traffic(options: &Options) {
         }
         for (index, subject) in subjects.iter().enumerate() {
             // A session for each build, or all but the first would find a gated call already parked.
-            let event = with(&sandbox.pre_bash(case["command"].as_str().unwrap()), json!({"cwd": cwd, "session_id": index.to_string()}));
+            let event = with(
+                &sandbox.pre_bash(case["command"].as_str().unwrap()),
+                json!({"cwd": cwd, "session_id": index.to_string()}),
+            );
             times[index].push(subject.run(&sandbox, &event).0);
             subject.run(&sandbox, &after(&event));
         }

@@ -26,10 +26,13 @@ fn pending(sandbox: &Sandbox) -> Pending {
 fn approval(sandbox: &Sandbox, requests: &[Digest]) -> Signed {
     let log = Reader::open(&sandbox.state.join("approvald.db")).unwrap();
     let (head, until) = (log.head().unwrap(), Time::now().plus(Duration::from_secs(600)));
-    let decisions = requests.iter().map(|request| Decision::Approve { request: *request, hunks: Vec::new(), until }).collect();
+    let decisions =
+        requests.iter().map(|request| Decision::Approve { request: *request, hunks: Vec::new(), until }).collect();
     let (approvald_statement, nonce) = (statement::VERSION, random().unwrap());
-    let statement = Statement { approvald_statement, log: log.id(), size: head.size, root: head.root, nonce, decisions };
-    ssh::sign(&ssh_key::PrivateKey::from_openssh(sandbox.read(&sandbox.key)).unwrap(), json!(statement).to_string()).unwrap()
+    let statement =
+        Statement { approvald_statement, log: log.id(), size: head.size, root: head.root, nonce, decisions };
+    ssh::sign(&ssh_key::PrivateKey::from_openssh(sandbox.read(&sandbox.key)).unwrap(), json!(statement).to_string())
+        .unwrap()
 }
 
 fn decide(sandbox: &Sandbox, signed: Signed) {
@@ -44,7 +47,9 @@ pub fn release(options: &Options) {
     for round in 0..options.rounds.min(100) {
         let call = sandbox.pre_bash(&format!("gh release create v{round}"));
         let mut hook = sandbox.hold(&call);
-        let held = eventually("it is held", || pending(&sandbox).requests.pop().filter(|open| open.delivery == Delivery::Releases));
+        let held = eventually("it is held", || {
+            pending(&sandbox).requests.pop().filter(|open| open.delivery == Delivery::Releases)
+        });
         let signed = approval(&sandbox, &[held.id]);
         let mut reply = vec![0];
         std::thread::scope(|scope| {
@@ -111,7 +116,12 @@ pub fn crowd(options: &Options) {
     let alone = rush(&sandbox);
     sandbox.serve();
 
-    let call = |n: usize| with(&sandbox.pre_bash(&format!("gh release create v{n}")), json!({"session_id": format!("agent-{}", n % AGENTS)}));
+    let call = |n: usize| {
+        with(
+            &sandbox.pre_bash(&format!("gh release create v{n}")),
+            json!({"session_id": format!("agent-{}", n % AGENTS)}),
+        )
+    };
     let held: Vec<_> = (0..OPEN).map(|n| sandbox.hold(&call(n))).collect();
     let open = eventually("all are open", || Some(pending(&sandbox).requests).filter(|open| open.len() == OPEN));
     let crowded = rush(&sandbox);
@@ -125,5 +135,8 @@ pub fn crowd(options: &Options) {
     }
     let allowed = held.into_iter().map(Heard::from).filter(|heard| heard.decision == "allow").count();
     sandbox.ok(&["log", "verify"]);
-    println!("{allowed} of {OPEN} held calls were released by their approvals; {} unwatched periods", sandbox.records("unwatched").len());
+    println!(
+        "{allowed} of {OPEN} held calls were released by their approvals; {} unwatched periods",
+        sandbox.records("unwatched").len()
+    );
 }

@@ -49,7 +49,8 @@ fn main() {
             "--traffic" => options.traffic = Some(value().into()),
             "--files" => options.files = value().parse().unwrap(),
             "--rounds" => options.rounds = value().parse().unwrap(),
-            name => wanted.push(PARTS.iter().find(|part| part.0 == name).unwrap_or_else(|| panic!("there is no part {name}"))),
+            name => wanted
+                .push(PARTS.iter().find(|part| part.0 == name).unwrap_or_else(|| panic!("there is no part {name}"))),
         }
     }
     for (name, measure) in if wanted.is_empty() { PARTS.iter().collect() } else { wanted } {

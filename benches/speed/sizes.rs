@@ -12,10 +12,16 @@ type Input = (&'static str, &'static [usize], fn(&Sandbox, usize) -> Value);
 const INPUTS: [Input; 6] = [
     ("ordinary write, KB", &[10, 100, 1000, 10_000, 70_000], |sandbox, n| sandbox.pre_write("big.txt", &lines(n * 25))),
     ("protected write, KB", &[10, 100, 1000, 10_000], |sandbox, n| sandbox.pre_write(CI, &lines(n * 25))),
-    ("heredoc, KB", &[10, 100, 1000, 10_000], |sandbox, n| sandbox.pre_bash(&format!("cat > big.txt <<'E'\n{}E", lines(n * 25)))),
+    ("heredoc, KB", &[10, 100, 1000, 10_000], |sandbox, n| {
+        sandbox.pre_bash(&format!("cat > big.txt <<'E'\n{}E", lines(n * 25)))
+    }),
     ("commands in a chain", &[10, 100, 1000, 100_000], |sandbox, n| sandbox.pre_bash(&vec!["ls src"; n].join(" && "))),
-    ("words in a command", &[100, 1000, 10_000, 1_000_000], |sandbox, n| sandbox.pre_bash(&format!("echo{}", " word".repeat(n)))),
-    ("nested substitutions", &[2, 20, 200, 20_000], |sandbox, n| sandbox.pre_bash(&format!("{}ls{}", "echo $(".repeat(n), ")".repeat(n)))),
+    ("words in a command", &[100, 1000, 10_000, 1_000_000], |sandbox, n| {
+        sandbox.pre_bash(&format!("echo{}", " word".repeat(n)))
+    }),
+    ("nested substitutions", &[2, 20, 200, 20_000], |sandbox, n| {
+        sandbox.pre_bash(&format!("{}ls{}", "echo $(".repeat(n), ")".repeat(n)))
+    }),
 ];
 
 /// 40 bytes each.

@@ -25,7 +25,11 @@ impl Subject {
     }
 
     fn hook_at(sandbox: &Sandbox, name: &str, path: &str) -> Self {
-        Self { name: name.into(), argv: vec![path.into(), "--home".into(), sandbox.state.display().to_string()], checks: true }
+        Self {
+            name: name.into(),
+            argv: vec![path.into(), "--home".into(), sandbox.state.display().to_string()],
+            checks: true,
+        }
     }
 
     /// The baseline, then each build of the hook.

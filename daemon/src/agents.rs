@@ -42,7 +42,8 @@ struct Session {
     worktree: String,
     last_seen: Time,
     presence: Presence,
-    mail: Vec<String>,
+    /// Each notice, with the request whose answer it is.
+    mail: Vec<(String, Option<Digest>)>,
     /// The requests that the mail answers.
     answers: Vec<Digest>,
     refusals: HashMap<Digest, u32>,
@@ -123,6 +124,25 @@ impl Agents {
 
     /// Leaves a notice for the agent's next event.
     pub fn tell(&self, agent: &Agent, notice: String) {
+        self.post(agent, (notice, None));
+    }
+
+    /// Leaves the answer to a request.
+    pub fn answer(&self, agent: &Agent, request: Digest, notice: String) {
+        self.post(agent, (notice, Some(request)));
+    }
+
+    /// Takes back the unread answers to these requests, which the agent has now met for itself.
+    pub fn retract(&self, agent: &Agent, requests: &[Digest]) {
+        let mut table = self.table.lock();
+        let mail = &mut table.session(agent).mail;
+        let retracted = mail.extract_if(.., |(_, about)| about.is_some_and(|id| requests.contains(&id))).count();
+        if retracted > 0 && mail.is_empty() {
+            self.policies.set_mail(agent, false);
+        }
+    }
+
+    fn post(&self, agent: &Agent, notice: (String, Option<Digest>)) {
         let mut table = self.table.lock();
         let mail = &mut table.session(agent).mail;
         if !mail.contains(&notice) {
@@ -156,7 +176,7 @@ impl Agents {
         if !mail.is_empty() {
             self.policies.set_mail(agent, false);
         }
-        mail
+        mail.into_iter().map(|(notice, _)| notice).collect()
     }
 
     /// Counts one more refusal of this call, and returns how many there have been.

@@ -33,10 +33,11 @@ pub(super) enum Screened<'a> {
 
 /// What a person has already said about a gated call.
 pub(super) enum Found {
-    Grant(Granted),
+    /// With the requests that it came from.
+    Grant(Granted, Vec<Digest>),
     /// This very call has been allowed, and is firing the hook again.
     Echo,
-    Denial(String),
+    Denial(String, Digest),
 }
 
 impl Broker {
@@ -128,10 +129,13 @@ impl Broker {
                 && desk.askers(case).any(|asker| asker.session == gated.judged.agent.session)
         };
         let denied = tx.state().cases.values().filter(denies).max_by_key(|case| case.seq);
-        let denial = denied.map(|case| words::answered(tx.log(), case)).transpose()?;
+        let denial = denied.map(|case| words::answered(tx.log(), case).map(|text| Found::Denial(text, case.id)));
+        let denial = denial.transpose()?;
         // Once a person has rejected some of a patch, its ordinary files need their approval too.
-        let granted = grants::redeem(tx, gated, denial.is_some(), Time::now())?;
-        Ok(granted.map(Found::Grant).or(denial.map(Found::Denial)))
+        let Some(granted) = grants::redeem(tx, gated, denial.is_some(), Time::now())? else { return Ok(denial) };
+        let used = tx.state().grants().filter(|(_, held)| granted.grants.contains(&held.id));
+        let requests = used.map(|(case, _)| case.id).collect();
+        Ok(Some(Found::Grant(granted, requests)))
     }
 
     fn is_echo(&self, gated: &Gated<'_>) -> bool {
@@ -153,9 +157,12 @@ impl Broker {
     pub(super) fn rule(&self, desk: parking_lot::MutexGuard<'_, Desk>, gated: Gated<'_>, found: Found) -> Ruling {
         match found {
             Found::Echo => Ruling::Allow,
-            Found::Denial(text) => denial(text, self.agents.refused(gated.judged.agent, gated.likeness.call)),
-            Found::Grant(_) if gated.topic == Topic::Prompt => Ruling::Allow,
-            Found::Grant(granted) => {
+            Found::Denial(text, request) => {
+                self.agents.retract(gated.judged.agent, &[request]);
+                denial(text, self.agents.refused(gated.judged.agent, gated.likeness.call))
+            }
+            Found::Grant(..) if gated.topic == Topic::Prompt => Ruling::Allow,
+            Found::Grant(granted, requests) => {
                 let Judged { agent, call, .. } = gated.judged;
                 self.allowed.lock().entry(agent.session.clone()).or_default().push(Allowed {
                     key: call.key.clone(),
@@ -163,6 +170,7 @@ impl Broker {
                     likeness: Some((gated.likeness.effect, gated.judged.text_digest())),
                 });
                 drop(desk);
+                self.agents.retract(agent, &requests);
                 tracing::info!(session = agent.session, "allowed under a grant");
                 self.open_window(gated.judged, Some(granted));
                 Ruling::Allow
