@@ -51,7 +51,7 @@ impl Stored {
             Ok(record) => return Err(Error::record(seq, format!("says that it is record {}", record.seq))),
             Err(error) => match serde_json::from_str::<Frame>(text) {
                 Ok(Frame { v, .. }) if v != record::VERSION => format!("has format {v}"),
-                Ok(Frame { kind, .. }) if !crate::summary::KINDS.contains(&kind.as_str()) => {
+                Ok(Frame { kind, .. }) if seq > 0 && !crate::summary::KINDS.contains(&kind.as_str()) => {
                     format!("is of the unknown kind {kind:?}")
                 }
                 _ => return Err(Error::record(seq, format!("cannot be read: {error}"))),
@@ -71,6 +71,21 @@ pub struct Entry {
     pub signature: Bytes,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub content: Vec<Content>,
+}
+
+impl Entry {
+    /// Demands that `body`, which is this entry's, seals each piece of the content.
+    pub(crate) fn check_content(&self, body: &Body) -> Result<(), Error> {
+        if self.content.is_empty() {
+            return Ok(());
+        }
+        let mut sealed = sealed_in(body);
+        sealed.sort_unstable();
+        if self.content.iter().all(|content| sealed.binary_search(&content.digest()).is_ok()) {
+            return Ok(());
+        }
+        Err(Error::record(self.seq, "has content that is not what it sealed"))
+    }
 }
 
 /// The digests of the content that may be kept beside a record.

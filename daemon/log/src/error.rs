@@ -17,6 +17,10 @@ pub enum Error {
     NoLog(PathBuf),
     #[error("the log has no record {0}")]
     NoRecord(u64),
+    #[error(
+        "a receipt from a log of {receipt} records cannot be compared with a checkpoint of {checkpoint}: check an export"
+    )]
+    OtherSize { receipt: u64, checkpoint: u64 },
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
     #[error("cannot read the log: {0}")]

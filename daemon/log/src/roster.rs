@@ -135,7 +135,7 @@ pub(crate) fn changes_roster(decision: &Decision) -> bool {
 }
 
 /// The statement, with its proof unchecked.
-pub(crate) fn read_statement(signed: &Signed) -> Result<Statement, Error> {
+pub fn read_statement(signed: &Signed) -> Result<Statement, Error> {
     #[derive(serde::Deserialize)]
     struct Frame {
         approvald_statement: u32,

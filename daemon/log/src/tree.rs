@@ -73,3 +73,67 @@ pub(crate) trait Nodes {
         siblings(seq, size).into_iter().rev().map(|leaves| self.root(leaves)).collect()
     }
 }
+
+/// Whether `path` leads from the record `seq` with this hash to the head's root.
+pub(crate) fn includes(head: Head, seq: u64, hash: Digest, path: &[Digest]) -> bool {
+    if seq >= head.size {
+        return false;
+    }
+    let siblings = siblings(seq, head.size);
+    let climb = |node, (leaves, sibling): (&Range<u64>, &Digest)| {
+        if leaves.start > seq { parent(node, *sibling) } else { parent(*sibling, node) }
+    };
+    siblings.len() == path.len() && siblings.iter().rev().zip(path).fold(leaf(hash), climb) == head.root
+}
+
+/// The right edge of a growing tree: enough for its root at any size within [`REACH`] of the present one.
+#[derive(Default)]
+pub(crate) struct Edge {
+    pub size: u64,
+    /// A ring of the latest nodes of each level.
+    levels: Vec<Vec<Digest>>,
+}
+
+impl Edge {
+    pub fn push(&mut self, hash: Digest) -> Result<(), Error> {
+        for (level, node) in (0..).zip(self.completed_by(self.size, hash)?) {
+            if self.levels.len() == level as usize {
+                self.levels.push(Vec::new());
+            }
+            let ring = &mut self.levels[level as usize];
+            match ring.get_mut(Self::slot(level, self.size)) {
+                Some(slot) => *slot = node,
+                None => ring.push(node),
+            }
+        }
+        self.size += 1;
+        Ok(())
+    }
+
+    fn slot(level: u32, last: u64) -> usize {
+        ((last >> level) % ((REACH >> level) + 2)) as usize
+    }
+}
+
+impl Nodes for Edge {
+    fn node(&self, level: u32, last: u64) -> Result<Digest, Error> {
+        let node = self.levels.get(level as usize).and_then(|ring| ring.get(Self::slot(level, last)));
+        node.copied().ok_or(Error::NoRecord(last))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_edge_remembers_every_root_within_reach() {
+        let (mut edge, mut roots) = (Edge::default(), vec![Digest::of([])]);
+        for seq in 0..2 * REACH + 77 {
+            edge.push(Digest::of(seq.to_be_bytes())).unwrap();
+            roots.push(edge.root(0..edge.size).unwrap());
+            let oldest = edge.size.saturating_sub(REACH);
+            assert_eq!(edge.root(0..oldest).unwrap(), roots[oldest as usize], "at size {}", edge.size);
+        }
+    }
+}

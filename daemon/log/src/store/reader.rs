@@ -66,7 +66,7 @@ impl Reader {
 
     pub fn head(&self) -> Result<Head, Error> {
         let size = self.size()?;
-        Ok(Head { size, root: self.db.root(0..size)? })
+        Ok(Head { size, root: self.root(size)? })
     }
 
     pub fn get(&self, seq: u64) -> Result<Stored, Error> {
@@ -123,6 +123,28 @@ impl Reader {
         Ok(Entry { content, ..self.signed(seq)? })
     }
 
+    /// Hands over each entry in `seqs` as [`Self::entry`] would, but in one pass. A missing record is passed over.
+    pub fn scan<E: From<Error>>(
+        &self,
+        seqs: Range<u64>,
+        mut visit: impl FnMut(Entry) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let bounds = [seqs.start, seqs.end].map(|seq| seq.min(i64::MAX as u64));
+        let prepare = |columns| self.db.prepare(&format!("SELECT {columns} WHERE seq >= ? AND seq < ? ORDER BY seq"));
+        let mut records = prepare("seq, record, signature FROM records").map_err(Error::from)?;
+        let mut contents = prepare("salt, text, secret, seq FROM contents").map_err(Error::from)?;
+        let contents = contents.query_map(bounds, |row| Ok((row.get::<_, u64>(3)?, content(row)?)));
+        let mut contents = contents.map_err(Error::from)?.peekable();
+        for entry in records.query_map(bounds, entry).map_err(Error::from)? {
+            let mut entry = entry.map_err(Error::from)?;
+            while let Some(next) = contents.next_if(|next| !matches!(next, Ok((seq, _)) if *seq > entry.seq)) {
+                entry.content.push(next.map_err(Error::from)?.1);
+            }
+            visit(entry)?;
+        }
+        Ok(())
+    }
+
     /// Signs the present head with the daemon's key, from the folder `keys`.
     pub fn checkpoint(&self, keys: &Path) -> Result<Checkpoint, Error> {
         let head = self.head()?;
@@ -132,7 +154,7 @@ impl Reader {
     /// Demands that the log begins with the checkpoint's records, going by the index and so at once.
     pub fn extends(&self, checkpoint: &Checkpoint) -> Result<(), Error> {
         let size = checkpoint.head.size;
-        checkpoint.check(self.id, self.size()?, || Ok((self.db.root(0..size)?, self.key_for(size)?)))
+        checkpoint.check(self.id, self.size()?, || Ok((self.root(size)?, self.key_for(size)?)))
     }
 
     /// The RFC 6962 audit path of a record, in the tree of the first `size`.
@@ -140,7 +162,16 @@ impl Reader {
         if seq >= size { Err(Error::NoRecord(seq)) } else { self.db.audit_path(seq, size) }
     }
 
-    pub(crate) fn marked(&self, mark: Mark) -> Result<Vec<Stored>, Error> {
+    /// The records that name the daemon's keys and the approvers, which every receipt needs.
+    pub(crate) fn credentials(&self) -> Result<Vec<u64>, Error> {
+        Ok([Mark::Key.find(&self.db)?, Mark::Roster.find(&self.db)?].concat())
+    }
+
+    pub(crate) fn root(&self, size: u64) -> Result<Digest, Error> {
+        self.db.root(0..size)
+    }
+
+    fn marked(&self, mark: Mark) -> Result<Vec<Stored>, Error> {
         mark.find(&self.db)?.into_iter().map(|seq| self.get(seq)).collect()
     }
 

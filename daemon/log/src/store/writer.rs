@@ -17,7 +17,6 @@ use crate::entry::sealed_in;
 use crate::error::require;
 use crate::key::{Public, Secret, record_message};
 use crate::roster::{check_history, read_statement};
-use crate::tree::Nodes;
 use crate::{Error, Reader, Stored, new_key};
 
 /// The one writer. It also reads, and sees what it has appended but not yet committed.
@@ -63,6 +62,14 @@ impl Log {
         let reader = Reader::over(db)?;
         let key = Secret::load(keys, &reader.key_for(reader.size()?)?)?;
         Ok(Self { reader, keys: keys.to_owned(), key, replaced: Vec::new(), erasing: false })
+    }
+
+    /// Makes every index again from the records. Nothing else may be writing.
+    pub fn reindex(database: &Path) -> Result<(), Error> {
+        let reader = Reader::over(connect_to_write(database)?.0)?;
+        reader.db.execute_batch("BEGIN IMMEDIATE; DELETE FROM tree; DELETE FROM marks; DELETE FROM live")?;
+        reader.records(0..u64::MAX)?.try_for_each(|stored| index::add(&reader.db, &stored?))?;
+        Ok(reader.db.execute_batch("COMMIT")?)
     }
 
     /// Adds a record to the current transaction, starting one if need be. A decision whose statement is for
@@ -153,7 +160,7 @@ impl Log {
     }
 
     fn live_message(&self, size: u64, seqs: &str) -> Result<Vec<u8>, Error> {
-        Ok(format!("approvald live v1\n{}\n{seqs}", self.db.root(0..size)?).into_bytes())
+        Ok(format!("approvald live v1\n{}\n{seqs}", self.root(size)?).into_bytes())
     }
 
     fn erase(&self, before: Time) -> Result<(), Error> {

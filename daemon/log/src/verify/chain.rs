@@ -1,0 +1,146 @@
+//! Follows a whole log from its first record.
+
+use std::collections::HashSet;
+
+use approvald_schema::approver::Proof;
+use approvald_schema::record::Body;
+use approvald_schema::{Bytes, Digest};
+
+use super::grants::Grants;
+use super::{Checked, Verdict};
+use crate::error::require;
+use crate::key::Public;
+use crate::roster::check_history;
+use crate::tree::{Edge, Nodes};
+use crate::{Checkpoint, Entry, Error, Head, Roster, Stored};
+
+/// One signature vouches for all records before it. Checking one in this many bounds the search for the first bad one.
+const STRIDE: usize = 1024;
+
+pub(super) struct Chain<'a> {
+    checkpoints: &'a [Checkpoint],
+    verdict: Verdict,
+    /// Absent before the first record.
+    key: Option<Public>,
+    /// The hash and the signature of the last record.
+    last: (Digest, Bytes),
+    /// The number, hash and signature of each record since the last whose signature was checked.
+    unvouched: Vec<(u64, Digest, Bytes)>,
+    tree: Edge,
+    roster: Roster,
+    nonces: HashSet<Digest>,
+    grants: Grants,
+    /// The root and the key at the size of each checkpoint that has been passed.
+    passed: Vec<(Head, Public)>,
+}
+
+impl<'a> Chain<'a> {
+    pub fn new(checkpoints: &'a [Checkpoint]) -> Self {
+        Self {
+            checkpoints,
+            verdict: Verdict::new(Digest::default(), Head { size: 0, root: Digest::default() }),
+            key: None,
+            last: Default::default(),
+            unvouched: Vec::new(),
+            tree: Edge::default(),
+            roster: Roster::default(),
+            nonces: HashSet::new(),
+            grants: Grants::default(),
+            passed: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, entry: Entry, visit: &mut impl FnMut(Checked<'_>)) -> Result<(), Error> {
+        let seq = self.tree.size;
+        if entry.seq != seq {
+            let hint = if seq == 0 { " (a resumed export is checked together with its earlier parts)" } else { "" };
+            return Err(Error::record(seq, format!("is missing: record {} is in its place{hint}", entry.seq)));
+        }
+        let stored = Stored::parse(seq, &entry.record);
+        let hash = stored.as_ref().map_or_else(|_| Digest::of(&entry.record), |stored| stored.hash);
+        // Noted before any error, so that a record of an unknown kind is believed only if it is signed.
+        self.unvouched.push((seq, hash, entry.signature.clone()));
+        let stored = stored?;
+        let record = &stored.record;
+        if (record.prev, &record.prev_signature) != (self.last.0, &self.last.1) {
+            return Err(Error::record(seq, "does not follow the record before it"));
+        }
+        match (&record.body, self.key) {
+            (Body::Start { key, .. }, None) => {
+                (self.key, self.verdict.log) = (Some(Public::parse(key).map_err(|error| error.at(seq))?), hash);
+            }
+            (_, None) => return Err(Error::record(seq, "is not the start of a log")),
+            (Body::Start { .. }, Some(_)) => return Err(Error::record(seq, "starts the log a second time")),
+            (Body::Rotate { key }, Some(_)) => {
+                self.vouch()?;
+                self.key = Some(Public::parse(key).map_err(|error| error.at(seq))?);
+            }
+            _ if self.unvouched.len() >= STRIDE => self.vouch()?,
+            _ => {}
+        }
+        entry.check_content(&record.body)?;
+        let statement = self.roster.apply(&record.body).map_err(|error| error.at(seq))?;
+        if let (Some(statement), Body::Decision(signed)) = (&statement, &record.body) {
+            check_history(statement, self.verdict.log, seq, &self.tree).map_err(|error| error.at(seq))?;
+            require(self.nonces.insert(statement.nonce), "its statement was used before")
+                .map_err(|error| error.at(seq))?;
+            if !matches!(signed.proof, Proof::Telegram { .. }) {
+                self.verdict.countersigned = self.verdict.countersigned.max(statement.size);
+            }
+        }
+        self.grants.apply(&stored, statement.as_ref()).map_err(|why| Error::record(seq, why))?;
+        self.tree.push(hash)?;
+        if let Some(key) = self.key.filter(|_| self.checkpoints.iter().any(|known| known.head.size == seq + 1)) {
+            self.passed.push((self.head()?, key));
+        }
+        self.verdict.count(&record.body);
+        visit(Checked {
+            stored: &stored,
+            content: &entry.content,
+            statement: statement.as_ref(),
+            roster: &self.roster,
+        });
+        self.last = (hash, entry.signature);
+        Ok(())
+    }
+
+    /// `read` is how pushing the entries ended.
+    pub fn finish(mut self, read: Result<(), Error>) -> Result<Verdict, Error> {
+        if let Err(error) = read {
+            self.check_each()?;
+            return Err(error);
+        }
+        require(self.key.is_some(), "it holds no records")?;
+        self.vouch()?;
+        self.verdict.head = self.head()?;
+        for checkpoint in self.checkpoints {
+            let size = checkpoint.head.size;
+            let passed = self.passed.iter().find(|(head, _)| head.size == size).map(|(head, key)| (head.root, *key));
+            checkpoint.check(self.verdict.log, self.tree.size, || passed.ok_or(Error::NoRecord(size)))?;
+            self.verdict.anchored = self.verdict.anchored.max(size);
+        }
+        Ok(self.verdict)
+    }
+
+    fn head(&self) -> Result<Head, Error> {
+        Ok(Head { size: self.tree.size, root: self.tree.root(0..self.tree.size)? })
+    }
+
+    fn vouch(&mut self) -> Result<(), Error> {
+        if let Some(Err(error)) = self.unvouched.last().map(|last| self.check(last)) {
+            self.check_each()?;
+            return Err(error);
+        }
+        self.unvouched.clear();
+        Ok(())
+    }
+
+    /// A changed record shows only at the next one, or at the next signature that is checked. This finds it.
+    fn check_each(&self) -> Result<(), Error> {
+        self.unvouched.iter().try_for_each(|record| self.check(record))
+    }
+
+    fn check(&self, (seq, hash, signature): &(u64, Digest, Bytes)) -> Result<(), Error> {
+        self.key.map_or(Ok(()), |key| key.check_record(self.verdict.log, *seq, *hash, signature))
+    }
+}
