@@ -44,8 +44,6 @@ struct Session {
     presence: Presence,
     /// Each notice, with the request whose answer it is.
     mail: Vec<(String, Option<Digest>)>,
-    /// The requests that the mail answers.
-    answers: Vec<Digest>,
     refusals: HashMap<Digest, u32>,
 }
 
@@ -128,13 +126,14 @@ impl Agents {
     }
 
     /// Leaves the answer to a request.
-    pub fn answer(&self, agent: &Agent, request: Digest, notice: String) {
+    pub fn tell_answer(&self, agent: &Agent, request: Digest, notice: String) {
         self.post(agent, (notice, Some(request)));
     }
 
     /// Takes back the unread answers to these requests, which the agent has now met for itself.
     pub fn retract(&self, agent: &Agent, requests: &[Digest]) {
         let mut table = self.table.lock();
+        requests.iter().for_each(|request| table.hear(*request));
         let mail = &mut table.session(agent).mail;
         let retracted = mail.extract_if(.., |(_, about)| about.is_some_and(|id| requests.contains(&id))).count();
         if retracted > 0 && mail.is_empty() {
@@ -154,12 +153,6 @@ impl Agents {
         self.policies.set_mail(agent, true);
     }
 
-    /// As [`Self::tell`], for the answer to a request.
-    pub fn tell_answer(&self, agent: &Agent, request: Digest, notice: String) {
-        self.tell(agent, notice);
-        self.table.lock().session(agent).answers.push(request);
-    }
-
     /// Notes that a waiting call was given the answer to this request.
     pub fn answered(&self, request: Digest) {
         self.table.lock().hear(request);
@@ -171,11 +164,11 @@ impl Agents {
 
     pub fn take_mail(&self, agent: &Agent) -> Vec<String> {
         let mut table = self.table.lock();
-        std::mem::take(&mut table.session(agent).answers).into_iter().for_each(|request| table.hear(request));
         let mail = std::mem::take(&mut table.session(agent).mail);
         if !mail.is_empty() {
             self.policies.set_mail(agent, false);
         }
+        mail.iter().filter_map(|(_, request)| *request).for_each(|request| table.hear(request));
         mail.into_iter().map(|(notice, _)| notice).collect()
     }
 
@@ -208,7 +201,6 @@ impl Table {
             last_seen: Time::now(),
             presence: Presence::Unknown,
             mail: Vec::new(),
-            answers: Vec::new(),
             refusals: HashMap::new(),
         })
     }

@@ -163,12 +163,12 @@ impl Broker {
                 }
             }
             let unused = tx.state().grants().filter(|(_, held)| held.is_usable(Time::now()));
-            let news =
-                unused.map(|(case, _)| Ok((case.request.origin.agent.clone(), words::answered(tx.log(), case)?)));
+            let news = unused
+                .map(|(case, _)| Ok((case.request.origin.agent.clone(), case.id, words::answered(tx.log(), case)?)));
             news.collect::<anyhow::Result<Vec<_>>>()
         })?;
-        for (agent, notice) in news {
-            agent.inspect(|agent| self.agents.tell(agent, notice));
+        for (agent, request, notice) in news {
+            agent.inspect(|agent| self.agents.tell_answer(agent, request, notice));
         }
         Ok(())
     }

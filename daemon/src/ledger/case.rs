@@ -110,7 +110,11 @@ impl Likeness {
         if matches!(topic, Topic::Command | Topic::Prompt) {
             serde_json::to_writer(&mut call, &(&shown.command, &shown.cwd))?;
             let call = Digest::of(call);
-            return Ok(Self { call, effect: Digest::of_parts(&[&call.0, &serde_json::to_vec(&shown.parts)?]) });
+            // A reason about the whole call, such as that its losses cannot be saved, is part of what was approved.
+            let warnings = shown.reasons.iter().filter(|reason| reason.part.is_none());
+            let warnings: BTreeSet<&str> = warnings.map(|reason| reason.source.as_str()).collect();
+            let effect = Digest::of_parts(&[&call.0, &serde_json::to_vec(&(&shown.parts, warnings))?]);
+            return Ok(Self { call, effect });
         }
         for hunk in hunks {
             match &hunk.change {

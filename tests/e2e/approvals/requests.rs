@@ -33,6 +33,14 @@ fn a_late_approval_reaches_the_agent_at_its_next_event_even_after_a_restart() {
 }
 
 #[test]
+fn a_retry_is_not_also_told_to_retry() {
+    let sandbox = Sandbox::start();
+    grant(&sandbox, &one_edit(&sandbox));
+    assert!(!sandbox.send(&one_edit(&sandbox)).allows().text.contains("again"));
+    assert_eq!(sandbox.send(&sandbox.pre_bash("ls")).passes().text, "");
+}
+
+#[test]
 fn a_denial_carries_its_note_and_stands_for_that_session() {
     let mut sandbox = patient(Fixture::clean());
     let held = sandbox.hold(&one_edit(&sandbox));
