@@ -14,6 +14,7 @@ pub mod effect;
 pub mod event;
 pub mod grant;
 pub mod hunk;
+pub mod json;
 pub mod record;
 pub mod request;
 pub mod sealed;

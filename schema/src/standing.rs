@@ -17,3 +17,9 @@ pub enum Standing {
     /// One agent session's high calls pass until then. Protected paths and critical calls are not covered.
     Elevate { session: String, until: Time },
 }
+
+impl Standing {
+    pub fn is_live(&self, now: Time) -> bool {
+        !matches!(self, Self::Elevate { until, .. } if *until <= now)
+    }
+}

@@ -70,6 +70,7 @@ impl Broker {
             .map(|waiter| (waiter.request, waiter.incoming.event.agent.session.clone()))
             .collect();
         drop(desk);
+        self.policies.note_confirmations();
         for (waiter, gated, found) in ready {
             _ = waiter.ruling.send(self.rule(self.desk.lock(), *gated, found));
         }

@@ -59,8 +59,12 @@ impl Facts {
     /// As seen by this agent, whose hook is the process `hook`.
     pub fn of_agent(self, agent: &Agent, session: Session, hook: Option<u32>) -> Self {
         let has_mail = session.mail.contains(agent.subagent.as_deref().unwrap_or_default());
-        let run_roles = hook.map(|hook| roles_above(&self.shared.runs, hook)).unwrap_or_default();
-        Self { session, has_mail, run_roles, agent_type: agent.agent_type.clone(), ..self }
+        Self { session, has_mail, agent_type: agent.agent_type.clone(), ..self }.under_runs(hook)
+    }
+
+    /// With the roles of the runs that this process is, or lies below.
+    pub fn under_runs(self, process: Option<u32>) -> Self {
+        Self { run_roles: process.map(|pid| roles_above(&self.shared.runs, pid)).unwrap_or_default(), ..self }
     }
 }
 
@@ -110,8 +114,7 @@ impl Situation {
             let role = terms.roles.get(&name).cloned().unwrap_or_else(|| RoleTerms::read_only(&terms.profile));
             (name, role)
         };
-        let current =
-            |standing: &Standing| !matches!(standing, Standing::Elevate { until, .. } if *until <= Time::now());
+        let current = |standing: &Standing| standing.is_live(Time::now());
         let unknown_user = shared.policy.is_unknown().then(|| home.config());
         let scene = Scene {
             workspace: Some(pin.workspace.clone()).filter(|dir| pin::can_be_workspace(&machine, dir)),

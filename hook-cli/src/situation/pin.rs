@@ -17,6 +17,10 @@ const MAX_CREATED: usize = 64;
 
 /// The pin after `event`, stored if it is new. `known` is the one before, if the caller remembers it.
 pub fn follow(home: &Home, machine: &dyn Machine, event: &Event, known: Option<Pin>) -> Pin {
+    if event.agent.session.is_empty() {
+        // With no id there is nothing to tell this agent session from the next by.
+        return first(home, machine, event);
+    }
     let file = StateFile::pin(home, &event.agent.session, event.agent.subagent.as_deref());
     let stored = || file.read().ok().flatten();
     let before = known.or_else(stored).unwrap_or_else(|| {

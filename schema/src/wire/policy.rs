@@ -17,6 +17,8 @@ pub enum PolicyQuery {
     Files { worktree: Option<PathBuf> },
     /// A list of [`LiveStanding`].
     Standing,
+    /// A list of the frozen agent sessions, in which null stands for every agent.
+    Frozen,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

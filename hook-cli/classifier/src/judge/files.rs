@@ -11,6 +11,9 @@ use super::{Judge, Place, Tier};
 use crate::policy::defaults;
 use crate::{FileKind, Repo};
 
+/// Ends the words of a reason that concerns an external path.
+pub const OUTSIDE: &str = "outside the workspace";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     Write(Writing),
@@ -132,10 +135,7 @@ impl Judge<'_> {
             }
             (Tier::Workspace, _) if place.is_generated() => Finding::of(Class::WriteWorkspace, does).level(Level::Low),
             (Tier::Workspace, _) => Finding::of(Class::WriteWorkspace, does),
-            (Tier::External, _) => {
-                let outside = if place.repo.is_some() { "in another worktree" } else { "outside the workspace" };
-                Finding::of(Class::WriteExternal, format!("{does}, {outside}")).cover(argument)
-            }
+            (Tier::External, _) => Finding::of(Class::WriteExternal, format!("{does}, {OUTSIDE}")).cover(argument),
             (Tier::Sensitive, _) => Finding::of(Class::WriteSensitive, format!("{does}, in a sensitive folder"))
                 .cover(Cover::Spelled(file_name(path))),
         }

@@ -23,6 +23,7 @@ use approvald_schema::effect::{Effect, Hazard, Part};
 use approvald_schema::standing::Standing;
 use approvald_schema::state::Hold;
 
+pub use self::files::OUTSIDE;
 use self::finding::{Cover, Finding};
 pub use self::place::{Place, Tier};
 pub use self::rules::{is_coverable, is_once};
@@ -131,7 +132,7 @@ impl<'a> Judge<'a> {
             Tier::External => Class::WriteExternal,
             Tier::Sensitive => Class::WriteSensitive,
         };
-        Some(Finding::of(class, format!("{does} in {}, outside the workspace", self.show(worktree))))
+        Some(Finding::of(class, format!("{does} in {}, {OUTSIDE}", self.show(worktree))))
     }
 
     fn folds_case(&self) -> bool {

@@ -1,0 +1,118 @@
+//! What the daemon knows of policy, and the state files that tell the hook the same.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use approvald_hook::Home;
+use approvald_hook::situation::StateFile;
+use approvald_schema::standing::Standing;
+use approvald_schema::state::{Project, Session, Shared};
+use approvald_schema::{Digest, Time};
+use serde_json::{Value, json};
+
+use super::track::Tracked;
+
+/// An agent session that is taken up again after this long is pinned afresh.
+const PIN_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Default)]
+pub struct Memory {
+    pub shared: Arc<Shared>,
+    pub user: Tracked,
+    /// By the top of the worktree. Only those whose file has a history in the log.
+    pub projects: BTreeMap<PathBuf, Tracked>,
+    pub standing: BTreeMap<Digest, Standing>,
+    pub frozen: BTreeSet<Option<String>>,
+    pub confirmed: BTreeMap<String, BTreeSet<String>>,
+    pub mail: BTreeMap<String, BTreeSet<String>>,
+    /// Why the hook may be reading an old state.
+    pub unpublished: Option<String>,
+    published: BTreeMap<StateFile, Value>,
+}
+
+impl Memory {
+    pub fn session(&self, id: &str) -> Session {
+        Session {
+            frozen: self.frozen.iter().flatten().any(|frozen| frozen == id),
+            standing: self.live().filter(|standing| session_of(standing) == Some(id)).cloned().collect(),
+            confirmed: self.confirmed.get(id).cloned().unwrap_or_default(),
+            mail: self.mail.get(id).cloned().unwrap_or_default(),
+        }
+    }
+
+    pub fn project(&self, root: &Path) -> Project {
+        Project {
+            policy: self.projects.get(root).map(|tracked| tracked.in_force.clone()),
+            standing: self.live().filter(|standing| worktree_of(standing) == Some(root)).cloned().collect(),
+        }
+    }
+
+    fn live(&self) -> impl Iterator<Item = &Standing> {
+        let now = Time::now();
+        self.standing.values().filter(move |standing| standing.is_live(now))
+    }
+
+    /// Writes the files whose content has changed, and removes those that have nothing left to say.
+    pub fn publish(&mut self, home: &Home) {
+        let sessions = (self.frozen.iter().flatten().chain(self.confirmed.keys()).chain(self.mail.keys()))
+            .map(String::as_str)
+            .chain(self.live().filter_map(session_of))
+            .map(|id| (StateFile::session(home, id), json!(self.session(id))));
+        let roots = self.projects.keys().map(PathBuf::as_path).chain(self.live().filter_map(worktree_of));
+        let projects = roots.map(|root| (StateFile::project(home, root), json!(self.project(root))));
+        let shared = serde_json::to_value(&*self.shared).map(|shared| (StateFile::shared(home), shared));
+        let wanted: BTreeMap<StateFile, Value> = sessions.chain(projects).chain(shared).collect();
+
+        let gone = self.published.extract_if(.., |file, _| !wanted.contains_key(file));
+        gone.for_each(|(file, _)| _ = fs::remove_file(file.path()));
+        self.unpublished = None;
+        for (file, state) in wanted {
+            if self.published.get(&file) == Some(&state) {
+                continue;
+            }
+            match file.write(&state) {
+                Ok(()) => _ = self.published.insert(file, state),
+                Err(error) => self.unpublished = Some(cannot_write(&file, &error)),
+            }
+        }
+    }
+
+    /// Writes every file again, whatever has become of it, and removes the others and the old pins.
+    pub fn republish(&mut self, home: &Home) {
+        self.published.clear();
+        self.publish(home);
+        let kept: BTreeSet<&Path> = self.published.keys().map(StateFile::path).collect();
+        let files = |folder| fs::read_dir(home.state().join(folder)).into_iter().flatten().flatten();
+        let unknown = files(StateFile::SESSIONS).chain(files(StateFile::PROJECTS));
+        let age = |file: &fs::DirEntry| file.metadata().and_then(|metadata| metadata.modified()).ok()?.elapsed().ok();
+        let old = files(StateFile::PINS).filter(|file| age(file).is_some_and(|age| age > PIN_LIFETIME));
+        unknown
+            .filter(|file| !kept.contains(&*file.path()))
+            .chain(old)
+            .for_each(|file| _ = fs::remove_file(file.path()));
+    }
+}
+
+fn cannot_write(file: &StateFile, error: &io::Error) -> String {
+    let problem = format!("cannot write {} ({error}), so the hook may apply an old policy", file.path().display());
+    tracing::error!("{problem}");
+    problem + "; mend that and restart the daemon"
+}
+
+fn session_of(standing: &Standing) -> Option<&str> {
+    match standing {
+        Standing::Folder { session, .. } | Standing::Elevate { session, .. } => Some(session),
+        Standing::Allow { .. } | Standing::Ask { .. } => None,
+    }
+}
+
+fn worktree_of(standing: &Standing) -> Option<&Path> {
+    match standing {
+        Standing::Allow { worktree, .. } | Standing::Ask { worktree, .. } => Some(Path::new(worktree)),
+        Standing::Folder { .. } | Standing::Elevate { .. } => None,
+    }
+}
