@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use approvald_hook::client::Connection;
+use approvald_schema::Digest;
 use approvald_schema::approver::Approver;
 use approvald_schema::config::Span;
 use approvald_schema::statement::Decision;
-use approvald_schema::wire::{NotifyQuery, Query, Trial};
+use approvald_schema::wire::{Advice, NotifyQuery, Opinion, Query, Trial};
 use console::{Term, style};
 use serde::de::DeserializeOwned;
 
@@ -64,6 +65,23 @@ impl Command {
             Self::Notify(NotifyCommand::Telegram { wait, key }) => telegram(cli, wait.0, &key),
         }
     }
+}
+
+/// The second opinion on a request, to go below its card. Nothing if there is none to come.
+pub fn advice(cli: &Cli, request: Digest) -> Option<String> {
+    let advice: Option<Advice> = cli.ask(&Query::Notify(NotifyQuery::Advice { request })).ok()?;
+    let label = style("Advice").dim();
+    Some(match advice? {
+        Advice::Waiting => format!("  {label} is on its way; look again in a moment\n"),
+        Advice::Unavailable => format!("  {label} is unavailable\n"),
+        Advice::Given(Opinion { model, summary, modifies, risk, recommendation }) => {
+            let (gutter, verdict) = (style("│").dim(), format!("{} risk, {}", risk.name(), recommendation.name()));
+            let modifies = if modifies.is_empty() { "nothing".to_owned() } else { modifies.join(", ") };
+            format!(
+                "  {label} from {model}, which may be wrong: {verdict}\n  {gutter} {summary}\n  {gutter} Modifies {modifies}\n"
+            )
+        }
+    })
 }
 
 /// For a query whose answer waits on a person or a relay. The daemon bounds that wait.

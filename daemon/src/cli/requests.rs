@@ -150,6 +150,7 @@ fn pending(cli: &Cli, id: Option<&str>, reveal: bool, json: bool) -> anyhow::Res
     }
     for view in &views {
         say!("{}", render::card(view))?;
+        super::notify::advice(cli, view.id).map_or(Ok(()), |advice| say!("{advice}"))?;
     }
     match views.len() {
         0 => say!("Nothing waits."),

@@ -71,7 +71,13 @@ fn choose(cli: &Cli, card: &Card) -> anyhow::Result<Choice> {
     let mut view = card.view(false);
     say!("\n{}", render::card(&view))?;
     let (yes, no) = if card.request.topic.is_change() { ("keep", "restore") } else { ("approve", "deny") };
+    let mut told = None;
     loop {
+        let advice = super::notify::advice(cli, card.id);
+        if advice != told {
+            advice.iter().try_for_each(|advice| say!("{advice}"))?;
+            told = advice;
+        }
         let keys = [
             Some(format!("[y] {yes}")),
             (view.hunks.len() > 1).then(|| "[h] choose hunks".to_owned()),

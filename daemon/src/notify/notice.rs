@@ -1,7 +1,9 @@
 //! The few words that an alert holds.
 
+use std::path::Path;
+
 use approvald_schema::config::Detail;
-use approvald_schema::effect::{Effect, Writing};
+use approvald_schema::effect::{Effect, Part, Writing};
 use approvald_schema::request::Topic;
 
 use crate::card::{Card, HunkView, Sign, View};
@@ -11,6 +13,9 @@ const MAX_BODY: usize = 1200;
 
 /// How many requests of a burst are named.
 const MAX_LISTED: usize = 5;
+
+/// Programs whose arguments hold what they write.
+const SPELLERS: [&str; 4] = ["echo", "printf", "sed", "perl"];
 
 /// Plain text, masked and escaped.
 pub struct Notice {
@@ -29,7 +34,8 @@ impl Notice {
             [card] => {
                 let view = card.view(false);
                 let title = format!("{} in {}", subject(&view), project(&view));
-                let command = (detail >= command_detail(card) && !view.command.is_empty()).then_some(view.command);
+                let may_send = command_detail(card).is_some_and(|least| detail >= least);
+                let command = (may_send && !view.command.is_empty()).then_some(view.command);
                 let hunks = view.hunks.iter().filter(|_| detail == Detail::Diff).map(diff);
                 (title, std::iter::once(view.headline).chain(command).chain(hunks).collect())
             }
@@ -67,15 +73,31 @@ pub fn project(view: &View) -> String {
     clip(view.worktree.rsplit('/').next().unwrap_or_default(), 60)
 }
 
-/// The least detail at which a card's command may be sent. One that spells out a file's content counts as a diff.
-pub fn command_detail(card: &Card) -> Detail {
+/// The least detail at which a card's command may be sent. One that spells out a file's content counts as a diff,
+/// and is never sent if that content is secret, since masking goes only by shape and name.
+pub fn command_detail(card: &Card) -> Option<Detail> {
     let (command, parts) = (&card.shown.command, &card.shown.parts);
-    let prints = parts.iter().any(|part| part.words.first().is_some_and(|word| word == "echo" || word == "printf"));
-    let writes = parts.iter().flat_map(|part| &part.effects).any(|effect| {
-        matches!(effect, Effect::Write { how: Writing::Append | Writing::Modify | Writing::Overwrite, .. })
+    let feeds_a_file = |index: usize| {
+        let pipeline = parts[index + 1..].iter().take_while(|part| part.after.as_deref() == Some("|"));
+        pipeline.chain([&parts[index]]).any(|part| written(part).next().is_some())
+    };
+    let spells_out = parts.iter().enumerate().any(|(index, part)| {
+        part.words.first().is_some_and(|program| SPELLERS.contains(&program.as_str())) && feeds_a_file(index)
     });
     let is_relayed_edit = card.request.topic == Topic::Prompt && command.contains('\n');
-    if command.contains("<<") || prints && writes || is_relayed_edit { Detail::Diff } else { Detail::Command }
+    if command.contains("<<") || spells_out || is_relayed_edit {
+        (!card.secret).then_some(Detail::Diff)
+    } else {
+        Some(Detail::Command)
+    }
+}
+
+/// The files whose content a part changes.
+pub fn written(part: &Part) -> impl Iterator<Item = &Path> {
+    part.effects.iter().filter_map(|effect| match effect {
+        Effect::Write { path, how: Writing::Append | Writing::Modify | Writing::Overwrite, .. } => Some(path.as_path()),
+        _ => None,
+    })
 }
 
 pub fn diff(hunk: &HunkView) -> String {

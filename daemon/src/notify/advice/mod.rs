@@ -141,11 +141,11 @@ impl Adviser {
     }
 }
 
-/// A relayed prompt about an edit spells out the file, which is not for a model.
+/// Neither a relayed prompt about an edit nor a command that spells out a secret file is for a model.
 fn is_command(card: &Card) -> bool {
     match card.request.topic {
-        Topic::Command => true,
-        Topic::Prompt => notice::command_detail(card) == Detail::Command,
+        Topic::Command => notice::command_detail(card).is_some(),
+        Topic::Prompt => notice::command_detail(card) == Some(Detail::Command),
         Topic::Edit | Topic::Breach | Topic::Unattributed => false,
     }
 }

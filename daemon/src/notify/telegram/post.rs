@@ -40,12 +40,17 @@ impl Post {
     pub fn request(card: &Card, detail: Detail, link: Option<String>) -> Self {
         let view = card.view(false);
         let mut post = Self::titled(&notice::waiting(1));
-        let needed = if card.hunks.is_empty() { notice::command_detail(card) } else { Detail::Diff };
+        let needed = if card.hunks.is_empty() { notice::command_detail(card) } else { Some(Detail::Diff) };
+        let is_sent = needed.is_some_and(|least| detail >= least);
         if detail > Detail::None {
-            post.show(&view, detail, needed);
+            post.show(&view, detail, is_sent);
         }
-        let hidden = if detail < needed {
-            Some(if needed == Detail::Diff { "File content is not sent here" } else { "The command is not sent here" })
+        let hidden = if !is_sent {
+            Some(if needed == Some(Detail::Command) {
+                "The command is not sent here"
+            } else {
+                "File content is not sent here"
+            })
         } else if post.is_cut {
             Some("It is too long to show whole")
         } else {
@@ -67,7 +72,7 @@ impl Post {
         }
     }
 
-    fn show(&mut self, view: &View, detail: Detail, needed: Detail) {
+    fn show(&mut self, view: &View, detail: Detail, with_content: bool) {
         self.add("", "code", &format!("{}: {}", notice::subject(view), view.headline));
         if detail == Detail::Headline {
             return self.add("Project: ", "code", &notice::project(view));
@@ -77,7 +82,7 @@ impl Post {
         if !view.reasons.is_empty() {
             self.add("Why: ", "code", &view.reasons.join("\n"));
         }
-        if detail >= needed {
+        if with_content {
             let command = Some(view.command.clone()).filter(|command| !command.is_empty());
             let blocks: Vec<String> = command.into_iter().chain(view.hunks.iter().map(notice::diff)).collect();
             self.add("\n", "pre", &blocks.join("\n\n"));
