@@ -1,9 +1,18 @@
 //! The hook under every host: the real clients against a scripted model, and the hook alone where it must fail closed.
 
 pub mod agent;
+mod claude;
 pub mod client;
+mod every_client;
+mod failures;
 pub mod model;
 mod predictions;
+mod prompts;
+mod quirks;
+pub mod rig;
+
+const HOLD: &str = "wait = \"5m\"";
+const PARK: &str = "wait = \"0s\"";
 
 /// A test for each of the named clients, which calls `$test` with it.
 macro_rules! for_each_client {
