@@ -84,7 +84,7 @@ pub fn values(text: &str) -> Vec<Range<usize>> {
             continue;
         }
         let slot = program.and_then(|program| after_short_flag(program, name, &text[start..]));
-        program = FLAGS.iter().find(|(word, _)| *word == name).or(program);
+        program = FLAGS.iter().find(|(word, _)| *word == name && !after_option).or(program);
         let is_key = starts_line || gap.ends_with(QUOTES) || gap.contains(['{', ',']);
         let Some(slot) = slot.or_else(|| after_name(name, &text[previous_end..], is_key, after_option)) else {
             continue;
@@ -146,11 +146,12 @@ fn after_name<'a>(name: &str, after: &'a str, is_key: bool, after_option: bool) 
     } else if let Some(rest) = ["=>", ":=", "="].iter().find_map(|sign| spaced.strip_prefix(sign)) {
         (rest.trim_start_matches(BLANK), Place::Setting)
     } else if let Some(rest) = spaced.strip_prefix(':') {
+        let is_mapping = is_key && (closed.is_some() || rest.starts_with(BLANK) || rest.starts_with(QUOTES));
         let rest = rest.trim_start_matches(BLANK);
         if let Some(credential) = after_scheme(rest).filter(|_| is_key) {
             return Some(Slot { rest: credential, place: Place::Literal, secrecy });
         }
-        (rest, if is_key { Place::Setting } else { Place::Loose })
+        (rest, if is_mapping { Place::Setting } else { Place::Loose })
     } else if after.starts_with(BLANK) {
         // After an option, the flag may be that option's value, and the next word a program: `env -u --token halt`.
         let is_sql = name == "PASSWORD" && spaced.starts_with('\'');
@@ -196,7 +197,8 @@ fn read(slot: &Slot, name: &str) -> (Range<usize>, bool) {
 fn is_credential(slot: &Slot, name: &str, value: &str, after: &str, is_quoted: bool) -> bool {
     let is_version = value.contains('.') && value.starts_with(|c: char| c.is_ascii_digit()) && value.len() < 16;
     let is_path = value.contains("..") || value.contains("/*") || value.contains('/') && value.contains('.');
-    let is_call = !is_quoted && after.starts_with(['(', '[']);
+    let is_call =
+        !is_quoted && (after.starts_with(['(', '[']) || slot.place != Place::Literal && after.starts_with('<'));
     if value.len() < 3 || is_version || is_call || KEYWORDS.iter().any(|word| value.eq_ignore_ascii_case(word)) {
         return false;
     }
@@ -210,19 +212,26 @@ fn is_credential(slot: &Slot, name: &str, value: &str, after: &str, is_quoted: b
     let is_word = value.chars().all(|c| c.is_alphabetic() || "_-.:".contains(c));
     let is_password = slot.secrecy == Secrecy::Password;
     let is_constant = !name.contains(|c: char| c.is_ascii_lowercase());
-    let is_reference = value.contains(['.', ':']) || is_word && (value.contains('_') || value == name);
+    // As in `self.password = password` and `RefreshToken = "REFRESH_TOKEN"`.
+    let letters = |text: &str| text.to_ascii_lowercase().replace(['_', '-'], "");
+    let is_echo = is_word && letters(name).ends_with(&letters(value));
+    let is_reference = value.contains(['.', ':']) || is_word && (value.contains('_') || is_echo);
     match slot.place {
         Place::Literal => true,
         Place::Loose => {
-            (name.starts_with('-') || is_password) && !is_word && !is_reference && !is_quoted && !is_program(value)
+            (name.starts_with('-') || is_password && !name.ends_with("pass"))
+                && !is_word
+                && !is_reference
+                && !is_quoted
+                && !is_program(value)
         }
-        _ if is_quoted => is_password || is_constant || !is_word || value.len() >= 16,
+        _ if is_quoted => !is_echo && (is_password || is_constant || !is_word || value.len() >= 16),
         _ if is_reference => false,
         Place::Argument => !is_word || !after.starts_with([',', ')']),
         Place::Setting => {
             let ends = after.trim_start_matches(BLANK).chars().next().is_none_or(|c| "\r\n#\"'".contains(c));
             let is_type = value.starts_with(|c: char| c.is_ascii_uppercase());
-            ends && (!is_word || (is_password || is_constant) && !is_type)
+            ends && (!is_word || (is_password || is_constant) && !is_type && !name.starts_with("self."))
         }
     }
 }

@@ -87,6 +87,8 @@ fn ordinary_code_and_references_stay() {
             "git commit -m 'Fix the token refresh and password reset' && git push origin sk-fix-the-login-page-again",
             "uses: actions/checkout@8f4b7f84864484a7bf31766abe9204da3cbe65b3",
             "kubectl delete secret db-credentials; ssh://git@host:22/repo https://user:$PASS@host",
+            "self.password = value\nuser.password = password\nf(next_token=token\nRefreshToken => \"REFRESH_TOKEN\"",
+            "let private_key: Curve25519SeedBin<'_>; find / -name mysql -print; echo 'passwd:shell' we pass x=True",
             "reads secrets: .env and ~/.aws/credentials",
         ],
     );
