@@ -5,6 +5,8 @@
 
 mod calls;
 mod daemon;
+#[path = "../../tests/e2e/inbox/node.rs"]
+mod node;
 #[expect(dead_code, reason = "shared with the tests, which use the rest")]
 #[path = "../../tests/e2e/sandbox.rs"]
 mod sandbox;
@@ -26,12 +28,13 @@ pub struct Options {
 
 type Part = (&'static str, fn(&Options));
 
-const PARTS: [Part; 7] = [
+const PARTS: [Part; 8] = [
     ("calls", calls::routine),
     ("traffic", calls::traffic),
     ("role", calls::whole_tree_role),
     ("sizes", sizes::growth),
     ("release", daemon::release),
+    ("inbox", |_| print!("{}", node::play("timing", "request_to_card"))),
     ("idle", daemon::idle),
     ("crowd", daemon::crowd),
 ];

@@ -25,7 +25,7 @@ pub struct Offer {
 }
 
 impl Offer {
-    fn of(standing: Vec<Standing>) -> Self {
+    pub fn of(standing: Vec<Standing>) -> Self {
         Self { label: standing.iter().map(describe).collect::<Vec<_>>().join("; "), standing }
     }
 

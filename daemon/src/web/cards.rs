@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::words::{self, Pieces};
 use crate::card::{Card, HunkView, Line, Sign, View};
+use crate::policy::{self, Offer};
 
 #[derive(Serialize)]
 pub struct Layout {
@@ -14,7 +15,7 @@ pub struct Layout {
     #[serde(flatten)]
     view: View,
     files: Vec<File>,
-    offers: Vec<Offer>,
+    has_offers: bool,
 }
 
 #[derive(Serialize)]
@@ -38,20 +39,26 @@ struct Row {
     pieces: Pieces,
 }
 
-#[derive(Serialize)]
-struct Offer {
-    label: String,
-    standing: Standing,
-}
-
 impl Layout {
     pub fn of(seq: u64, card: &Card, reveal: bool) -> Self {
         let mut view = card.view(reveal);
         let hunks = std::mem::take(&mut view.hunks);
         let file = |hunks: &[HunkView]| File { path: hunks[0].path.clone(), hunks: hunks.iter().map(hunk).collect() };
         let files = hunks.chunk_by(|a, b| a.path == b.path).map(file).collect();
-        Self { seq, view, files, offers: Vec::new() }
+        Self { seq, view, files, has_offers: !offers(card).is_empty() }
     }
+}
+
+/// What would spare the person a request like this one, and last, what would make sure that they always get it.
+pub fn offers(card: &Card) -> Vec<Offer> {
+    let mut offers = policy::offers(&card.shown, &card.request.origin);
+    let ask = |standing: &Standing| match standing.clone() {
+        Standing::Allow { worktree, pattern } => Some(Standing::Ask { worktree, pattern }),
+        _ => None,
+    };
+    let asks = offers.iter().rev().find_map(|offer| offer.standing.iter().map(ask).collect());
+    offers.extend(asks.map(Offer::of));
+    offers
 }
 
 fn hunk(HunkView { id, title, first_line, lines, .. }: &HunkView) -> Hunk {

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
-use approvald_log::Reader;
+use approvald_log::{Reader, read_statement};
 use approvald_schema::record::Body;
-use approvald_schema::statement::{Decision, Statement};
+use approvald_schema::statement::Decision;
 use approvald_schema::wire::Applicant;
 use approvald_schema::{Digest, Time};
 use parking_lot::{Condvar, Mutex};
@@ -99,7 +99,7 @@ fn signed_until(log: &Reader, invite: Digest) -> anyhow::Result<Time> {
             break;
         }
         let Body::Decision(signed) = record.body else { continue };
-        for decision in serde_json::from_str::<Statement>(&signed.statement)?.decisions {
+        for decision in read_statement(&signed)?.decisions {
             match decision {
                 Decision::Invite { token, until } if token == invite => return Ok(until.min(record.time.plus(LONGEST))),
                 _ => {}

@@ -19,6 +19,7 @@ mod live;
 mod rate;
 mod receipt;
 mod routes;
+mod soundness;
 mod words;
 
 use std::sync::Arc;
@@ -53,6 +54,7 @@ pub struct Inbox {
     cookies: Cookies,
     invitations: Invitations,
     challenges: joining::Challenges,
+    soundness: soundness::Soundness,
     /// Kept apart, so that strangers cannot use up a paired device's allowance.
     strangers: Rate,
     devices: Rate,
@@ -71,6 +73,7 @@ impl Inbox {
             direct: Mutex::new(Err(String::new())),
             invitations: Invitations::default(),
             challenges: joining::Challenges::default(),
+            soundness: soundness::Soundness::default(),
             strangers: Rate::new(60, 2),
             devices: Rate::new(2000, 100),
         });

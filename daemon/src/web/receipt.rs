@@ -1,11 +1,11 @@
 //! What became of a request, and how far the answer has got on its way to the agent.
 
 use anyhow::{Context, bail};
-use approvald_log::{Reader, Stored};
+use approvald_log::{Reader, Stored, read_statement};
 use approvald_schema::grant::Grant;
 use approvald_schema::record::Body;
 use approvald_schema::request::Closing;
-use approvald_schema::statement::{Decision, Statement};
+use approvald_schema::statement::Decision;
 use approvald_schema::{Digest, Time};
 use serde::Serialize;
 
@@ -57,7 +57,7 @@ pub fn of(daemon: &Daemon, log: &Reader, request: Digest) -> anyhow::Result<Rece
         _ => bail!("request {} has not been answered", request.short()),
     };
     let by = log.approver(signed.approver)?.map(|approver| escape(&approver.name));
-    let decisions = serde_json::from_str::<Statement>(&signed.statement)?.decisions;
+    let decisions = read_statement(signed)?.decisions;
     let carried_out = |done| match daemon.ledger.read(|_, state| state.cases.contains_key(&request)) {
         true => under_way("Not carried out yet."),
         false => ended(done),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use approvald_schema::approver::{Approver, ApproverKey, Proof};
 use approvald_schema::statement::{Decision, Signed};
 use approvald_schema::wire::LiveGrant;
@@ -15,12 +15,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::task::block_in_place;
 
-use super::cards::Layout;
+use super::cards::{self, Layout};
 use super::device::Device;
 use super::failure::Failure;
 use super::{Inbox, assets, gate, history, joining, live, receipt};
 use crate::card::Card;
 use crate::notify::Subscription;
+use crate::policy::{Offer, describe};
 use crate::text::escape;
 
 type Shared = State<Arc<Inbox>>;
@@ -34,8 +35,10 @@ pub fn router(inbox: &Arc<Inbox>) -> Router {
         .route("/api/records/{seq}", get(record))
         .route("/api/requests/{id}", get(request))
         .route("/api/requests/{id}/receipt", get(receipt))
+        .route("/api/records/{seq}/offers", get(offers))
         .route("/api/overview", get(overview))
         .route("/api/history", get(history))
+        .route("/api/soundness", get(soundness))
         .route("/api/access", get(access))
         .route("/api/draft", post(draft))
         .route("/api/decide", post(decide))
@@ -80,6 +83,15 @@ async fn record(State(inbox): Shared, Path(seq): Path<u64>, Query(Showing { reve
     })
 }
 
+/// Apart from the card, since an elevation runs from the moment that it is offered.
+async fn offers(State(inbox): Shared, Path(seq): Path<u64>) -> Answer {
+    answer(|| {
+        let log = inbox.log()?;
+        let offer = |offer: Offer| Ok(json!({"label": escape(&offer.label), "decisions": offer.decisions()?}));
+        cards::offers(&Card::of_record(&log, log.get(seq)?)?).into_iter().map(offer).collect::<anyhow::Result<Vec<_>>>()
+    })
+}
+
 async fn request(State(inbox): Shared, Path(id): Path<Digest>) -> Answer {
     answer(|| {
         let log = inbox.log()?;
@@ -113,6 +125,10 @@ async fn history(State(inbox): Shared, Query(Search { search, before }): Query<S
     answer(|| history::page(&inbox.log()?, &search, before.unwrap_or(u64::MAX)))
 }
 
+async fn soundness(State(inbox): Shared) -> Answer {
+    answer(|| inbox.soundness.check(&inbox.log()?))
+}
+
 async fn access(State(inbox): Shared) -> Answer {
     let grant = |grant: LiveGrant| {
         let [headline, worktree, approver] = [&grant.headline, &grant.worktree, &grant.approver].map(|it| escape(it));
@@ -130,8 +146,7 @@ async fn access(State(inbox): Shared) -> Answer {
         let grants: Vec<_> = inbox.daemon.broker.grants()?.into_iter().map(grant).collect();
         Ok(inbox.daemon.ledger.read(|_, state| {
             let approvers: Vec<_> = state.roster.approvers().into_iter().map(approver).collect();
-            let standing =
-                state.standing.iter().map(|(id, it)| json!({"id": id, "summary": escape(&format!("{it:?}"))}));
+            let standing = state.standing.iter().map(|(id, it)| json!({"id": id, "summary": escape(&describe(it))}));
             json!({"grants": grants, "standing": standing.collect::<Vec<_>>(), "approvers": approvers})
         }))
     })
@@ -187,7 +202,11 @@ struct Freeze {
 }
 
 async fn freeze(State(inbox): Shared, Json(Freeze { session }): Json<Freeze>) -> Answer {
-    answer(|| inbox.daemon.broker.freeze(session))
+    answer(|| {
+        let is_live = |session: &String| inbox.daemon.agents.live().iter().any(|live| live.agent.session == *session);
+        ensure!(session.as_ref().is_none_or(is_live), "no live agent has that session");
+        inbox.daemon.broker.freeze(session)
+    })
 }
 
 async fn push(State(inbox): Shared, Extension(device): Paired) -> Answer {

@@ -6,7 +6,7 @@ import { button, h, sheet } from "./dom.js";
 import { sign } from "./passkey.js";
 import { pushRow } from "./push.js";
 import { group, redrawn, row } from "./rows.js";
-import { counted, place, sentence, when } from "./words.js";
+import { counted, place, quoted, sentence, when } from "./words.js";
 
 /** @param {Device} device */
 export function accessPage(device) {
@@ -25,7 +25,7 @@ export function accessPage(device) {
 
   /** @param {Access["standing"][number]} standing */
   function standingRow({ id, summary }) {
-    return row(sentence(summary), id.slice(0, 12), revoke(id, sentence(summary), "The usual policy applies again."));
+    return row(quoted(summary), id.slice(0, 12), revoke(id, sentence(summary), "The usual policy applies again."));
   }
 
   /** @param {Access["approvers"][number]} approver */

@@ -2,10 +2,10 @@
 
 /** @import { CardView, Decision, Delivery, HunkView, Offer, Receipt, Waiting } from "./types.js" */
 /** @import { Inbox } from "./inbox.js" */
+import { get } from "./api.js";
 import { button, fill, h, icon, sheet } from "./dom.js";
 import { adviceView, Facts, who } from "./facts.js";
-import { toHex } from "./passkey.js";
-import { counted, now, sentence, when } from "./words.js";
+import { counted, now, quoted, sentence, when } from "./words.js";
 
 const TOPICS = { edit: "Edit", command: "Command", prompt: "Agent's prompt", breach: "Put back", unattributed: "Changed without a grant" };
 
@@ -45,7 +45,7 @@ export class Card {
     this.yes = button("primary", "", () => (this.facts.folded ? this.facts.unfold() : this.accept()));
     const refusal = this.isChange ? (view.topic === "breach" ? "Discard" : "Restore") : "Deny";
     this.no = button("refuse", refusal, () => inbox.askToRefuse([this]));
-    this.more = view.offers.length > 0 ? button("square", icon("more"), () => this.offer(), "More choices") : null;
+    this.more = view.has_offers ? button("square", icon("more"), () => this.offer(), "More choices") : null;
     this.footer = h("footer", "", this.outlook, h("div", "actions", this.no, this.more, this.yes));
     this.element = h(
       "article",
@@ -122,18 +122,16 @@ export class Card {
     return this.inbox.sign([this.acceptance()]);
   }
 
-  offer() {
-    /** @param {Offer} offer */
-    const choice = ({ label, standing }) => ({
-      label: sentence(label),
+  async offer() {
+    /** @type {Offer[]} */
+    const offers = await get(`records/${this.view.seq}/offers`);
+    const choices = offers.map(({ label, decisions }) => ({
+      label: h("span", "", quoted(label)),
       className: "offer",
-      action: () => {
-        const id = toHex(crypto.getRandomValues(new Uint8Array(32)).buffer);
-        return this.inbox.sign([this.acceptance(), { decision: "standing", id, standing }]);
-      },
-    });
+      action: () => this.inbox.sign([this.acceptance(), ...decisions]),
+    }));
     const note = h("p", "quiet", "Each is signed and logged, and can be revoked under Access.");
-    sheet("Approve this, and from now on…", [note], this.view.offers.map(choice));
+    sheet("Approve this, and from now on…", [note], choices);
   }
 
   /** Takes the buttons away, and leaves their space. */

@@ -5,7 +5,7 @@
 import { get } from "./api.js";
 import { explain, fill, h, icon } from "./dom.js";
 import { Facts, who } from "./facts.js";
-import { sentence, when } from "./words.js";
+import { quoted, when } from "./words.js";
 
 /** @param {string} title @param {HTMLElement[]} rows @param {string} [none] Without it, an empty group is left out. */
 export function group(title, rows, none) {
@@ -20,7 +20,7 @@ export function row(title, detail, action) {
 
 /** A record of the log, which opens to show its command or diff if it has one. @param {Entry} entry */
 export function entryRow({ seq, time, label, tone, summary, detailed }) {
-  const line = h("div", "grow", h("p", "", sentence(summary)), h("p", "quiet", h("span", `tag ${tone}`, label), when(time), ` · record ${seq}`));
+  const line = h("div", "grow", h("p", "", quoted(summary)), h("p", "quiet", h("span", `tag ${tone}`, label), when(time), ` · record ${seq}`));
   if (!detailed) return h("li", "row", line);
   const body = h("div", "detail");
   const details = h("details", "", h("summary", "row", line, icon("down")), body);

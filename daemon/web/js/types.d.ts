@@ -66,7 +66,7 @@ export interface PartView {
 
 export interface Offer {
   label: string;
-  standing: object;
+  decisions: Decision[];
 }
 
 export interface CardView {
@@ -87,7 +87,7 @@ export interface CardView {
   parts: PartView[];
   files: FileView[];
   masked: boolean;
-  offers: Offer[];
+  has_offers: boolean;
 }
 
 export interface Receipt {

@@ -37,6 +37,11 @@ export function place(path) {
   return h("span", { className: "place", title: path }, short);
 }
 
+/** One of the daemon's sentences, with what it quotes set as code. No character is dropped. @param {string} text */
+export function quoted(text) {
+  return sentence(text).split(/(`[^`]*`)/).map((part, index) => (index % 2 ? h("code", "", part) : part));
+}
+
 /** @param {number} milliseconds */
 export function span(milliseconds) {
   const minutes = Math.max(1, Math.round(milliseconds / 60_000));

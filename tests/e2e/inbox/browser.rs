@@ -1,32 +1,16 @@
 //! Runs the scenarios in `tests/browser`, which drive Chromium and its virtual authenticator.
 
-use std::path::Path;
 use std::sync::Mutex;
 
-use approvald_fixture::Fixture;
-
-use crate::sandbox::{APPROVALD, HOOK, Sandbox, text};
-
-fn play(file: &str, scenario: &str) {
-    // Several browsers at once would starve the other tests.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/browser");
-    assert!(dir.join("node_modules").exists(), "the browser's driver is missing; run tests/install.d/browser");
-    let sandbox = Sandbox::idle(Fixture::clean());
-    sandbox.keygen("approver");
-    let mut node = sandbox.command("node");
-    node.arg(dir.join("run.js")).args([file, scenario]).env("APPROVALD", APPROVALD).env("APPROVALD_HOOK", HOOK);
-    let output = node.envs(std::env::var_os("CHROMIUM").map(|path| ("CHROMIUM", path))).output();
-    let output = output.unwrap_or_else(|error| panic!("the browser tests need Node.js on PATH: {error}"));
-    assert!(output.status.success(), "{}{}", text(&output.stdout), text(&output.stderr));
-}
+/// Several browsers at once would starve the other tests.
+static TURN: Mutex<()> = Mutex::new(());
 
 macro_rules! scenarios {
     ($($file:literal: $($name:ident),+;)+) => {
         $($(#[test]
         fn $name() {
-            play($file, stringify!($name));
+            let _turn = TURN.lock();
+            super::node::play($file, stringify!($name));
         })+)+
     };
 }

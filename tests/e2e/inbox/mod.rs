@@ -1,3 +1,8 @@
 //! The inbox: over HTTP as any client could speak it, and in a real browser.
 
 mod browser;
+mod node;
+mod pairing;
+mod phone;
+mod proof;
+mod serving;
