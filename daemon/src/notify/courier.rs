@@ -114,6 +114,11 @@ impl Courier {
         _ = self.wake.try_send(());
     }
 
+    /// For a route that is no longer set up.
+    pub fn forget(&self) {
+        _ = std::fs::remove_file(&self.post.file);
+    }
+
     pub fn problem(&self) -> Option<String> {
         self.post.trouble.problem(self.post.route.check(&self.post.desk))
     }
@@ -147,7 +152,6 @@ impl Post {
                 round.unwrap_or_else(|failure| self.trouble.note(&failure))
             });
         }
-        _ = std::fs::remove_file(&self.file);
     }
 
     /// Rings and withdraws what is due, and returns the time until more is.

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// Well below the time for which a call is held, and the 150 seconds for which Telegram keeps a tap.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// A relay's own request for a pause is honoured up to this.
 const LONGEST_ASKED: Duration = Duration::from_secs(3600);
@@ -104,7 +105,7 @@ mod tests {
     #[test]
     fn pauses_double_up_to_a_limit_and_honour_the_relay() {
         let failure = Failure::new("");
-        assert_eq!([1, 2, 3, 9, 10, u32::MAX].map(|count| failure.pause(count).as_secs()), [1, 2, 4, 256, 300, 300]);
+        assert_eq!([1, 2, 3, 6, 7, u32::MAX].map(|count| failure.pause(count).as_secs()), [1, 2, 4, 32, 60, 60]);
         let asking = |seconds| Failure { retry_after: Some(Duration::from_secs(seconds)), ..failure.clone() };
         assert_eq!([0, 40, u64::MAX].map(|seconds| asking(seconds).pause(1).as_secs()), [1, 40, 3600]);
     }

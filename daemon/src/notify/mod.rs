@@ -170,6 +170,7 @@ impl Notifiers {
             let courier = before.remove(&id).unwrap_or_else(|| Arc::new(Courier::start(&self.desk, id, name, route)));
             running.couriers.insert(id, courier);
         }
+        before.values().for_each(|courier| courier.forget());
         let has_chat = approvers.iter().any(|approver| matches!(approver.key, ApproverKey::Telegram { .. }));
         let poller = running.poller.take().filter(|poller| poller.is_current(&self.desk));
         if has_chat || !self.awaited.is_empty() {

@@ -4,6 +4,7 @@ use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
 use approvald_fixture::Fixture;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -124,7 +125,10 @@ fn a_burst_is_merged_and_a_restart_rings_only_for_what_is_new() {
     let burst: Vec<String> = (0..7).map(|index| park(&sandbox, &publish(index))).collect();
     assert_eq!(server.events(1).len(), 1, "the gap holds the burst back");
 
-    sandbox.restart();
+    let mut daemon = sandbox.daemon.take().unwrap();
+    kill_process(Pid::from_child(&daemon), Signal::TERM).unwrap();
+    daemon.wait().unwrap();
+    sandbox.serve();
     let merged = server.events(2).remove(1);
     assert_eq!(merged["title"], "7 requests wait for you");
     assert!(merged["message"].as_str().unwrap().ends_with("and 2 more"), "{merged}");
@@ -171,7 +175,7 @@ fn a_change_of_settings_applies_without_a_restart() {
     let set = |setting: &str| {
         sandbox.write(sandbox.state.join("config.toml"), format!("{config}{setting}"));
         eventually("the change is seen", || problems(&sandbox).contains("trust").then_some(()));
-        sandbox.signed(&["policy", "trust", "--yes"]);
+        sandbox.signed(&["trust"]);
     };
     set(&format!("ntfy.url = \"{}\"", server.url));
     await_problem(&sandbox, "must end in a topic");

@@ -175,6 +175,26 @@ fn with_diffs_on_an_edit_can_be_approved_unless_it_is_of_a_secret() {
 }
 
 #[test]
+fn a_change_is_kept_or_restored_only_when_it_is_shown() {
+    let change = |settings: &str| {
+        let (sandbox, api) = enrolled("0s", settings);
+        let call = sandbox.pre_bash("cargo build");
+        sandbox.send(&call).passes();
+        sandbox.write(CI, "name: changed\n");
+        sandbox.post(&call);
+        let message = api.await_message("A change has no approval");
+        (sandbox, api, message)
+    };
+    let (_sandbox, api, message) = change("");
+    assert!(labels(&message).is_empty() && api.send_tap(ME, &message, "no").contains("no such button"));
+
+    let (sandbox, api, message) = change("telegram.detail = \"diff\"");
+    assert_eq!(labels(&message), ["Restore", "Keep"]);
+    api.tap(ME, &message, "Restore");
+    assert_eq!(sandbox.read(CI), approvald_fixture::CI_YML);
+}
+
+#[test]
 fn an_agents_text_is_code_and_never_markup() {
     let (sandbox, api) = enrolled("0s", "");
     let command = "npm publish --tag '😀 <b>*x*</b> [a](https://evil.example) /start \u{202e}'";

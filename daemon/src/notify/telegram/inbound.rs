@@ -103,8 +103,6 @@ impl Poller {
 
 impl<F: Fn(&Digest) -> Option<Arc<Courier>>> Listener<F> {
     fn run(&self, alive: &Receiver<()>, trouble: &Trouble) {
-        // Telegram keeps a tap for 150 seconds, so no pause may come near that.
-        const LONGEST_PAUSE: Duration = Duration::from_secs(60);
         let (mut last, mut pause) = (None, Duration::ZERO);
         while alive.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
             let began = Instant::now();
@@ -123,7 +121,7 @@ impl<F: Fn(&Digest) -> Option<Arc<Courier>>> Listener<F> {
                     }
                     if last.is_some() { Duration::ZERO } else { LEAST_POLL.saturating_sub(began.elapsed()) }
                 }
-                Err(failure) => trouble.note(&failure).min(LONGEST_PAUSE.max(failure.pause(1))),
+                Err(failure) => trouble.note(&failure),
             };
         }
     }
