@@ -1,4 +1,5 @@
 // An MCP server on standard input and output, with one tool.
+import process from "node:process";
 import { createInterface } from "node:readline";
 
 const echo = {
