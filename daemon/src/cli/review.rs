@@ -17,6 +17,7 @@ use super::requests::usual_lifetime;
 use super::sign::{KeyArgument, Signer};
 use super::{Cli, render, say};
 use crate::card::{Card, View};
+use crate::policy::{self, Offer};
 use crate::text::escape;
 
 /// What the person did with one card.
@@ -71,6 +72,7 @@ fn choose(cli: &Cli, card: &Card) -> anyhow::Result<Choice> {
     let mut view = card.view(false);
     say!("\n{}", render::card(&view))?;
     let (yes, no) = if card.request.topic.is_change() { ("keep", "restore") } else { ("approve", "deny") };
+    let offers = policy::offers(&card.shown, &card.request.origin);
     let mut told = None;
     loop {
         let advice = super::notify::advice(cli, card.id);
@@ -82,6 +84,7 @@ fn choose(cli: &Cli, card: &Card) -> anyhow::Result<Choice> {
             Some(format!("[y] {yes}")),
             (view.hunks.len() > 1).then(|| "[h] choose hunks".to_owned()),
             (view.parts.len() > 1).then(|| "[p] part by part".to_owned()),
+            (!offers.is_empty()).then(|| "[a] approve and stop asking".to_owned()),
             Some(format!("[n] {no} with a note")),
             view.masked.then(|| "[r] reveal".to_owned()),
             Some("[s] skip  [q] quit".to_owned()),
@@ -106,6 +109,10 @@ fn choose(cli: &Cli, card: &Card) -> anyhow::Result<Choice> {
                 Some(rejected) => denial(rejected)?,
                 None => None,
             },
+            "a" if !offers.is_empty() => {
+                let Some(offer) = choose_offer(&offers)? else { continue };
+                return Ok(Choice::Decide(approval(None)?.into_iter().chain(offer.clone().decisions()?).collect()));
+            }
             "r" if view.masked => {
                 view = card.view(true);
                 say!("\n{}", render::card(&view))?;
@@ -117,6 +124,14 @@ fn choose(cli: &Cli, card: &Card) -> anyhow::Result<Choice> {
         };
         return Ok(decision.map_or(Choice::Quit, |decision| Choice::Decide(vec![decision])));
     }
+}
+
+fn choose_offer(offers: &[Offer]) -> io::Result<Option<&Offer>> {
+    for (index, offer) in offers.iter().enumerate() {
+        say!("  [{}] {}", index + 1, escape(&offer.label))?;
+    }
+    let number = prompt("Which one? Anything else goes back")?.and_then(|answer| answer.parse::<usize>().ok());
+    Ok(number.and_then(|number| offers.get(number.checked_sub(1)?)))
 }
 
 fn choose_hunks(view: &View, verb: &str) -> io::Result<Option<Vec<Digest>>> {

@@ -47,6 +47,19 @@ fn a_key_is_unlocked_once_and_requests_are_answered_as_they_arrive() {
 }
 
 #[test]
+fn a_command_can_be_approved_for_good() {
+    let sandbox = patient(Fixture::clean());
+    let held = sandbox.hold(&sandbox.pre_bash("fly deploy"));
+    let mut terminal = review(&sandbox);
+    terminal.answer("[q] quit", "a");
+    terminal.expect("[1] Always allow `fly deploy`");
+    terminal.answer("Which one?", "1");
+    Heard::from(held).allows();
+    terminal.expect("is in force");
+    sandbox.send(&sandbox.pre_bash("fly deploy")).passes();
+}
+
+#[test]
 fn enter_stray_keys_and_the_end_of_input_never_approve() {
     let sandbox = Sandbox::start();
     sandbox.send(&one_edit(&sandbox)).denies("parked");
