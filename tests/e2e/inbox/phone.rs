@@ -77,13 +77,13 @@ impl Phone {
         let Self { host, cookie, .. } = self;
         let head =
             format!("{method} {path} HTTP/1.1\r\nHost: {host}\r\nCookie: {cookie}\r\nConnection: close\r\n{more}");
-        stream.write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
+        // A server that refuses a request unread resets the connection after its answer.
+        _ = stream.write_all(format!("{head}\r\n{body}").as_bytes());
         stream
     }
 
     pub fn send(&self, method: &str, path: &str, more: &str, body: &str) -> Reply {
         let mut answer = Vec::new();
-        // A server that refuses a request unread resets the connection after its answer.
         _ = self.open(method, path, more, body).read_to_end(&mut answer);
         let answer = text(&answer);
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();

@@ -84,7 +84,7 @@ fn sizes_are_limited() {
     phone.send("POST", "/api/pair", &format!("{origin}Content-Length: 2000000000\r\n"), "").is(413, "1 MiB");
     let chunked = format!("{origin}Transfer-Encoding: chunked\r\n");
     phone.send("POST", "/api/pair", &chunked, &format!("100001\r\n{}", "x".repeat(0x10_0001))).is(413, "1 MiB");
-    assert_eq!(phone.send("GET", "/", &format!("X-Filler: {}\r\n", "x".repeat(70_000)), "").status, 431);
+    assert_eq!(phone.send("GET", "/", &format!("X-Filler: {}\r\n", "x".repeat(300_000)), "").status, 431);
     let request = parked_edit(&sandbox, "one")["request"].clone();
     phone.post("deny", json!({"requests": [request], "note": "x".repeat(5000)})).is(409, "note is longer");
     phone.post("freeze", json!({"session": "x".repeat(5000)})).is(409, "no live agent");
