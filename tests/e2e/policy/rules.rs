@@ -6,7 +6,7 @@ use approvald_fixture::Fixture;
 use approvald_schema::call::{Action, Call};
 use approvald_schema::state::Hold;
 
-use super::{expect, facts, situation, under, verdict};
+use super::{PROJECT_FILE, expect, facts, situation, under, verdict};
 
 #[test]
 fn the_built_in_profiles_form_a_scale() {
@@ -138,8 +138,8 @@ const ROLES: &str = "
 #[test]
 fn a_role_writes_what_it_lists_and_unlocks_only_what_it_names() {
     let fixture = Fixture::clean();
-    let paths = ["src/a.rs", "docs/a.md", "docs/legal.md", ".github/workflows/a.md", PROJECT, "reports/a", "/tmp/a"];
-    const PROJECT: &str = ".approvald.toml";
+    let paths =
+        ["src/a.rs", "docs/a.md", "docs/legal.md", ".github/workflows/a.md", PROJECT_FILE, "reports/a", "/tmp/a"];
     for (roles, expected) in [
         (&["free"][..], "pass pass ask ask ask pass pass"),
         (&["reviewer"], "ask ask ask ask ask pass pass"),

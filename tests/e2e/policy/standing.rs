@@ -68,7 +68,7 @@ fn review_offers_to_allow_more_like_it_unless_nothing_could_cover_the_request() 
     terminal.answer("[q] quit", "a");
     terminal.expect("[1] Always allow `fly deploy --now` in");
     terminal.expect("[2] Always allow `fly deploy *` in");
-    terminal.answer("Which?", "2");
+    terminal.answer("Which one?", "2");
     terminal.expect("is in force");
     assert!(!terminal.expect("[q] quit").contains("[a]"));
     terminal.type_in("q\n");

@@ -88,10 +88,14 @@ impl Arguments {
             let end = progress.position() + size;
             report.unreadable += transcript.unreadable;
             if let Some(start) = transcript.start.as_ref().filter(|_| !transcript.calls.is_empty()) {
-                let (today, instead) = self.situations(cli, start, candidate.as_ref());
+                let (mut today, mut instead) = self.situations(cli, start, candidate.as_ref());
+                let mut moved = false;
                 report.transcripts += 1;
                 report.calls += transcript.calls.len();
                 for call in &transcript.calls {
+                    if std::mem::replace(&mut moved, matches!(&*call.tool, "EnterWorktree" | "ExitWorktree")) {
+                        (today, instead) = self.situations(cli, &call.cwd, candidate.as_ref());
+                    }
                     report.current.add(call, &today.assess(call), &mut causes, |cause| &mut cause.current);
                     if let (Some(tally), Some(instead)) = (&mut report.candidate, &instead) {
                         tally.add(call, &instead.assess(call), &mut causes, |cause| &mut cause.candidate);

@@ -64,11 +64,12 @@ impl Judge<'_> {
 
     fn read_secret(&self, place: &Place<'_>, verb: &str) -> Option<Finding> {
         let (path, shown) = (place.path, self.show(place.path));
+        let is_state = place.is_state() && !place.is_public();
         let readable = || path.extension().is_some_and(|ending| ending == "toml" || ending == "log");
-        if place.is_approver_key() || place.is_state() && !readable() {
+        if is_state && !readable() {
             return Some(Finding::critical(format!("{verb} {shown}, which holds approvald's keys or state")));
         }
-        let pattern = if place.is_state() { "approvald's home" } else { place.secret_by()? };
+        let pattern = if is_state { "approvald's home" } else { place.secret_by()? };
         // A Python environment is often a folder called `.env`.
         if pattern.starts_with("**") && self.machine.kind(path) == Some(FileKind::Dir) {
             return None;
@@ -91,7 +92,7 @@ impl Judge<'_> {
             return;
         }
         let place = self.place(path);
-        if place.is_state() || place.is_approver_key() {
+        if place.is_state() {
             return found.push(Finding::critical(format!("{does}, which holds approvald's keys or state")));
         }
         if tree && !creates {
@@ -148,8 +149,8 @@ impl Judge<'_> {
         if place.is_generated() && place.repo.is_some() && place.tier == Tier::Workspace {
             return None;
         }
-        let name = place.subject.name();
-        let tended = [".lock", "MSG", "_HEAD", ".log", ".pid", ".txt", ".md"].iter().any(|end| name.ends_with(end))
+        let name = place.subject.name().to_ascii_lowercase();
+        let tended = [".lock", "msg", "_head", ".log", ".pid", ".txt", ".md"].iter().any(|end| name.ends_with(end))
             || below.first().is_some_and(|first| ["info", "rebase-merge", "rebase-apply"].contains(&first.as_ref()));
         let shared = || {
             let repo = self.scene.workspace.as_deref().and_then(|workspace| Repo::at(self.machine, workspace));

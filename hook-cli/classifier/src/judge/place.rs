@@ -80,7 +80,7 @@ impl Judge<'_> {
         }
         match path.iter().nth(1).and_then(|name| name.to_str()) {
             _ if defaults::SCRATCH.iter().any(scratch) => Tier::Scratch,
-            Some(first) if !defaults::SYSTEM.iter().any(|name| name.eq_ignore_ascii_case(first)) => Tier::External,
+            Some(first) if !defaults::is_system(first) => Tier::External,
             _ => Tier::Sensitive,
         }
     }
@@ -91,13 +91,9 @@ impl Judge<'_> {
 }
 
 impl Place<'_> {
-    /// Whether it is approvald's home, or lies in it.
+    /// Whether it is approvald's home, or lies in it, as the keys that `setup` makes do.
     pub fn is_state(&self) -> bool {
         self.judge.within(self.path, &self.judge.scene.state)
-    }
-
-    pub fn is_approver_key(&self) -> bool {
-        !self.is_public() && self.by_default(defaults::APPROVER_KEYS).next().is_some()
     }
 
     /// Whether it is one of the guard's own files.
@@ -116,7 +112,7 @@ impl Place<'_> {
 
     pub fn secret_by(&self) -> Option<&str> {
         let by_default = || {
-            let lists = [defaults::SECRET, defaults::PRIVATE_KEYS, defaults::APPROVER_KEYS];
+            let lists = [defaults::SECRET, defaults::PRIVATE_KEYS];
             let mut system = defaults::SYSTEM_SECRET.iter().copied().filter(|_| self.tier == Tier::Sensitive);
             let system = || system.find(|pattern| self.subject.matches(pattern));
             let found = lists.into_iter().find_map(|list| list.iter().copied().find(|pattern| self.hides(pattern)));
@@ -126,8 +122,7 @@ impl Place<'_> {
     }
 
     pub fn is_private_key(&self) -> bool {
-        let mut patterns = defaults::PRIVATE_KEYS.iter().chain(defaults::APPROVER_KEYS);
-        !self.is_public() && patterns.any(|pattern| self.hides(pattern))
+        !self.is_public() && defaults::PRIVATE_KEYS.iter().any(|pattern| self.hides(pattern))
     }
 
     pub fn is_always_writable(&self) -> bool {
@@ -215,7 +210,7 @@ impl Place<'_> {
             && self.judge.within(self.path, &resolve(machine, &machine.home().join(rest)))
     }
 
-    fn is_public(&self) -> bool {
+    pub(super) fn is_public(&self) -> bool {
         let name = self.subject.name();
         name.ends_with(".pub")
             || name.contains("pub") && name.ends_with(".pem")

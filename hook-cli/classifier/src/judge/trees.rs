@@ -40,9 +40,13 @@ impl Judge<'_> {
     fn vital(&self, dir: &Path, change: Change, extent: &str) -> Option<Finding> {
         let does = |which: &str| format!("{} {extent}{}, {which}", change.verb(), self.show(dir));
         let wipes = change == Change::Delete;
-        let top_level = || dir.iter().count() == 2 && defaults::SYSTEM.contains(&file_name(dir).as_str());
-        let listed = |tree: &&str| fast_glob::glob_match(tree, dir.as_os_str().as_encoded_bytes());
-        let system = dir.parent().is_none() || top_level() || defaults::SYSTEM_TREES.iter().any(listed);
+        let subject = Subject::new(dir, self.machine.home(), &[], self.folds_case());
+        let listed = |tree: &&str| tree.matches('/').count() == subject.names().len() && subject.matches(tree);
+        let system = match subject.names() {
+            [] => true,
+            [name] if defaults::is_system(name) => true,
+            _ => defaults::SYSTEM_TREES.iter().any(listed),
+        };
         let workspace = self.scene.workspace.as_deref().filter(|workspace| self.within(workspace, dir));
         if self.within(self.machine.home(), dir) && dir.parent().is_some() {
             return wipes.then(|| Finding::critical(does("which holds all of the user's files")));

@@ -76,9 +76,6 @@ pub const MANAGED: &[&str] = &[
 
 pub const BINARIES: [&str; 2] = ["approvald", "approvald-hook"];
 
-/// Where `approvald setup` puts the approvers' keys.
-pub const APPROVER_KEYS: &[&str] = &["~/.ssh/approvald*", "~/approvald-recovery*"];
-
 pub const PROTECTED: &[&str] = &[
     ".github/workflows/",
     ".github/actions/",
@@ -233,8 +230,12 @@ pub const HOME_SCRATCH: &[&str] = &[
     "~/.cursor/plans/",
 ];
 
-/// The folders in the root that belong to the system.
-pub const SYSTEM: &[&str] = &[
+/// Whether the folder of this name in the root belongs to the system.
+pub fn is_system(name: &str) -> bool {
+    SYSTEM.iter().any(|system| system.eq_ignore_ascii_case(name))
+}
+
+const SYSTEM: &[&str] = &[
     "bin",
     "boot",
     "dev",

@@ -114,11 +114,10 @@ fn components(pattern: &str) -> impl Iterator<Item = &str> + Clone {
 
 /// A folder's pattern, and one with no wildcard, take in all below.
 fn matches(pattern: &str, names: &[impl AsRef<str>]) -> bool {
-    // Most patterns are ruled out by their first byte.
-    if let (Some(first), Some(name)) = (pattern.bytes().next(), names.first())
-        && first.is_ascii_alphanumeric()
-        && name.as_ref().bytes().next() != Some(first)
-    {
+    // Most patterns are ruled out by their first letters.
+    let letters =
+        pattern.trim_start_matches("./").bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'.');
+    if letters.zip(names.first().map_or("", AsRef::as_ref).bytes()).any(|(wanted, found)| wanted != found) {
         return false;
     }
     let open = || pattern.ends_with('/') || !pattern.contains(['*', '?']);
