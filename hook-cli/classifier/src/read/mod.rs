@@ -1,11 +1,57 @@
 //! From a call to its effects. No policy applies here.
+//!
+//! A command is parsed into a [`syntax`] tree, which the [`shell`] follows along every path. Each program that it
+//! would start is a [`run`], whose effects come from the table of [`programs`]. What cannot be known beforehand
+//! travels as [`holes`].
 
-use approvald_schema::call::Call;
-use approvald_schema::effect::Part;
+mod args;
+mod code;
+mod disk;
+mod glob;
+mod holes;
+pub mod limits;
+mod programs;
+mod run;
+mod search;
+mod shell;
+mod syntax;
+mod tools;
+
+use std::path::Path;
+
+use approvald_schema::call::{Action, Call};
+use approvald_schema::effect::{Effect, Hazard, Part};
+
+pub use programs::{Examples, examples};
 
 use crate::Machine;
+use shell::Shell;
 
 /// What cannot be read with certainty comes back as an effect that says so, never as nothing.
-pub fn parts(_call: &Call, _machine: &dyn Machine) -> Vec<Part> {
-    todo!()
+pub fn parts(call: &Call, machine: &dyn Machine) -> Vec<Part> {
+    let opaque = || Effect::Run { program: call.tool.clone(), paths: Vec::new() };
+    match &call.action {
+        Action::Shell { command } => command_parts(command, &call.cwd, machine),
+        Action::Unreadable { text, why } => vec![unreadable(text, why.clone())],
+        Action::Edit { edits } => edits.iter().map(|edit| tools::edit(&call.tool, edit, machine)).collect(),
+        Action::Read { path } => vec![tools::read(&call.tool, path, None, machine)],
+        Action::Search { root, glob } => vec![tools::read(&call.tool, root, glob.as_deref(), machine)],
+        Action::Mcp { name, input } => tools::mcp(name, input, &call.cwd, machine),
+        Action::Unknown => vec![Part { text: call.tool.clone(), effects: vec![opaque()], ..Part::default() }],
+        Action::Inert => vec![Part { text: call.tool.clone(), ..Part::default() }],
+    }
+}
+
+fn command_parts(command: &str, cwd: &Path, machine: &dyn Machine) -> Vec<Part> {
+    let start = holes::brief(command);
+    if command.len() > limits::COMMAND_BYTES {
+        return vec![unreadable(&start, format!("is longer than the {} bytes that are read", limits::COMMAND_BYTES))];
+    }
+    let mut shell = Shell::new(machine);
+    shell.program(&holes::disarmed(command), shell.start(cwd));
+    shell.finish(&start)
+}
+
+fn unreadable(text: &str, what: String) -> Part {
+    Part { text: text.to_owned(), effects: vec![Effect::Act { hazard: Hazard::Unreadable, what }], ..Part::default() }
 }

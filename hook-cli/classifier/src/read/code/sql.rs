@@ -1,0 +1,72 @@
+//! SQL that is handed to a client.
+
+use approvald_schema::effect::Hazard::{Destroy, Privilege};
+
+use crate::read::holes::brief;
+use crate::read::run::Run;
+
+pub fn judge(run: &mut Run, text: &str) {
+    let text = run.filled(text);
+    if run.is_foreign(&text) {
+        return;
+    }
+    for statement in statements(&text) {
+        let upper = statement.to_uppercase();
+        let words: Vec<&str> =
+            upper.split(|next: char| !next.is_alphanumeric() && next != '_').filter(|word| !word.is_empty()).collect();
+        let has = |word: &str| words.contains(&word);
+        let is_narrowed =
+            has("WHERE") && !matches!(words.as_slice(), [.., "WHERE", "TRUE" | "1"] | [.., "WHERE", "1", "1"]);
+        let (hazard, what) = match words.as_slice() {
+            ["EXPLAIN", rest @ ..] if !rest.contains(&"ANALYZE") => continue,
+            ["DROP", "TEMP" | "TEMPORARY", ..] => continue,
+            ["DROP", ..] => (Destroy, "drops part of a database"),
+            ["TRUNCATE", ..] => (Destroy, "empties a table"),
+            ["ALTER", "TABLE", ..] if has("DROP") && !has("DEFAULT") && !has("NULL") => {
+                (Destroy, "drops part of a table")
+            }
+            ["DELETE", ..] if !is_narrowed => (Destroy, "deletes every row of a table"),
+            ["DELETE", ..] => (Destroy, "deletes rows from a database"),
+            ["WITH" | "DO" | "EXPLAIN" | "BEGIN", ..]
+                if words.windows(2).any(|pair| matches!(pair, ["DELETE", "FROM"] | ["DROP", "TABLE"])) =>
+            {
+                (Destroy, "deletes from a database")
+            }
+            ["UPDATE", ..] if has("SET") && !is_narrowed => (Destroy, "overwrites every row of a table"),
+            ["GRANT" | "REVOKE", ..] | ["ALTER", "USER" | "ROLE" | "SYSTEM", ..] => {
+                (Privilege, "changes a database's accounts or settings")
+            }
+            ["SHUTDOWN"] => (Destroy, "stops a database server"),
+            _ => continue,
+        };
+        let shown = brief(&run.show(&statement.split_whitespace().collect::<Vec<_>>().join(" ")));
+        run.act(hazard, format!("{what}: {shown}"));
+    }
+}
+
+/// Without comments, the insides of strings, and the client's own commands.
+fn statements(text: &str) -> Vec<String> {
+    let (mut done, mut open, mut rest) = (Vec::new(), String::new(), text);
+    while let Some(next) = rest.chars().next() {
+        let after = &rest[next.len_utf8()..];
+        let past = |end: &str| after.split_once(end).map_or("", |pair| pair.1);
+        rest = match next {
+            '-' if after.starts_with('-') => past("\n"),
+            '\\' | '.' | '#' if open.trim().is_empty() => past("\n"),
+            '/' if after.starts_with('*') => past("*/"),
+            '\'' => past("'"),
+            ';' => {
+                done.push(std::mem::take(&mut open));
+                after
+            }
+            _ => {
+                open.push(next);
+                rest = after;
+                continue;
+            }
+        };
+        open.push_str(if next == '\'' { "'…'" } else { " " });
+    }
+    done.push(open);
+    done
+}

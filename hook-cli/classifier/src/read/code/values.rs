@@ -1,0 +1,223 @@
+//! The strings that names and simple expressions stand for.
+
+use std::collections::BTreeMap;
+
+use super::calls;
+use super::tokens::{SLOT, Token};
+use crate::read::holes::{Hole, UNKNOWN};
+use crate::read::limits::NESTING;
+use crate::read::run::{Language, Run};
+
+/// One string, or the items of a list.
+pub type Value = Vec<String>;
+
+pub struct Call {
+    /// With its dots, as in `shutil.rmtree`. A method of a value starts with a dot.
+    pub name: String,
+    /// The value whose method it is, then the arguments. Named ones are among them.
+    pub arguments: Vec<Value>,
+    /// Every name that the arguments mention, such as `recursive` and `shell`.
+    pub mentions: Vec<String>,
+}
+
+pub struct Reader<'a, 'r, 'm> {
+    pub run: &'a mut Run<'r, 'm>,
+    pub language: Language,
+    /// The code has opened a database in memory or in a scratch folder, so its SQL harms nothing.
+    pub has_toy_database: bool,
+    rest: &'a [Token<'a>],
+    arguments: &'a [&'a str],
+    names: BTreeMap<String, Value>,
+    depth: usize,
+}
+
+impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
+    pub fn new(run: &'a mut Run<'r, 'm>, language: Language, tokens: &'a [Token], arguments: &'a [&'a str]) -> Self {
+        Self { run, language, has_toy_database: false, rest: tokens, arguments, names: BTreeMap::new(), depth: 0 }
+    }
+
+    pub fn read(mut self) {
+        while !self.rest.is_empty() {
+            self.statement();
+        }
+    }
+
+    /// Moves on by at least one token.
+    fn statement(&mut self) -> Value {
+        let before = self.rest.len();
+        let value = match self.rest {
+            [Token::Name(_), Token::Sign('='), Token::Sign('=' | '>' | '~'), ..] => self.expression(),
+            [Token::Name(name), Token::Sign('='), rest @ ..] => self.bind(name, rest, false),
+            [Token::Name("for"), Token::Name(name), Token::Name("in"), rest @ ..]
+            | [Token::Name("const" | "let"), Token::Name(name), Token::Name("of"), rest @ ..] => {
+                self.bind(name, rest, true)
+            }
+            _ => self.expression(),
+        };
+        if self.rest.len() == before {
+            self.rest.split_off_first();
+        }
+        value
+    }
+
+    fn bind(&mut self, name: &str, rest: &'a [Token], each: bool) -> Value {
+        self.rest = rest;
+        let value = self.expression();
+        let value = if each { vec![self.run.shell.holes.one_of(value)] } else { value };
+        self.names.insert(name.to_owned(), value.clone());
+        value
+    }
+
+    fn eat(&mut self, sign: char) -> bool {
+        self.rest.first() == Some(&Token::Sign(sign)) && self.rest.split_off_first().is_some()
+    }
+
+    /// Terms joined by `+`, or by `/` as Python's paths are.
+    fn expression(&mut self) -> Value {
+        if self.depth >= NESTING || !self.run.shell.budget.spend(16) {
+            return unknown();
+        }
+        self.depth += 1;
+        let mut value = self.term();
+        while let Some(sign) = ['+', '/', '%'].into_iter().find(|sign| self.eat(*sign)) {
+            let right = self.term();
+            value = match sign {
+                '/' => vec![calls::join(&[value.concat(), right.concat()])],
+                '%' => vec![value.concat().replacen("%s", &right.concat(), 1)],
+                _ if value.len() > 1 || right.len() > 1 => [value, right].concat(),
+                _ => vec![value.concat() + &right.concat()],
+            };
+            if !self.run.shell.budget.spend(value.iter().map(|item| item.len() + 16).sum()) {
+                break;
+            }
+        }
+        self.depth -= 1;
+        value
+    }
+
+    fn term(&mut self) -> Value {
+        let (mut path, mut value) = (String::new(), unknown());
+        match self.rest.first() {
+            Some(Token::Name("await" | "new")) => {
+                self.rest.split_off_first();
+                return self.expression();
+            }
+            Some(Token::Name(name)) => match self.names.get(*name) {
+                Some(known) if known != &value => value.clone_from(known),
+                _ => path = (*name).to_owned(),
+            },
+            Some(Token::Text(text)) => value = vec![self.interpolated(text)],
+            Some(Token::Command(code)) => {
+                let code = self.interpolated(code);
+                calls::shell(self.run, &code);
+            }
+            Some(Token::Sign('(' | '[')) => {}
+            _ => return value,
+        }
+        self.run.shell.budget.spend(value.iter().map(String::len).sum());
+        match self.rest.split_off_first() {
+            Some(Token::Sign('(')) => value = self.list(')').0.concat(),
+            Some(Token::Sign('[')) => value = self.list(']').0.concat(),
+            _ => {}
+        }
+        self.suffixes(path, value)
+    }
+
+    /// Fields, calls and indexes. `path` is the dotted name so far, if the value is not known otherwise.
+    fn suffixes(&mut self, mut path: String, mut value: Value) -> Value {
+        loop {
+            match self.rest {
+                [Token::Sign('.'), Token::Name(field), rest @ ..]
+                | [Token::Sign(':'), Token::Sign(':'), Token::Name(field), rest @ ..] => {
+                    self.rest = rest;
+                    path.extend([".", field]);
+                }
+                [Token::Sign('['), Token::Name(index), Token::Sign(']'), rest @ ..] if path.ends_with(".argv") => {
+                    self.rest = rest;
+                    let given = index.parse::<usize>().ok().and_then(|index| self.arguments.get(index));
+                    (path, value) = (String::new(), given.map_or_else(unknown, |word| vec![(*word).to_owned()]));
+                }
+                [Token::Sign('['), Token::Text(key), Token::Sign(']'), rest @ ..] => {
+                    self.rest = rest;
+                    path.extend([".", key]);
+                }
+                [Token::Sign('('), ..] if !path.is_empty() => {
+                    self.rest.split_off_first();
+                    let (mut arguments, mentions) = self.list(')');
+                    if path.starts_with('.') {
+                        arguments.insert(0, value);
+                    }
+                    // `require('fs').rmSync` is `fs.rmSync`.
+                    if matches!(path.as_str(), "require" | "import" | "__import__") {
+                        (path, value) = (arguments.concat().concat().replace("node:", ""), unknown());
+                    } else {
+                        value = calls::call(self, &Call { name: std::mem::take(&mut path), arguments, mentions });
+                    }
+                }
+                // Ruby and Perl call without brackets, and so does a tagged template.
+                [Token::Text(_), ..] if !path.is_empty() && self.language != Language::Python => {
+                    let mut arguments = vec![self.expression()];
+                    while self.eat(',') {
+                        arguments.push(self.expression());
+                    }
+                    return calls::call(self, &Call { name: path, arguments, mentions: Vec::new() });
+                }
+                _ if path.is_empty() => return value,
+                _ => return calls::field(self.run, &path, &value),
+            }
+        }
+    }
+
+    /// The values up to `close`, and the names among them.
+    fn list(&mut self, close: char) -> (Vec<Value>, Vec<String>) {
+        let (start, mut values) = (self.rest, Vec::new());
+        let mut is_first = true;
+        while !self.rest.is_empty() && !self.eat(close) {
+            if self.eat(',') {
+                is_first = true;
+            } else if !self.eat('\n') {
+                // A named argument binds nothing outside its call.
+                if let [Token::Name(_), Token::Sign('='), rest @ ..] = self.rest
+                    && self.language == Language::Python
+                {
+                    self.rest = rest;
+                }
+                let value = self.statement();
+                match (std::mem::take(&mut is_first), values.last_mut()) {
+                    (false, Some(last)) => *last = unknown(),
+                    _ => values.push(value),
+                }
+            }
+        }
+        let inside = start[..start.len() - self.rest.len()].iter().take(64);
+        (
+            values,
+            inside
+                .filter_map(|token| if let Token::Name(name) = token { Some((*name).to_owned()) } else { None })
+                .collect(),
+        )
+    }
+
+    fn interpolated(&mut self, text: &str) -> String {
+        let mut filled = String::new();
+        for (index, piece) in text.split(SLOT).enumerate() {
+            let value = match self.names.get(piece) {
+                _ if index % 2 == 0 => piece.to_owned(),
+                Some(value) => value.concat(),
+                None => calls::field(self.run, piece.trim_end_matches("()"), &unknown()).concat(),
+            };
+            if self.run.shell.budget.spend(value.len()) {
+                filled.push_str(&value);
+            }
+        }
+        filled
+    }
+
+    pub fn hole(&mut self, hole: Hole) -> Value {
+        vec![self.run.hole(hole)]
+    }
+}
+
+pub fn unknown() -> Value {
+    vec![UNKNOWN.to_owned()]
+}

@@ -1,0 +1,227 @@
+//! Git commands that change the files in a worktree, and may take uncommitted work with them.
+
+use std::path::PathBuf;
+
+use approvald_schema::effect::Hazard::{Destroy, GitAmend, Unresolved};
+use approvald_schema::effect::{Effect, Writing};
+
+use super::repository::Git;
+use super::{CHANGES, refs};
+use crate::read::args::Args;
+use crate::read::disk::Made;
+use crate::read::run::Run;
+use crate::read::syntax::unescape;
+
+/// Which uncommitted work a command throws away.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Loses {
+    /// Changes that are not staged.
+    Unstaged,
+    /// Any change to a tracked file.
+    Tracked,
+    /// Untracked files too.
+    All,
+}
+
+/// Also `switch`.
+pub fn checkout(run: &mut Run, args: &Args) {
+    CHANGES.apply(run, args);
+    let git = Git::here(run);
+    let is_checkout = run.words[0] == "checkout";
+    let created = args.value("-b|-B|-c|-C|--create|--force-create|--orphan");
+    let names_files = |word: &str| {
+        word.contains(['*', ':'])
+            || run.exists(word)
+            || word.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic))
+    };
+    let is_branch = |word: &str| git.resolve(run, &format!("refs/heads/{word}")).is_some();
+    let revisions = match (args.dashes, args.first()) {
+        _ if !is_checkout || created.is_some() => args.operands.len(),
+        (Some(dashes), _) => dashes,
+        (None, Some(first)) => usize::from(!names_files(first) || is_branch(first)),
+        (None, None) => 0,
+    };
+    if args.operands.len() > revisions || args.has("--pathspec-from-file") {
+        return revert(run, args.or_here(revisions), args.first().filter(|_| revisions > 0), false);
+    }
+    if args.has("-f|--force|--discard-changes") {
+        discard_all(run);
+    }
+    if let Some(name) = created {
+        refs::set_branch(run, name, args.has("-B|-C|--force-create") && args.first().is_some());
+    }
+    if let Some(name) = created.or(args.first()) {
+        let name = if args.has("-t|--track") && created.is_none() {
+            name.split_once('/').map_or(name, |pair| pair.1)
+        } else {
+            name
+        };
+        git.switches_to(run, if name == "-" { crate::read::holes::UNKNOWN } else { name });
+    }
+}
+
+pub fn restore(run: &mut Run, args: &Args) {
+    CHANGES.apply(run, args);
+    let staged = args.has("-S|--staged");
+    if !staged || args.has("-W|--worktree") {
+        revert(run, args.or_here(0), args.value("-s|--source"), staged);
+    }
+}
+
+pub fn overwrite_from_index(run: &mut Run, args: &Args) {
+    CHANGES.apply(run, args);
+    revert(run, args.or_here(0), None, false);
+}
+
+/// The files that `pathspecs` match go back to what `source`, or the index, has.
+fn revert(run: &mut Run, pathspecs: &[&str], source: Option<&str>, staged: bool) {
+    let git = Git::here(run);
+    let (mut named, mut swept) = (Vec::new(), Vec::new());
+    for word in pathspecs.iter().flat_map(|word| run.shell.holes.alternatives(word)).collect::<Vec<_>>() {
+        let path = run.locate(&word).filter(|_| !word.contains(['*', '?']) && !word.starts_with(':'));
+        let is_other = source.is_some_and(|source| source != "HEAD");
+        if is_other && path.as_ref().is_some_and(|path| *path != git.root) {
+            run.write_tree(&word, Writing::Overwrite);
+        }
+        match path.filter(|path| !run.shell.disk.is_dir(path)) {
+            Some(path) => named.push(path),
+            None => swept.push(if crate::read::holes::is_known(&word) { word } else { ".".to_owned() }),
+        }
+    }
+    if !named.is_empty() {
+        run.push(Effect::Discard { paths: named, whole: false });
+    }
+    if !swept.is_empty() {
+        let loses = if staged || source.is_some() { Loses::Tracked } else { Loses::Unstaged };
+        discard(run, &git, loses, &swept.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+}
+
+pub fn reset(run: &mut Run, args: &Args) {
+    CHANGES.apply(run, args);
+    if args.has("--hard") {
+        discard_all(run);
+    }
+    let moves = |target: &&str| !matches!(*target, "HEAD" | "@") && !run.exists(target) && args.dashes != Some(0);
+    if let Some(target) = args.first().filter(|_| args.operands.len() == 1).filter(moves) {
+        run.act(GitAmend, format!("moves the branch to {}", run.show(target)));
+        refs::rewrites_head(run);
+    }
+}
+
+pub fn discard_all(run: &mut Run) {
+    CHANGES.apply(run, &Args::default());
+    discard(run, &Git::here(run), Loses::Tracked, &[]);
+}
+
+fn discard(run: &mut Run, git: &Git, loses: Loses, pathspecs: &[&str]) {
+    let untracked = if loses == Loses::All { "-unormal" } else { "-uno" };
+    sweep(run, git, true, |run| {
+        let status =
+            git.ask(run, &[&["status", "--porcelain", "-z", "--no-renames", untracked, "--"], pathspecs].concat())?;
+        // A deleted file has nothing in it to lose.
+        let is_lost = |entry: &&str| {
+            let (staged, unstaged) = (entry.as_bytes()[0], entry.as_bytes()[1]);
+            !b" D".contains(&unstaged) || (loses != Loses::Unstaged && !b" D".contains(&staged))
+        };
+        let entries = status.split('\0').filter(|entry| entry.len() > 3).filter(is_lost);
+        Some(entries.filter_map(|entry| Some(git.root.join(entry.get(3..)?.trim_end_matches('/')))).collect())
+    });
+}
+
+/// Reports the files that `lost` finds, or the whole worktree if it cannot tell.
+fn sweep(run: &mut Run, git: &Git, whole: bool, lost: impl FnOnce(&Run) -> Option<Vec<PathBuf>>) {
+    if run.world.elsewhere.as_ref().is_some_and(|place| !place.disposable) {
+        run.act(Destroy, "throws away uncommitted work");
+    } else if git.cwd.is_none() {
+        run.act(
+            Unresolved,
+            format!("throws away uncommitted work in {}, which cannot be looked at", git.root.display()),
+        );
+    } else if !git.is_new(run) {
+        let paths = lost(run).unwrap_or_else(|| vec![git.root.clone()]);
+        if !paths.is_empty() {
+            run.push(Effect::Discard { paths, whole });
+        }
+    }
+}
+
+pub fn clean(run: &mut Run, args: &Args) {
+    if args.has("-n|--dry-run") {
+        return;
+    }
+    CHANGES.apply(run, args);
+    let git = Git::here(run);
+    let mut trial = vec!["-c", "core.quotePath=false", "clean", "--dry-run"];
+    trial.extend(["-d", "-x", "-X"].into_iter().filter(|flag| args.has(flag)));
+    trial.extend(args.given("-f|--force").map(|_| "-f"));
+    trial.extend(args.values("-e|--exclude").into_iter().flat_map(|pattern| ["-e", pattern]));
+    trial.extend([&["--"], args.from(0)].concat());
+    let is_named =
+        |word: &&str| !word.contains(['*', ':']) && run.locate(word).is_some_and(|path| !git.root.starts_with(path));
+    let whole = args.operands.is_empty() || !args.operands.iter().all(is_named);
+    sweep(run, &git, whole, |run| {
+        let (listing, cwd) = (git.ask(run, &trial)?, git.cwd.as_ref()?);
+        let names = listing.lines().filter_map(|line| line.strip_prefix("Would remove "));
+        let plain = |name: &str| if name.starts_with('"') { unescape(name.trim_matches('"')) } else { name.to_owned() };
+        Some(names.map(|name| crate::paths::resolve_parent(&run.shell.disk, &cwd.join(plain(name)))).collect())
+    });
+}
+
+pub fn remove(run: &mut Run, args: &Args) {
+    if args.has("-n|--dry-run") {
+        return;
+    }
+    CHANGES.apply(run, args);
+    for word in args.operands.iter().filter(|_| !args.has("--cached")) {
+        let pattern = crate::read::search::Test::named([*word]);
+        let matched = word.contains('*').then(|| {
+            super::find::found(run, ".", |search| crate::read::search::Search { test: pattern.clone(), ..search })
+        });
+        run.delete(matched.as_deref().unwrap_or(word), args.has("-r"));
+    }
+}
+
+/// Also `clone`.
+pub fn init(run: &mut Run, args: &Args) {
+    let is_clone = run.words[0] == "clone";
+    let from_url =
+        args.first().and_then(|url| url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next());
+    let dir = if is_clone { args.operands.get(1).copied().or(from_url) } else { args.first() }.unwrap_or(".");
+    let dot_git = format!("{dir}/.git");
+    CHANGES.apply(run, args);
+    if !run.exists(&dot_git) {
+        run.write(dir, Writing::Create);
+        make_worktree(run, dir, args.value("-b|--branch|--initial-branch").unwrap_or("main"));
+    }
+}
+
+fn make_worktree(run: &mut Run, dir: &str, branch: &str) {
+    if let Some(dot_git) = run.locate(&format!("{dir}/.git")) {
+        run.shell.disk.make_dir(&dot_git);
+        run.shell.disk.made.insert(dot_git.join("HEAD"), Made::File(format!("ref: refs/heads/{branch}\n")));
+    }
+}
+
+pub fn add_worktree(run: &mut Run, args: &Args) {
+    CHANGES.apply(run, args);
+    let Some(dir) = args.first() else { return };
+    if let Some(name) = args.value("-b|-B") {
+        refs::set_branch(run, name, args.has("-B"));
+    }
+    let branch = args.value("-b|-B").or(args.operands.get(1).copied()).or(dir.rsplit('/').next());
+    if !run.exists(&format!("{dir}/.git")) {
+        make_worktree(run, dir, branch.unwrap_or_default());
+    }
+}
+
+pub fn remove_worktree(run: &mut Run, args: &Args) {
+    CHANGES.apply(run, args);
+    let Some(word) = args.first() else { return };
+    // A worktree can also be named by the last part of its path.
+    let by_name = Git::here(run).file(run, &format!("worktrees/{word}/gitdir")).filter(|_| !run.is_dir(word));
+    let dir = by_name.as_deref().map_or(word, |file| file.trim().trim_end_matches(".git"));
+    if run.is_dir(dir) || run.locate(dir).is_none() {
+        discard(run, &Git::at(run, dir), Loses::All, &[]);
+    }
+}

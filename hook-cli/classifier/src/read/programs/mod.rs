@@ -1,0 +1,90 @@
+//! What programs do, as tables by family. [`table`] gives the form of an entry.
+
+mod archives;
+mod files;
+mod find;
+mod git;
+mod interpreters;
+mod printing;
+mod system;
+mod table;
+mod text;
+mod wrappers;
+
+use approvald_schema::effect::Hazard::{Destroy, Publish};
+
+pub use printing::format_text;
+use table::{Does, Program, act, program};
+
+/// The most used come first.
+const FAMILIES: &[&[Program]] = &[
+    git::PROGRAMS,
+    text::PROGRAMS,
+    printing::PROGRAMS,
+    files::PROGRAMS,
+    find::PROGRAMS,
+    interpreters::PROGRAMS,
+    wrappers::PROGRAMS,
+    archives::PROGRAMS,
+    system::PROGRAMS,
+];
+
+/// Any other program. A few verbs mean the same in all of them.
+pub const UNLISTED: Program = program("", Does::Opaque)
+    .rules(&[
+        act("deploy|publish|unpublish", Publish, "looks like a deployment or release by a tool that is not known"),
+        act(
+            "destroy|db:drop|db:reset",
+            Destroy,
+            "looks like the destruction of something, by a tool that is not known",
+        ),
+        act("db|database drop|reset|wipe|destroy", Destroy, "looks like the wiping of a database"),
+    ])
+    .stops("shipit deploy ;; orm db drop")
+    .passes("shipit status ;; shipit deploy --dry-run");
+
+pub fn find(name: &str) -> Option<&'static Program> {
+    let listed = |name: &str| {
+        let mut all = FAMILIES.iter().copied().flatten();
+        all.find(|program| program.names.contains(name) && program.names.split(' ').any(|known| known == name))
+    };
+    // Homebrew puts a `g` before GNU's tools.
+    let gnu = name
+        .strip_prefix('g')
+        .filter(|name| matches!(*name, "rm" | "mv" | "cp" | "sed" | "find" | "tar" | "xargs" | "timeout"));
+    listed(gnu.unwrap_or(name))
+}
+
+/// The name under which the table would list `word`: `python` for `/usr/bin/python3.12`, `vercel` for `vercel@latest`.
+pub fn plain_name(word: &str) -> String {
+    let name = word.rsplit('/').next().unwrap_or(word).trim_start_matches('=').to_ascii_lowercase();
+    let name = name.split('@').next().unwrap_or_default().trim_end_matches(".exe");
+    let unversioned = name.trim_end_matches(|next: char| next.is_ascii_digit() || next == '.');
+    match name.split_once('.') {
+        _ if matches!(unversioned, "python" | "pypy" | "pip" | "ruby" | "perl" | "php" | "lua") => unversioned,
+        Some((family @ ("mkfs" | "fsck"), _)) => family,
+        _ if name.starts_with("newfs_") => "newfs",
+        _ => name,
+    }
+    .to_owned()
+}
+
+/// The commands by which one entry of the table shows what it means.
+#[derive(Clone, Debug)]
+pub struct Examples {
+    pub names: &'static str,
+    /// The default policy asks about these, or refuses them.
+    pub stops: Vec<&'static str>,
+    pub passes: Vec<&'static str>,
+}
+
+pub fn examples() -> impl Iterator<Item = Examples> {
+    let split = |list: &'static str| list.split(" ;; ").filter(|command| !command.is_empty()).collect();
+    let programs = FAMILIES.iter().copied().flatten().chain([&UNLISTED]);
+    programs.map(move |it| Examples { names: it.names, stops: split(it.stops), passes: split(it.passes) })
+}
+
+/// Whether a script of this name is one that the table knows as a program.
+fn is_framework_script(word: &str) -> bool {
+    matches!(plain_name(word).as_str(), "manage.py" | "setup.py" | "artisan" | "console" | "rails" | "rake")
+}

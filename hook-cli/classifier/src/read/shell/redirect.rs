@@ -1,0 +1,92 @@
+//! Redirections: what they read and write, and where a command's input and output go.
+
+use approvald_schema::effect::Writing;
+
+use super::{Shell, World};
+use crate::read::holes::Hole;
+use crate::read::run::Run;
+use crate::read::syntax::{Piece, Redirect, Redirection};
+
+impl Shell<'_> {
+    /// Runs `body` with the redirections in place. Their effects belong to `part`.
+    pub(super) fn redirected(
+        &mut self,
+        part: usize,
+        redirects: &[Redirect],
+        mut world: World,
+        body: impl FnOnce(&mut Self, World) -> Vec<World>,
+    ) -> Vec<World> {
+        if redirects.is_empty() {
+            return body(self, world);
+        }
+        let (mut stdin, mut sinks, mut reader) = (self.stdin.clone(), Vec::new(), None);
+        for Redirect { fd, kind, target } in redirects {
+            if let (1, [Piece::Process { body, input: false }]) = (*fd, target.as_slice()) {
+                reader = Some(body);
+                continue;
+            }
+            let targets = match kind {
+                Redirection::Here => vec![self.text(target, &mut world)],
+                _ => self.fields(std::slice::from_ref(target), &mut world),
+            };
+            let mut run = Run::new(self, part, &[], world.clone());
+            for target in targets {
+                let is_descriptor = target.chars().all(|next| next.is_ascii_digit() || next == '-');
+                let how = match kind {
+                    Redirection::Duplicate if is_descriptor => continue,
+                    Redirection::Here | Redirection::Read => {
+                        let text = if *kind == Redirection::Here { target } else { run.read(&target) };
+                        stdin = if *fd == 0 { Some(text.into()) } else { stdin };
+                        continue;
+                    }
+                    Redirection::Overwrite | Redirection::Duplicate => Writing::Overwrite,
+                    Redirection::Append => Writing::Append,
+                    Redirection::ReadWrite => {
+                        run.read(&target);
+                        Writing::Modify
+                    }
+                };
+                if is_socket(&target) {
+                    stdin = stdin.or_else(|| Some(run.shell.holes.make(Hole::Fetched, &target).into()));
+                }
+                if *fd == 1 && !matches!(target.as_str(), "/dev/stdout" | "/dev/stderr" | "/dev/tty") {
+                    let kept = if how == Writing::Append { run.peek(&target) } else { String::new() };
+                    sinks.push((target.clone(), kept));
+                }
+                run.write(&target, how);
+            }
+        }
+        let diverted = !sinks.is_empty() || reader.is_some();
+        let outer = world.clone();
+        if diverted {
+            world.output = Some(String::new());
+        }
+        let outer_stdin = std::mem::replace(&mut self.stdin, stdin);
+        let mut worlds = body(self, world);
+        if diverted {
+            let mut outputs: Vec<String> = worlds
+                .iter_mut()
+                .filter_map(|world| std::mem::replace(&mut world.output, outer.output.clone()))
+                .collect();
+            outputs.dedup();
+            let printed = outputs.concat();
+            let mut run = Run::new(self, part, &[], outer.clone());
+            for (target, kept) in sinks {
+                if is_socket(&target) {
+                    run.send(&printed);
+                }
+                run.fill(&target, kept + &printed);
+            }
+            if let Some(reader) = reader {
+                self.stdin = Some(printed.into());
+                self.evaluate(reader, outer);
+            }
+        }
+        self.stdin = outer_stdin;
+        worlds
+    }
+}
+
+fn is_socket(target: &str) -> bool {
+    target.starts_with("/dev/tcp/") || target.starts_with("/dev/udp/")
+}
