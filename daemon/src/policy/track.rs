@@ -134,7 +134,7 @@ impl Tracked {
         };
         let content = match history.last().filter(|last| (&last.text, last.status) == (&text, status)) {
             Some(last) => last.content,
-            None => record(ledger, &name, text, status),
+            None => record(ledger, &name, text, status, kind),
         };
         let applied = history.first().filter(|first| first.status == PolicyStatus::Applied);
         let applied = applied.and_then(|first| first.content);
@@ -197,10 +197,18 @@ fn recorded(log: &Reader, state: &State, name: &str) -> anyhow::Result<(Option<S
 }
 
 /// A log that cannot be written must not keep a file from tightening, so a failure only leaves nothing to trust.
-fn record(ledger: &Ledger, name: &str, text: Option<String>, status: PolicyStatus) -> Option<Sealed<String>> {
+fn record(
+    ledger: &Ledger,
+    name: &str,
+    text: Option<String>,
+    status: PolicyStatus,
+    kind: Kind<'_>,
+) -> Option<Sealed<String>> {
     let recorded = ledger.write(|tx| {
         let mut sealer = Sealer::default();
-        let content = text.map(|text| sealer.seal(&text, mask(&text) != text)).transpose()?;
+        // A notifier's address can be all that it takes to read the alerts.
+        let secret = |text: &str| matches!(kind, Kind::User { .. }) && text.contains("://") || mask(text) != text;
+        let content = text.map(|text| sealer.seal(&text, secret(&text))).transpose()?;
         tx.append(Body::Policy { path: name.to_owned(), content, status }, sealer)?;
         Ok(content)
     });

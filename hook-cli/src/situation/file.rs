@@ -72,26 +72,27 @@ fn is_setting(key: &str) -> bool {
     !Policy::KEYS.contains(&key) && serde_json::json!(Config::default()).get(key).is_some()
 }
 
-struct Source<'a>(&'a str);
+/// With LF for CRLF, which the parser would keep inside a string of several lines.
+struct Source(String);
 
-impl<'a> Source<'a> {
-    fn new(bytes: &'a [u8]) -> Result<Self, Mistake> {
+impl Source {
+    fn new(bytes: &[u8]) -> Result<Self, Mistake> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        std::str::from_utf8(bytes).map(Self).map_err(|error| {
+        std::str::from_utf8(bytes).map(|text| Self(text.replace("\r\n", "\n"))).map_err(|error| {
             let readable = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
-            Source(&readable).mistake(readable.len(), "this is not UTF-8; save the file as UTF-8".to_owned())
+            Self(readable.to_string()).mistake(readable.len(), "this is not UTF-8; save the file as UTF-8".to_owned())
         })
     }
 
-    fn table(&self) -> Result<Spanned<DeTable<'a>>, Mistake> {
-        DeTable::parse(self.0).map_err(|error| self.explain(&error, &[]))
+    fn table(&self) -> Result<Spanned<DeTable<'_>>, Mistake> {
+        DeTable::parse(&self.0).map_err(|error| self.explain(&error, &[]))
     }
 
-    fn typed<T: DeserializeOwned>(&self, table: Spanned<DeTable<'a>>, also: &[&str]) -> Result<T, Mistake> {
+    fn typed<T: DeserializeOwned>(&self, table: Spanned<DeTable<'_>>, also: &[&str]) -> Result<T, Mistake> {
         T::deserialize(Deserializer::from(table)).map_err(|error| self.explain(&error, also))
     }
 
-    fn policy(&self, table: Spanned<DeTable<'a>>, inherited: Option<&[String]>) -> Result<Policy, Mistake> {
+    fn policy(&self, table: Spanned<DeTable<'_>>, inherited: Option<&[String]>) -> Result<Policy, Mistake> {
         let policy = self.typed(table.clone(), &[])?;
         let Err(Flaw { at, message, unknown }) = check(&policy, inherited) else { return Ok(policy) };
         let top = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
@@ -118,7 +119,7 @@ impl<'a> Source<'a> {
     }
 
     fn mistake(&self, offset: usize, message: String) -> Mistake {
-        let before = self.0.get(..offset).unwrap_or(self.0);
+        let before = self.0.get(..offset).unwrap_or(&self.0);
         let column = before.rsplit('\n').next().map_or(0, |line| line.chars().count());
         Mistake { at: Some((before.matches('\n').count() + 1, column + 1)), message }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use approvald_classifier::paths::resolve;
 use approvald_classifier::{Machine, Repo};
 use approvald_schema::Digest;
-use approvald_schema::config::{Config, Policy};
+use approvald_schema::config::{Config, NotifyConfig, Policy};
 use approvald_schema::state::{InForce, Project, Shared};
 
 use super::StateFile;
@@ -32,7 +32,7 @@ pub fn tighten(in_force: &mut InForce, policy: Policy) {
 /// less waits for it, and so does any setting that is not named here.
 pub fn settle(now: &Config, next: &Config) -> Config {
     let loopback = next.listen.parse::<std::net::SocketAddr>().is_ok_and(|address| address.ip().is_loopback());
-    let off = Config::default();
+    let ntfy = next.notify.ntfy.as_ref().and(now.notify.ntfy.clone());
     Config {
         wait: next.wait,
         grant_lifetime: next.grant_lifetime,
@@ -40,7 +40,7 @@ pub fn settle(now: &Config, next: &Config) -> Config {
         listen: if loopback { &next.listen } else { &now.listen }.clone(),
         public_url: next.public_url.as_ref().and(now.public_url.clone()),
         advice: next.advice.as_ref().and(now.advice.clone()),
-        notify: if next.notify == off.notify { off.notify } else { now.notify.clone() },
+        notify: NotifyConfig { gap: next.notify.gap, desktop: next.notify.desktop, ntfy, ..now.notify.clone() },
         ..now.clone()
     }
 }
