@@ -85,7 +85,14 @@ impl Source {
     }
 
     fn table(&self) -> Result<Spanned<DeTable<'_>>, Mistake> {
-        DeTable::parse(&self.0).map_err(|error| self.explain(&error, &[]))
+        DeTable::parse(&self.0).map_err(|error| {
+            let mut mistake = self.explain(&error, &[]);
+            let line = mistake.at.and_then(|(line, _)| self.0.lines().nth(line - 1)).unwrap_or_default();
+            if line.contains(|c: char| "‘’“”".contains(c) || c.is_whitespace() && !c.is_ascii()) {
+                mistake.message += "; the line has a curly quote or a no-break space, as pasted text does";
+            }
+            mistake
+        })
     }
 
     fn typed<T: DeserializeOwned>(&self, table: Spanned<DeTable<'_>>, also: &[&str]) -> Result<T, Mistake> {

@@ -19,6 +19,7 @@ fn a_mistake_is_named_with_its_place_and_its_remedy() {
         ("wait = '5m'", "`wait` belongs in your config.toml"),
         ("protected = 'infra/'", "line 1, column 13: invalid type"),
         ("protected = ['é', 'a/[b']", "line 1, column 19: `a/[b` is no path pattern"),
+        ("mode =\u{a0}'observe'", "no-break space"),
         ("protected = [", "line 1, column 14"),
         ("[[rules]]\naction = 'ask'", "a rule needs either `command` or `mcp`"),
         ("[[rules]]\ncommand = 'a | b'\naction = 'ask'", "line 2, column 11: `a | b` is no pattern"),
