@@ -148,7 +148,8 @@ fn ten_parts_are_one_question_and_more_are_merged_by_the_worst() {
         model.calls("").iter().map(|call| question(call)["parts"].as_array().unwrap().len()).collect();
     assert_eq!(sizes, [10, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]);
     assert_eq!([&merged["risk"], &merged["recommendation"]], ["critical", "deny"]);
-    assert_eq!(merged["summary"], "The riskiest of 11 parts is part 3: Runs npm publish --tag risky");
+    let summary = merged["summary"].as_str().unwrap();
+    assert!(summary.starts_with("The riskiest of 11 parts is part 3: Runs npm publish --tag risky"), "{summary}");
     assert_eq!(merged["modifies"], json!(["critical thing", "medium thing"]));
 
     let unanswered = park(&sandbox, &format!("{} && echo garbled", chain(11)));

@@ -28,13 +28,17 @@ fn start_enrolling(sandbox: &Sandbox, token: &str, wait: &str) -> Child {
 }
 
 /// Runs `notify telegram`, with `open` given the text that the link sends. Returns what it printed after the link.
-fn enrol(sandbox: &Sandbox, open: impl FnOnce(&str)) -> String {
+fn enrol(sandbox: &Sandbox, open: impl Fn(&str)) -> String {
     let mut child = start_enrolling(sandbox, TOKEN, "1m");
     let mut stdout = BufReader::new(child.stdout.take().unwrap());
     let link = |line: String| Some(line.trim().strip_prefix("https://t.me/gate_bot?start=")?.to_owned());
     let code = stdout.by_ref().lines().find_map(|line| link(line.unwrap()));
     code.iter().for_each(|code| assert!(code.len() <= 64));
-    open(&format!("/start {}", code.unwrap_or_default()));
+    // Unlike a person, a test can send the code before the daemon has been told to expect it.
+    while child.try_wait().unwrap().is_none() {
+        code.iter().for_each(|code| open(&format!("/start {code}")));
+        std::thread::sleep(Duration::from_millis(200));
+    }
     let (rest, output) = (std::io::read_to_string(stdout).unwrap(), child.wait_with_output().unwrap());
     assert!(output.status.success(), "{rest}{}", text(&output.stderr));
     rest
