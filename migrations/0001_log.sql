@@ -28,6 +28,7 @@ CREATE TABLE contents (
 
 CREATE INDEX contents_by_record ON contents (seq);
 CREATE INDEX contents_by_digest ON contents (digest);
+CREATE INDEX contents_by_age ON contents (time);
 
 CREATE TRIGGER contents_never_change BEFORE UPDATE ON contents
 BEGIN SELECT raise(ABORT, 'content can be erased but not changed'); END;

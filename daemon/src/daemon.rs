@@ -8,6 +8,7 @@ use approvald_schema::Time;
 use approvald_schema::wire::{LiveAgent, Status};
 
 use crate::agents::Agents;
+use crate::anchor::{self, Anchors};
 use crate::broker::Broker;
 use crate::guard::Guard;
 use crate::ledger::Ledger;
@@ -21,6 +22,7 @@ pub struct Daemon {
     pub policies: Arc<Policies>,
     pub agents: Arc<Agents>,
     pub guard: Arc<Guard>,
+    pub anchors: Arc<Anchors>,
     pub broker: Broker,
     started: Time,
 }
@@ -28,12 +30,13 @@ pub struct Daemon {
 impl Daemon {
     pub fn open(home: Home, user_home: &Path) -> anyhow::Result<Self> {
         let worktrees = Arc::new(Worktrees::new(user_home));
-        let ledger = Arc::new(Ledger::open(&home)?);
+        let ledger = Arc::new(Ledger::open(&home).map_err(|error| anchor::explain(&home, error))?);
         let policies = Policies::open(&home, user_home, Arc::clone(&ledger))?;
         let agents = Arc::new(Agents::new(Arc::clone(&policies)));
         let guard = Guard::start(&home, ledger.clone(), policies.clone(), agents.clone(), worktrees.clone())?;
         let broker = Broker::new(ledger.clone(), policies.clone(), agents.clone(), guard.clone(), worktrees);
-        Ok(Self { home, ledger, policies, agents, guard, broker, started: Time::now() })
+        let anchors = Anchors::new(&home, user_home, ledger.clone(), policies.clone());
+        Ok(Self { home, ledger, policies, agents, guard, anchors, broker, started: Time::now() })
     }
 
     /// Without what the inbox and the notifiers add to it.
@@ -66,6 +69,7 @@ impl Daemon {
         }
         status.problems.extend(self.policies.problems());
         status.problems.extend(self.guard.problems());
+        status.problems.extend(self.anchors.problems());
         Ok(status)
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::require;
 use crate::key::Public;
-use crate::{Checked, Checkpoint, Entry, Error, Reader, Roster, Stored, Verdict, tree};
+use crate::{Checked, Checkpoint, Demands, Entry, Error, Reader, Roster, Stored, Verdict, tree};
 
 const VERSION: u32 = 1;
 
@@ -50,7 +50,7 @@ impl Receipt {
         };
         let records = seqs.into_iter().map(include).collect::<Result<_, Error>>()?;
         let receipt = Self { approvald_receipt: VERSION, checkpoint: checkpoint.to_string(), records };
-        receipt.verify(&[], |_| {}).map(|_| receipt)
+        receipt.verify(&Demands::default(), |_| {}).map(|_| receipt)
     }
 
     pub(crate) fn read(input: impl Read) -> Result<Self, Error> {
@@ -62,8 +62,8 @@ impl Receipt {
         }
     }
 
-    /// A receipt has no proof that its tree extends another, so each of `anchors` must be of its own tree.
-    pub(crate) fn verify(&self, anchors: &[Checkpoint], mut visit: impl FnMut(Checked<'_>)) -> Result<Verdict, Error> {
+    /// A receipt has no proof that its tree extends another, so a demanded checkpoint must be of its own tree.
+    pub(crate) fn verify(&self, demands: &Demands, mut visit: impl FnMut(Checked<'_>)) -> Result<Verdict, Error> {
         require(self.approvald_receipt == VERSION, "the receipt has no known format")?;
         let checkpoint = Checkpoint::parse(&self.checkpoint)?;
         let (log, head) = (checkpoint.log, checkpoint.head);
@@ -99,7 +99,7 @@ impl Receipt {
         }
         let key = key.ok_or_else(|| Error::rejected("the receipt holds no records"))?;
         checkpoint.check_signature(&key)?;
-        for anchor in anchors {
+        for anchor in demands.checkpoints_for(log) {
             if anchor.head.size != head.size {
                 return Err(Error::OtherSize { receipt: head.size, checkpoint: anchor.head.size });
             }

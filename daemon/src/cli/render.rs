@@ -10,6 +10,15 @@ use console::style;
 use crate::card::{HunkView, Sign, View};
 
 pub fn card(view: &View) -> String {
+    laid_out(view, true)
+}
+
+/// A card from the log's history, on which there is nothing to decide.
+pub fn past(view: &View) -> String {
+    laid_out(view, false)
+}
+
+fn laid_out(view: &View, open: bool) -> String {
     let mut headline = view.headline.chars();
     let headline: String = headline.next().into_iter().flat_map(char::to_uppercase).chain(headline).collect();
     let mut lines = vec![style(headline).bold().to_string()];
@@ -25,8 +34,10 @@ pub fn card(view: &View) -> String {
     if !view.command.is_empty() && view.cwd != view.worktree {
         field("Runs in", &view.cwd);
     }
-    field("Request", &format!("{}, {} risk, {}", view.id.short(), view.level.name(), ago(view.time)));
-    field(if view.topic.is_change() { "Keeping" } else { "Approving" }, delivery(view.delivery));
+    if open {
+        field("Request", &format!("{}, {} risk, {}", view.id.short(), view.level.name(), ago(view.time)));
+        field(if view.topic.is_change() { "Keeping" } else { "Approving" }, delivery(view.delivery));
+    }
     if view.masked {
         field("Note", "secret values are masked");
     }

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, bail};
 use approvald_hook::Home;
 use approvald_log::{Log, Reader, Sealer, Stored};
+use approvald_schema::Time;
 use approvald_schema::record::Body;
 use approvald_schema::statement::{self, Decision, Statement};
 use parking_lot::Mutex;
@@ -110,6 +111,17 @@ impl Tx {
     /// Appends a record that has no content beside it.
     pub fn note(&mut self, body: Body) -> anyhow::Result<Stored> {
         self.append(body, Sealer::default())
+    }
+
+    /// Erases the content of settled records older than `before`, and tells how many pieces went.
+    pub fn erase(&mut self, before: Time) -> anyhow::Result<usize> {
+        self.appended += 1;
+        self.log.keep_live(&self.state.tidy())?;
+        let count = self.log.erasable(before)?.len();
+        if count > 0 {
+            self.note(Body::Erase { before })?;
+        }
+        Ok(count)
     }
 
     fn commit(&mut self) -> anyhow::Result<()> {

@@ -66,7 +66,7 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Freeze { session } => to_value(daemon.broker.freeze(session)?)?,
         Query::Policy(query) => daemon.policies.answer(query)?,
         Query::Guard(query) => daemon.guard.answer(query, peer)?,
-        Query::Log(_query) => todo!(),
+        Query::Log(query) => to_value(daemon.anchors.answer(query)?)?,
         Query::Web(query) => server.inbox.answer(query)?,
         Query::Notify(query) => server.notifiers.answer(query)?,
     })

@@ -14,7 +14,7 @@ use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
-use self::premises::Premises;
+pub use self::premises::Premises;
 use crate::daemon::Daemon;
 use crate::notify::Notifiers;
 use crate::web::Inbox;
@@ -36,6 +36,7 @@ pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
     let result = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let daemon = Arc::new(Daemon::open(home, user_home)?);
+        daemon.anchors.start();
         let notifiers = Notifiers::start(&daemon)?;
         let inbox = Inbox::start(Arc::clone(&daemon), Arc::clone(&notifiers)).await;
         let server =

@@ -84,6 +84,12 @@ impl Reader {
         Ok(self.marked(Mark::Id(id))?.into_iter().find(|stored| stored.hash == id))
     }
 
+    /// Every request's and grant's id, with its record's number.
+    pub fn ids(&self) -> Result<Vec<(Digest, u64)>, Error> {
+        let mut query = self.db.prepare("SELECT id, seq FROM marks WHERE mark = 'id'")?;
+        Ok(query.query_map([], |row| Ok((Digest(row.get(0)?), row.get(1)?)))?.collect::<Result<_, _>>()?)
+    }
+
     /// The decisions, closings and grant that answer a request, oldest first.
     pub fn answers(&self, request: Digest) -> Result<Vec<Stored>, Error> {
         self.marked(Mark::Answer(request))

@@ -90,7 +90,9 @@ impl Log {
                 require(Mark::Nonce(statement.nonce).find(db)?.is_empty(), "the statement has been used already")?;
             }
             Body::Erase { before } => {
-                self.erase(*before)?;
+                for row in self.erasable(*before)? {
+                    db.prepare_cached("DELETE FROM contents WHERE rowid = ?")?.execute([row])?;
+                }
                 self.erasing = true;
             }
             _ => {}
@@ -163,16 +165,13 @@ impl Log {
         Ok(format!("approvald live v1\n{}\n{seqs}", self.root(size)?).into_bytes())
     }
 
-    fn erase(&self, before: Time) -> Result<(), Error> {
+    /// The rows of content that an `erase` record with this time would erase.
+    pub fn erasable(&self, before: Time) -> Result<Vec<i64>, Error> {
         let spared: HashSet<Digest> = self.live()?.iter().flat_map(|stored| sealed_in(&stored.record.body)).collect();
         let mut old = self.db.prepare("SELECT rowid, digest FROM contents WHERE time < ?")?;
-        let old = old.query_map([before.0.min(i64::MAX as u64)], |row| <(i64, [u8; 32])>::try_from(row))?;
-        for (row, digest) in old.collect::<Result<Vec<_>, _>>()? {
-            if !spared.contains(&Digest(digest)) {
-                self.db.prepare_cached("DELETE FROM contents WHERE rowid = ?")?.execute([row])?;
-            }
-        }
-        Ok(())
+        let old = old.query_map([before.0.min(i64::MAX as u64)], |row| Ok((row.get(0)?, Digest(row.get(1)?))))?;
+        let old: Vec<(i64, Digest)> = old.collect::<Result<_, _>>()?;
+        Ok(old.into_iter().filter(|(_, digest)| !spared.contains(digest)).map(|(row, _)| row).collect())
     }
 
     fn begin(&self) -> Result<(), Error> {

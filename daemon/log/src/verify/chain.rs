@@ -7,18 +7,18 @@ use approvald_schema::record::Body;
 use approvald_schema::{Bytes, Digest};
 
 use super::grants::Grants;
-use super::{Checked, Verdict};
+use super::{Checked, Demands, Verdict};
 use crate::error::require;
 use crate::key::Public;
 use crate::roster::check_history;
 use crate::tree::{Edge, Nodes};
-use crate::{Checkpoint, Entry, Error, Head, Roster, Stored};
+use crate::{Entry, Error, Head, Roster, Stored};
 
 /// One signature vouches for all records before it. Checking one in this many bounds the search for the first bad one.
 const STRIDE: usize = 1024;
 
 pub(super) struct Chain<'a> {
-    checkpoints: &'a [Checkpoint],
+    demands: &'a Demands,
     verdict: Verdict,
     /// Absent before the first record.
     key: Option<Public>,
@@ -35,9 +35,9 @@ pub(super) struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(checkpoints: &'a [Checkpoint]) -> Self {
+    pub fn new(demands: &'a Demands) -> Self {
         Self {
-            checkpoints,
+            demands,
             verdict: Verdict::new(Digest::default(), Head { size: 0, root: Digest::default() }),
             key: None,
             last: Default::default(),
@@ -90,7 +90,8 @@ impl<'a> Chain<'a> {
         }
         self.grants.apply(&stored, statement.as_ref()).map_err(|why| Error::record(seq, why))?;
         self.tree.push(hash)?;
-        if let Some(key) = self.key.filter(|_| self.checkpoints.iter().any(|known| known.head.size == seq + 1)) {
+        if let Some(key) = self.key.filter(|_| self.demands.checkpoints.iter().any(|known| known.head.size == seq + 1))
+        {
             self.passed.push((self.head()?, key));
         }
         self.verdict.count(&record.body);
@@ -113,7 +114,7 @@ impl<'a> Chain<'a> {
         require(self.key.is_some(), "it holds no records")?;
         self.vouch()?;
         self.verdict.head = self.head()?;
-        for checkpoint in self.checkpoints {
+        for checkpoint in self.demands.checkpoints_for(self.verdict.log) {
             let size = checkpoint.head.size;
             let passed = self.passed.iter().find(|(head, _)| head.size == size).map(|(head, key)| (head.root, *key));
             checkpoint.check(self.verdict.log, self.tree.size, || passed.ok_or(Error::NoRecord(size)))?;

@@ -22,8 +22,16 @@ const LONGEST: u64 = 256 << 20;
 pub struct Demands {
     /// The log must extend each.
     pub checkpoints: Vec<Checkpoint>,
+    /// Checkpoints of other logs are passed over, as when several logs are checked against one list.
+    pub other_logs: bool,
     /// If there are any, the first approver's id must be among them.
     pub approvers: Vec<Digest>,
+}
+
+impl Demands {
+    pub(crate) fn checkpoints_for(&self, log: Digest) -> impl Iterator<Item = &Checkpoint> {
+        self.checkpoints.iter().filter(move |checkpoint| !self.other_logs || checkpoint.log == log)
+    }
 }
 
 /// A sound log, or a sound receipt.
@@ -79,9 +87,9 @@ impl<'a> Source<'a> {
 
     /// The error names the first bad record.
     pub fn verify(self, demands: &Demands, mut visit: impl FnMut(Checked<'_>)) -> Result<Verdict, Error> {
-        let mut chain = Chain::new(&demands.checkpoints);
+        let mut chain = Chain::new(demands);
         let verdict = match self {
-            Self::Receipt(receipt) => receipt.verify(&demands.checkpoints, visit)?,
+            Self::Receipt(receipt) => receipt.verify(demands, visit)?,
             Self::Export(input) => {
                 let read = read_export(input, |entry| chain.push(entry, &mut visit));
                 chain.finish(read)?

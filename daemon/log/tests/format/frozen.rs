@@ -20,6 +20,7 @@ fn text(name: &str) -> String {
 
 fn demands() -> Demands {
     Demands {
+        other_logs: false,
         checkpoints: vec![Checkpoint::parse(&text("checkpoint")).unwrap()],
         approvers: vec![ssh::parse_key(&text("approver.pub")).unwrap().id()],
     }

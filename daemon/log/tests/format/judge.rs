@@ -46,6 +46,7 @@ pub fn judge_all(exports: &[Vec<u8>], known: Known) -> Vec<(u8, String)> {
     assert_eq!(theirs.lines().count(), exports.len(), "{}", String::from_utf8_lossy(&output.stderr));
 
     let demands = Demands {
+        other_logs: false,
         checkpoints: known.checkpoint.iter().map(|note| Checkpoint::parse(note).unwrap()).collect(),
         approvers: known.approver.iter().map(|line| ssh::parse_key(line).unwrap().id()).collect(),
     };

@@ -24,7 +24,7 @@ fn the_untouched_log_is_sound_and_says_how_far_it_is_vouched_for() {
     assert_eq!(story.forged(|_| {}).last().unwrap().signature, story.entries().last().unwrap().signature);
 
     let checkpoints = vec![approvald_log::Checkpoint::parse(&checkpoint).unwrap()];
-    let verdict = Source::Database(&story.log).verify(&Demands { checkpoints, approvers: Vec::new() }, |_| {}).unwrap();
+    let verdict = Source::Database(&story.log).verify(&Demands { checkpoints, ..Demands::default() }, |_| {}).unwrap();
     assert_eq!((verdict.head, verdict.anchored), (story.log.head().unwrap(), size));
     assert_eq!((verdict.countersigned, verdict.decisions, verdict.attested), (size - 4, 5, 1));
 }

@@ -1,0 +1,84 @@
+//! Matches each protected change in a range of commits to what a log says of it. `docs/audit.md` gives the method.
+
+mod evidence;
+mod finding;
+mod fit;
+mod history;
+pub mod receipts;
+mod search;
+mod tally;
+
+use std::collections::BTreeSet;
+
+use anyhow::Context;
+use approvald_hook::situation::ProtectedSet;
+use approvald_schema::Digest;
+
+pub use self::evidence::{Evidence, Trust};
+pub use self::finding::{Finding, Status};
+pub use self::history::History;
+use self::tally::Tally;
+use crate::git::Git;
+
+const PROJECT_FILE: &str = ".approvald.toml";
+
+/// A range of commits, with the policy at its base.
+pub struct Audit {
+    pub history: History,
+    pub protected: ProtectedSet,
+}
+
+/// The findings, and what of a log they rest on.
+#[derive(Default)]
+pub struct Outcome {
+    pub findings: Vec<Finding>,
+    pub records: BTreeSet<u64>,
+    pub content: BTreeSet<Digest>,
+}
+
+impl Audit {
+    pub fn open(git: Git, range: &str) -> anyhow::Result<Self> {
+        let history = History::open(git, range)?;
+        let protected = match history.file(&history.base, PROJECT_FILE)? {
+            Some(file) => ProtectedSet::parse(&file.data.bytes)
+                .map_err(|mistake| anyhow::anyhow!("{PROJECT_FILE} at the base of the range is broken: {mistake}"))?,
+            None => ProtectedSet::default(),
+        };
+        Ok(Self { history, protected })
+    }
+
+    /// The ids of the keys that the base of the range trusts.
+    pub fn approvers(&self) -> anyhow::Result<Vec<Digest>> {
+        let id = |line: &String| {
+            let key = approvald_log::ssh::parse_key(line);
+            key.map(|key| key.id()).with_context(|| format!("the approver {line:?} in {PROJECT_FILE} cannot be used"))
+        };
+        self.protected.approvers.iter().map(id).collect()
+    }
+
+    pub fn evidence(&self) -> Evidence<'_> {
+        Evidence::new(&self.history.repository, &self.protected)
+    }
+
+    pub fn run(&self, evidence: Evidence<'_>) -> anyhow::Result<Outcome> {
+        let mut tally = Tally::new(&self.history, &self.protected, evidence.into_items());
+        let mut range = Vec::new();
+        let mut paths = BTreeSet::new();
+        for commit in &self.history.commits {
+            let deltas = self.history.deltas(commit)?;
+            paths.extend(deltas.iter().map(|delta| &delta.path).filter(|path| self.protected.contains(path)).cloned());
+            range.push((commit, deltas));
+        }
+        // What the commits before the range used is not there to be used again.
+        if let Some(since) = tally.earliest(&paths) {
+            for commit in self.history.earlier(&paths)?.iter().filter(|commit| commit.time >= since) {
+                tally.replay(commit, self.history.deltas(commit)?)?;
+            }
+        }
+        let mut outcome = Outcome::default();
+        for (commit, deltas) in range {
+            tally.account(commit, deltas, &mut outcome)?;
+        }
+        Ok(outcome)
+    }
+}

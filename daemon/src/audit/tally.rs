@@ -1,0 +1,154 @@
+//! Accounts for commits one by one, and uses each logged hunk once.
+
+use std::collections::BTreeSet;
+
+use approvald_hook::situation::ProtectedSet;
+use approvald_schema::Time;
+use approvald_schema::hunk::Change;
+
+use super::Outcome;
+use super::evidence::{Item, Piece};
+use super::finding::{Account, Finding, line_in};
+use super::history::{Blob, Commit, Delta, History, data};
+use super::search::{Route, Search, Use};
+use crate::hunks;
+
+pub struct Tally<'a> {
+    history: &'a History,
+    protected: &'a ProtectedSet,
+    items: Vec<Item>,
+}
+
+/// A file that a commit changed, under each name that the log gives it.
+struct Moved {
+    delta: Delta,
+    /// The present one first.
+    names: Vec<String>,
+    renames: Vec<Use>,
+    /// The commit deletes the file under its first name, so `delta.old` is from there.
+    paired: bool,
+}
+
+struct Matched {
+    path: String,
+    names: Vec<String>,
+    route: Route,
+    new: Option<Blob>,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(history: &'a History, protected: &'a ProtectedSet, items: Vec<Item>) -> Self {
+        Self { history, protected, items }
+    }
+
+    /// The time of the first item about any of `paths`.
+    pub fn earliest(&self, paths: &BTreeSet<String>) -> Option<Time> {
+        self.items.iter().filter(|item| paths.contains(&item.facts.path)).map(|item| item.time).min()
+    }
+
+    /// Lets a commit from before the range use what had been logged by its time.
+    pub fn replay(&mut self, commit: &Commit, deltas: Vec<Delta>) -> anyhow::Result<()> {
+        self.settle(commit, deltas, commit.time).map(drop)
+    }
+
+    pub fn account(&mut self, commit: &Commit, deltas: Vec<Delta>, outcome: &mut Outcome) -> anyhow::Result<()> {
+        for Matched { path, names, route, new } in self.settle(commit, deltas, Time(u64::MAX))? {
+            let finding = |account, hunk, change: Option<Change>| Finding {
+                commit: commit.id.clone(),
+                subject: commit.subject.clone(),
+                path: path.clone(),
+                line: change.as_ref().and_then(|change| line_in(data(&new), change)),
+                hunk,
+                account,
+                change,
+            };
+            for &(item, hunk) in &route.uses {
+                let (item, hunk) = (&self.items[item], &self.items[item].hunks[hunk]);
+                let mut account = item.account.clone();
+                if route.blind && account.signed {
+                    (account.signed, account.note) =
+                        (false, Some("content is withheld, so only blob ids tie it".into()));
+                }
+                outcome.findings.push(finding(account, Some(hunk.id), hunk.change.clone()));
+                outcome.records.extend(&item.records);
+                outcome.content.insert(hunk.id);
+            }
+            if self.protected.contains(&path) {
+                let hunks =
+                    || self.items.iter().filter(|item| names.contains(&item.facts.path)).flat_map(|item| &item.hunks);
+                let withheld = hunks().any(|hunk| !hunk.used && hunk.change.is_none());
+                let note =
+                    withheld.then(|| "the content of some logged hunks of this file is withheld or erased".to_owned());
+                let rest = hunks::diff(route.reached.as_ref(), data(&new));
+                outcome.findings.extend(
+                    rest.into_iter().map(|change| finding(Account::unaccounted(note.clone()), None, Some(change))),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, commit: &Commit, deltas: Vec<Delta>, until: Time) -> anyhow::Result<Vec<Matched>> {
+        let mut matched = Vec::new();
+        for Moved { delta, mut names, renames, paired } in self.follow_renames(commit, deltas, until) {
+            if !self.protected.contains(&delta.path)
+                && !(paired && names.iter().any(|name| self.protected.contains(name)))
+            {
+                continue;
+            }
+            let (old, new) = self.history.sides(commit, &delta)?;
+            let search = Search { old: &old, new: &new };
+            let mut route = search.best(&self.about(&names, commit, until));
+            let crosses = |route: &Route| route.uses.iter().any(|(item, _)| self.items[*item].facts.path != delta.path);
+            let renamed = paired || crosses(&route);
+            // A rebase carries an edit over to a file that was renamed meanwhile.
+            if !search.arrives(&route) && old.is_some() && !self.items.is_empty() {
+                names.extend(self.history.former_names(commit, &delta.path)?);
+                route = search.best(&self.about(&names, commit, until));
+            }
+            if renamed {
+                route.uses.extend(renames);
+            }
+            route.uses.iter().for_each(|&(item, hunk)| self.items[item].hunks[hunk].used = true);
+            matched.push(Matched { path: delta.path, names, route, new });
+        }
+        Ok(matched)
+    }
+
+    /// The items that this commit may use, with their indexes.
+    fn usable(&self, commit: &Commit, until: Time) -> impl DoubleEndedIterator<Item = (usize, &Item)> {
+        let is_root = commit.id == self.history.repository;
+        let usable = move |item: &Item| item.time <= until && (is_root || !item.facts.repository.is_empty());
+        self.items.iter().enumerate().filter(move |(_, item)| usable(item))
+    }
+
+    fn about(&self, names: &[String], commit: &Commit, until: Time) -> Vec<(usize, &Item)> {
+        self.usable(commit, until).filter(|(_, item)| names.contains(&item.facts.path)).collect()
+    }
+
+    /// Joins each added file to the deleted one that logged renames lead from. Git's own guess plays no part.
+    fn follow_renames(&self, commit: &Commit, deltas: Vec<Delta>, until: Time) -> Vec<Moved> {
+        let (mut deleted, others): (Vec<Delta>, Vec<Delta>) = deltas.into_iter().partition(|delta| delta.new.is_none());
+        let unmoved =
+            |delta: Delta| Moved { names: vec![delta.path.clone()], delta, renames: Vec::new(), paired: false };
+        let mut files: Vec<Moved> = others.into_iter().map(unmoved).collect();
+        for file in files.iter_mut().filter(|file| file.delta.old.is_none()) {
+            for (index, item) in self.usable(commit, until).rev() {
+                let is_rename = |hunk: &Piece| !hunk.used && matches!(hunk.change, Some(Change::Rename { .. }));
+                if item.renamed_to.as_ref() == file.names.last()
+                    && let Some(hunk) = item.hunks.iter().position(is_rename)
+                {
+                    file.names.push(item.facts.path.clone());
+                    file.renames.push((index, hunk));
+                    if let Some(source) = deleted.iter().position(|delta| delta.path == item.facts.path) {
+                        (file.delta.old, file.paired) = (deleted.remove(source).old, true);
+                        break;
+                    }
+                }
+            }
+        }
+        files.extend(deleted.into_iter().map(unmoved));
+        files.sort_by(|a, b| a.delta.path.cmp(&b.delta.path));
+        files
+    }
+}
