@@ -1,11 +1,12 @@
 //! An agent's workspace, which is fixed at its first event and does not follow `cd`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use approvald_classifier::paths::resolve;
 use approvald_classifier::{Machine, Repo, read};
 use approvald_schema::call::Action;
-use approvald_schema::effect::{Effect, Part};
+use approvald_schema::effect::Part;
 use approvald_schema::event::{Event, EventKind};
 use approvald_schema::state::Pin;
 
@@ -33,7 +34,10 @@ pub fn follow(home: &Home, machine: &dyn Machine, event: &Event, known: Option<P
         EventKind::Moved { .. } => pin.workspace = workspace_at(machine, &event.cwd),
         EventKind::Before(call) if matches!(&call.action, Action::Shell { command } if command.contains("worktree")) => {
             let parts = read::parts(call, machine);
-            let new: Vec<PathBuf> = parts.iter().flat_map(|part| worktrees_added(machine, part)).collect();
+            // The command may first change to the top. A wrong guess is harmless, since it names no worktree.
+            let guesses = |dir: PathBuf| [&call.cwd, &pin.workspace].map(|start| resolve(machine, &start.join(&dir)));
+            let guesses = parts.iter().filter_map(worktree_added).flat_map(guesses);
+            let new: BTreeSet<PathBuf> = guesses.filter(|dir| machine.kind(dir).is_none()).collect();
             pin.created.retain(|known| !new.contains(known));
             pin.created.extend(new);
             pin.created.drain(..pin.created.len().saturating_sub(MAX_CREATED));
@@ -69,12 +73,11 @@ fn first(home: &Home, machine: &dyn Machine, event: &Event) -> Pin {
     }
 }
 
-fn worktrees_added(machine: &dyn Machine, part: &Part) -> Vec<PathBuf> {
-    let is_git = part.words.first().is_some_and(|program| Path::new(program).ends_with("git"));
-    let adds = is_git && part.words.windows(2).any(|pair| pair == ["worktree", "add"]);
-    let new = |effect: &Effect| match effect {
-        Effect::Write { path, .. } if adds && machine.kind(path).is_none() => Some(path.clone()),
-        _ => None,
-    };
-    part.effects.iter().filter_map(new).collect()
+/// The folder that the part hands to `git worktree add`, as written.
+fn worktree_added(part: &Part) -> Option<PathBuf> {
+    part.words.first().filter(|program| Path::new(program).ends_with("git"))?;
+    let (before, rest) = part.words.split_at(part.words.windows(2).position(|pair| pair == ["worktree", "add"])? + 1);
+    let is_folder = |pair: &&[String]| !pair[1].starts_with('-') && !["-b", "-B", "--reason"].contains(&&*pair[0]);
+    let start: PathBuf = before.windows(2).filter(|pair| pair[0] == "-C").map(|pair| &pair[1]).collect();
+    Some(start.join(&rest.windows(2).find(is_folder)?[1]))
 }

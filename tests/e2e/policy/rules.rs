@@ -118,6 +118,15 @@ fn mcp_tools_are_judged_by_their_names() {
         let call = Call { action, ..Call::shell("", &fixture.project) };
         assert_eq!(under(&fixture, policy).assess(&call).verdict().name(), expected, "{name}");
     }
+    for (name, input, expected) in [
+        ("mcp__db__query", r#"{"sql": "select 1"}"#, "pass"),
+        ("mcp__db__query", r#"{"sql": "drop table orders"}"#, "ask"),
+        ("mcp__pc__run_command", r#"{"command": "ls; rm -rf ~"}"#, "refuse"),
+    ] {
+        let action = Action::Mcp { name: name.to_owned(), input: input.to_owned() };
+        let call = Call { action, ..Call::shell("", &fixture.project) };
+        assert_eq!(under(&fixture, "").assess(&call).verdict().name(), expected, "{input}");
+    }
 }
 
 const ROLES: &str = "

@@ -87,7 +87,8 @@ fn a_role_restricts_untrusted_and_unlocks_only_once_trusted() {
         heard
     };
     as_ci("docs/faq.md").passes();
-    as_ci("src/lib.rs").denies("role may not write");
+    as_ci("src/lib.rs").denies("parked");
+    assert!(sandbox.request()["reasons"].to_string().contains("the role may not write"));
     as_ci(CI).denies("parked");
     assert!(sandbox.signed(&["trust"]).contains("lets the role ci write the protected .github/workflows/**"));
     as_ci(CI).passes();

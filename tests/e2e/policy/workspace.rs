@@ -63,7 +63,7 @@ fn a_subagent_keeps_its_parents_workspace_unless_it_starts_in_a_worktree() {
 #[test]
 fn a_worktree_that_the_agent_created_is_its_own() {
     let sandbox = Sandbox::start();
-    let add = "git worktree add -q trees/fix";
+    let add = "git worktree add -q -b fix trees/fix";
     sandbox.tries(add).passes();
     sandbox.sh(add);
     sandbox.tries("touch trees/fix/new.txt").passes();

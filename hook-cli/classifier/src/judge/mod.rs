@@ -69,14 +69,13 @@ impl<'a> Judge<'a> {
         let scene = self.scene;
         let mut reasons = Vec::new();
         for (index, part) in parts.iter().enumerate() {
-            let mut findings = Vec::new();
-            if let Action::Mcp { name, .. } = &call.action {
-                findings.push(mcp::finding(name));
-            } else {
-                part.effects.iter().for_each(|effect| self.examine(effect, &parts, &mut findings));
-                findings.extend(self.sweeps(part));
-            }
-            reasons.extend(self.weigh(call, index, part, findings));
+            // The parts after the first are a command that the tool was handed.
+            let tool = if let (Action::Mcp { name, .. }, 0) = (&call.action, index) { Some(name) } else { None };
+            let mut findings = Vec::from_iter(tool.map(|name| mcp::finding(name)));
+            let effects = part.effects.iter().filter(|effect| tool.is_none() || !matches!(effect, Effect::Run { .. }));
+            effects.for_each(|effect| self.examine(effect, &parts, &mut findings));
+            findings.extend(self.sweeps(part));
+            reasons.extend(self.weigh(index, part, tool.is_some(), findings));
         }
         let observing = scene.terms.mode == Mode::Observe && !scene.frozen;
         let mut assessment = Assessment { parts, reasons, observing };

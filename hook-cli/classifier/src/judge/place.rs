@@ -45,21 +45,23 @@ impl Judge<'_> {
         let mut between = path.ancestors().take(path.iter().count().saturating_sub(depth));
         let repo = between.find_map(|dir| Repo::at(self.machine, dir));
         let top = repo.as_ref().map(|repo| repo.root.as_path());
-        let subject = Subject::new(path, home, &workspace.into_iter().chain(top).collect::<Vec<_>>(), fold);
+        let opened = scene.standing.iter().find_map(|standing| match standing {
+            Standing::Folder { path: folder, .. } => Some(Path::new(folder)).filter(|dir| self.within(path, dir)),
+            _ => None,
+        });
+        let subject =
+            Subject::new(path, home, &[workspace, top, opened].into_iter().flatten().collect::<Vec<_>>(), fold);
 
         let linked = repo.as_ref().is_some_and(|repo| repo.git_dir != repo.common_dir);
-        let created = scene.created.iter().map(PathBuf::as_path).find(|created| self.within(path, created));
-        let opened = |standing: &Standing| match standing {
-            Standing::Folder { path: folder, .. } => self.within(path, Path::new(folder)),
-            _ => false,
-        };
-        let own = created.is_some() || workspace.is_some() && !linked;
         let tier = match workspace {
-            _ if own => Tier::Workspace,
-            Some(_) => Tier::External,
+            Some(_) if linked => Tier::External,
+            Some(_) => Tier::Workspace,
             None => self.tier_outside(path, &subject),
         };
-        let tier = if tier == Tier::External && scene.standing.iter().any(opened) { Tier::Workspace } else { tier };
+        let mut created = scene.created.iter().map(PathBuf::as_path);
+        let created = created.find(|created| tier != Tier::Sensitive && self.within(path, created));
+        let own = created.is_some() || tier == Tier::Workspace;
+        let tier = if own || tier == Tier::External && opened.is_some() { Tier::Workspace } else { tier };
         let ours: Vec<&Path> = created.or(workspace).filter(|_| own).into_iter().collect();
         let theirs = repo.as_ref().map(&self.terms_of);
         Place { judge: self, path, tier, ours: Subject::new(path, home, &ours, fold), subject, repo, theirs }

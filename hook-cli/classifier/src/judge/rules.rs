@@ -1,7 +1,6 @@
 //! Gives a part's findings their verdicts, by the profiles, rules, standing decisions and ceiling.
 
 use approvald_schema::assessment::{Level, Reason, Verdict};
-use approvald_schema::call::{Action, Call};
 use approvald_schema::config::{Class, Rule, RuleAction};
 use approvald_schema::effect::Part;
 use approvald_schema::standing::Standing;
@@ -44,12 +43,9 @@ impl Judge<'_> {
         (profile.verdict(class), format!("{}{of_role}", profile.source(class)))
     }
 
-    pub(super) fn weigh(&self, call: &Call, index: usize, part: &Part, findings: Vec<Finding>) -> Vec<Reason> {
-        let (words, mcp) = match &call.action {
-            Action::Shell { .. } => (part.words.as_slice(), false),
-            Action::Mcp { name, .. } => (std::slice::from_ref(name), true),
-            _ => (&[][..], false),
-        };
+    /// With `mcp`, the part's one word is a tool's name.
+    pub(super) fn weigh(&self, index: usize, part: &Part, mcp: bool, findings: Vec<Finding>) -> Vec<Reason> {
+        let words = part.words.as_slice();
         let rules: Vec<&Rule> = self.scene.terms.rules.iter().filter(|rule| applies(rule, words, mcp)).collect();
         let standing = self.standing_allows(words);
         let by_rule = rules.iter().filter(|rule| rule.action == RuleAction::Allow).filter_map(|rule| {
@@ -115,7 +111,7 @@ impl Judge<'_> {
             let pattern = CommandPattern::parse(text).ok().filter(|pattern| pattern.matches_whole(words))?;
             Some(Allow { pattern, source: format!("standing allow `{text}`") })
         };
-        self.scene.standing.iter().filter(|_| !words.is_empty()).filter_map(allow).collect()
+        self.scene.standing.iter().filter_map(allow).collect()
     }
 
     /// What the rules and standing decisions that stop a part have to say of it.

@@ -77,7 +77,7 @@ impl CommandPattern {
 
     /// Word for word. A `*` that stands alone is any number of words.
     pub fn matches_whole(&self, words: &[String]) -> bool {
-        walk(&self.0, &words.iter().map(|word| (word.as_str(), false)).collect::<Vec<_>>(), false)
+        !words.is_empty() && walk(&self.0, &words.iter().map(|word| (word.as_str(), false)).collect::<Vec<_>>(), false)
     }
 
     /// The program by its name in any folder, the pattern's options anywhere, and its other words first.
