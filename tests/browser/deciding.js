@@ -52,7 +52,7 @@ export async function one_touch_approves_several_cards_by_keyboard(machine) {
   const page = await machine.paired(DESKTOP);
   const commands = ["npm publish", "cargo publish", "git push --force origin main"];
   for (const command of commands) await machine.bash(command);
-  await sees(card(page, "git push"), "when the agent tries again");
+  await sees(card(page, "git push"), "when the agent retries");
   for (const key of "jxjjxA") await page.keyboard.press(key);
   await sees(card(page, "npm publish"), "Approved");
   await sees(card(page, "npm publish"), "Waiting for the agent");
@@ -93,7 +93,7 @@ export async function a_breach_is_kept_and_an_unexplained_change_is_restored(mac
   const page = await machine.paired();
   const changed = machine.read(CI).replace("on: push", "on: [push, pull_request]");
   await machine.during(`python3 fix.py ${CI}`, () => machine.write(CI, changed));
-  await sees(card(page, "pull_request"), "approvald writes the change itself");
+  await sees(card(page, "pull_request"), "Keeping writes the change now");
   await press(card(page, "pull_request"), "Keep");
   await sees(card(page, "pull_request"), "Kept by Test phone");
   await eventually("the change is applied", () => machine.read(CI) === changed);

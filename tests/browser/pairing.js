@@ -24,9 +24,10 @@ export async function a_paired_passkey_releases_the_waiting_hook(machine) {
 
   const heard = machine.bash("cargo test && git push --force origin main", "Ship the fix");
   const push = card(page, "git push");
-  await sees(push, "The agent is waiting");
+  await sees(push, "Approving releases the waiting agent");
   assert.equal(await push.locator(".part.risky code").innerText(), "git push --force origin main");
   assert.equal(await push.locator(".fact", { hasText: "Agent says" }).locator("q").innerText(), "Ship the fix");
+  assert.match(await push.locator(".targets").innerText(), /^pushes [0-9a-f]{12} to .*main of /);
   assert.equal(await page.title(), "(1) approvald");
   await press(push, "Approve");
   assert.equal((await heard).decision, "allow");
@@ -106,6 +107,7 @@ export async function the_inbox_works_behind_an_https_proxy_and_reconnects(machi
   port = undefined;
   proxy.closeAllConnections();
   await sees(page, "Offline");
+  await sees(page, "Requests may be waiting");
   const heard = machine.writeTool(CI, "name: other\n");
   await eventually("the request is open", () => machine.pending().length);
   port = direct;

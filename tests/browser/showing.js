@@ -136,7 +136,7 @@ export async function every_page_is_accessible_in_light_and_dark(machine) {
   await machine.bash("cargo test && npm publish", "Release it");
   await machine.writeTool(CI, machine.read(CI).replace("name: ci", "name: x").replace("cargo test", "true"));
   await card(page, CI).getByRole("checkbox", { name: "Select" }).check();
-  for (const [tab, text] of [["Inbox", "Approve 1"], ["Overview", "Live agents"], ["History", "The log verifies"], ["Access", "Devices and keys"]]) {
+  for (const [tab, text] of [["Inbox", "Approve 1 selected"], ["Overview", "Live agents"], ["History", "The log verifies"], ["Access", "Devices and keys"]]) {
     await visit(page, tab);
     await sees(page, text);
     await audit(tab);

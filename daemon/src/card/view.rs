@@ -1,9 +1,11 @@
 //! A card's text, with secrets masked and misleading characters spelled out. It is what `pending --json` prints.
 
 use std::fmt::Write;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use approvald_schema::assessment::{Level, Verdict};
+use approvald_schema::effect::Effect;
 use approvald_schema::hunk::{Change, Hunk, Lines, Mode};
 use approvald_schema::request::Topic;
 use approvald_schema::wire::Delivery;
@@ -50,6 +52,8 @@ pub struct PartView {
     pub level: Level,
     /// What it does that needs a person. Empty for a part that would pass.
     pub risks: Vec<String>,
+    /// For a part that needs a person: the paths and refs that it changes, which its grant binds.
+    pub targets: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -127,7 +131,10 @@ impl Card {
         let mut parts = Vec::new();
         for (index, part) in shown.parts.iter().enumerate().filter(|_| has_command) {
             let own = shown.reasons.iter().filter(|reason| reason.part == Some(index));
+            let is_gated = gating().any(|reason| reason.part == Some(index));
+            let changes = part.effects.iter().filter(|_| is_gated).flat_map(|effect| targets(&origin.worktree, effect));
             parts.push(PartView {
+                targets: changes.map(|target| veil.line(&target)).collect(),
                 text: veil.line(&part.text),
                 after: part.after.as_deref().map(escape),
                 within: part.within.as_deref().map(|within| veil.line(within)),
@@ -169,6 +176,21 @@ impl Card {
             hunks,
             masked: veil.masked,
         }
+    }
+}
+
+fn targets(worktree: &str, effect: &Effect) -> Vec<String> {
+    let at = |verb: &str, path: &Path| format!("{verb} {}", relative(worktree, &path.to_string_lossy()));
+    match effect {
+        Effect::Write { path, .. } => vec![at("writes", path)],
+        Effect::Delete { path, .. } => vec![at("deletes", path)],
+        Effect::Discard { paths, .. } => paths.iter().map(|path| at("discards", path)).collect(),
+        Effect::Rewrite { reference, .. } => vec![format!("moves {reference}")],
+        Effect::Push { url, reference, commit, .. } => {
+            let commit = commit.as_ref().map(|commit| format!(" {commit:.12}")).unwrap_or_default();
+            vec![format!("pushes{commit} to {reference} of {url}")]
+        }
+        _ => Vec::new(),
     }
 }
 

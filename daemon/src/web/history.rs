@@ -80,8 +80,10 @@ pub fn page(log: &Reader, search: &str, before: u64) -> anyhow::Result<Page> {
     for stored in log.records(0..before)?.rev().take(REACH) {
         let stored = stored?;
         next = Some(stored.record.seq).filter(|seq| *seq > 0);
-        let routine =
-            matches!(stored.record.body, Body::Grant(_) | Body::Reserve(_) | Body::Release(_) | Body::Passes { .. });
+        let routine = matches!(
+            stored.record.body,
+            Body::Grant(_) | Body::Reserve(_) | Body::Release(_) | Body::Spend(_) | Body::Passes { .. }
+        );
         if routine && search.is_empty() {
             continue;
         }

@@ -17,8 +17,8 @@ pub struct Receipt {
     verdict: &'static str,
     accepted: bool,
     by: Option<String>,
-    /// How many were accepted.
-    hunks: usize,
+    /// Those that were accepted.
+    hunks: Vec<Digest>,
     #[serde(flatten)]
     progress: Progress,
 }
@@ -41,7 +41,7 @@ const fn under_way(progress: &'static str) -> Progress {
 const REACHED: Progress = ended("It has reached the agent.");
 
 pub fn of(daemon: &Daemon, log: &Reader, request: Digest) -> anyhow::Result<Receipt> {
-    let refusal = |verdict, by, progress| Receipt { verdict, accepted: false, by, hunks: 0, progress };
+    let refusal = |verdict, by, progress| Receipt { verdict, accepted: false, by, hunks: Vec::new(), progress };
     let answers = log.answers(request)?;
     let signed = match answers.first().map(|stored| &stored.record.body) {
         Some(Body::Decision(signed)) => signed,
@@ -68,7 +68,7 @@ pub fn of(daemon: &Daemon, log: &Reader, request: Digest) -> anyhow::Result<Rece
         Some(Decision::Restore { .. }) => return Ok(refusal("Restored", by, carried_out("The file is as it was."))),
         _ => return Ok(refusal("Denied", by, told(daemon, request))),
     };
-    Ok(Receipt { verdict, accepted: true, by, hunks: hunks.len(), progress })
+    Ok(Receipt { verdict, accepted: true, by, hunks, progress })
 }
 
 fn told(daemon: &Daemon, request: Digest) -> Progress {

@@ -11,10 +11,10 @@ const TOPICS = { edit: "Edit", command: "Command", prompt: "Agent's prompt", bre
 
 /** @type {Record<Delivery, string>} */
 const DELIVERIES = {
-  releases: "The agent is waiting, and goes on at once.",
-  applies: "approvald writes the change itself.",
-  retry: "It runs when the agent tries again.",
-  stays: "The change stays where it is.",
+  releases: "releases the waiting agent.",
+  applies: "writes the change now.",
+  retry: "lets it run when the agent retries.",
+  stays: "leaves the change in place.",
 };
 
 export class Card {
@@ -43,14 +43,14 @@ export class Card {
     this.advice = h("details", { className: "advice", hidden: !(inbox.state?.advised && view.command && !this.isChange) });
     this.outlook = h("p", "outlook");
     this.yes = button("primary", "", () => (this.facts.folded ? this.facts.unfold() : this.accept()));
-    const refusal = this.isChange ? (view.topic === "breach" ? "Discard" : "Restore") : "Deny";
+    const refusal = this.isChange ? (view.topic === "breach" ? "Leave restored" : "Restore") : "Deny";
     this.no = button("refuse", refusal, () => inbox.askToRefuse([this]));
     this.more = view.has_offers ? button("square", icon("more"), () => this.offer(), "More choices") : null;
     this.footer = h("footer", "", this.outlook, h("div", "actions", this.no, this.more, this.yes));
     this.element = h(
       "article",
-      { className: `card ${view.topic}`, tabIndex: -1, ariaLabel: title },
-      h("header", "", h("span", "topic", TOPICS[view.topic]), h("code", "id", view.id.slice(0, 6)), when(view.time), h("label", "select", this.selector)),
+      { className: "card", tabIndex: -1, ariaLabel: title },
+      h("header", "", h("span", `topic is-${view.topic}`, TOPICS[view.topic]), h("code", "id", view.id.slice(0, 6)), when(view.time), h("label", "select", this.selector)),
       h("h2", "", title),
       who(view),
       this.facts.element,
@@ -92,9 +92,9 @@ export class Card {
     this.selector.disabled = !this.ready;
     this.selector.checked &&= this.ready;
     const partly = some && this.delivery === "releases";
-    const effect = partly ? "The agent is told to redo just the ticked hunks." : DELIVERIES[this.delivery];
+    const effect = partly ? "has the agent redo the ticked hunks." : DELIVERIES[this.delivery];
     this.outlook.className = `outlook ${this.delivery}`;
-    fill(this.outlook, h("span", "", h("strong", "", this.isChange ? "If kept: " : "If approved: "), effect));
+    fill(this.outlook, `${this.isChange ? "Keeping" : "Approving"} ${effect}`);
     this.inbox.drawBatch();
   }
 
@@ -149,7 +149,8 @@ export class Card {
   showReceipt({ verdict, accepted, by, hunks, progress, final }) {
     if (this.final) return;
     this.final = final;
-    const share = hunks > 0 && hunks < this.hunks.length ? ` ${hunks} of ${counted(this.hunks.length, "hunk")}` : "";
+    if (accepted) this.element.querySelectorAll(".hunk input").forEach((box, index) => Object.assign(box, { checked: hunks.includes(this.hunks[index] ?? "") }));
+    const share = accepted && hunks.length < this.hunks.length ? ` ${hunks.length} of ${counted(this.hunks.length, "hunk")}` : "";
     const words = h("div", "", h("strong", "", verdict, share, by && ` by ${by}`), h("p", final ? "" : "pending", progress));
     fill(this.footer, h("div", { className: accepted ? "receipt accepted" : "receipt", role: "status" }, icon(accepted ? "yes" : "no"), words));
   }

@@ -4,17 +4,26 @@
 import { get } from "./api.js";
 import { diff, lineCount } from "./diff.js";
 import { button, fill, h, icon } from "./dom.js";
-import { counted, place, sentence } from "./words.js";
+import { counted, place, quoted } from "./words.js";
 
 /** A card longer than the first number of lines is folded to the second. */
 const [LONG, FOLDED] = [40, 16];
 
-/** The characters that count as one line of a command. */
+/** The paths and refs that are listed under a part before the rest are folded. */
+const TARGETS = 4;
+
+/** The characters that count as one line. */
 const WIDTH = 80;
 
 /** @param {string} text */
-function commandLines(text) {
+function textLines(text) {
   return text ? text.split("\n").reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / WIDTH)), 0) : 0;
+}
+
+/** @param {string} text @param {number} lines */
+function start(text, lines) {
+  const kept = text.slice(0, lines * WIDTH).split("\n", lines).join("\n");
+  return kept === text ? text : `${kept}…`;
 }
 
 /** @param {CardView} card */
@@ -23,21 +32,28 @@ export function who({ agent, roles, worktree, branch }) {
   return h("p", "who", h("strong", "", agent ?? "No known agent"), role, " in ", place(worktree), branch && [" on ", h("span", "place", branch)]);
 }
 
-/** @param {CardView} card */
-function why({ reasons, headline }) {
-  // A reason is "what (source)", and the headline has already said the weightiest one's what.
-  const sources = reasons.map((reason) => h("li", "", sentence(reason.startsWith(`${headline} (`) ? reason.slice(headline.length + 2, -1) : reason)));
-  return sources.length > 0 && h("div", "fact", h("span", "label", "Why"), h("ul", "", sources));
+/** Each reason is "what (source)". Where the headline has said the what, the source is enough. @param {CardView} card */
+function why({ reasons, headline, level, topic }) {
+  const items = reasons.map((reason) => {
+    if (reason.startsWith(`${headline} (`)) return `${level} risk, by ${reason.slice(headline.length + 2, -1)}`;
+    return (topic === "edit" && reasons.length === 1 && /\((protected `[^`]*`)\)$/.exec(reason)?.[1]) || reason;
+  });
+  return items.length > 0 && h("div", "fact", h("span", "label", "Why"), h("ul", "", items.map((item) => h("li", "", quoted(item)))));
+}
+
+/** @param {string[]} targets */
+function targetList(targets) {
+  /** @param {string[]} some */
+  const list = (some) => h("ul", "targets", some.map((target) => h("li", "", place(target))));
+  if (targets.length <= TARGETS + 1) return targets.length > 0 && list(targets);
+  const rest = h("details", "", h("summary", "", `and ${(targets.length - TARGETS).toLocaleString("en")} more`, icon("down")), list(targets.slice(TARGETS)));
+  return h("div", "", list(targets.slice(0, TARGETS)), rest);
 }
 
 /** @param {PartView} part */
-function partRow({ text, after, within, risks }) {
-  return h(
-    "li",
-    risks.length ? "part risky" : "part",
-    h("span", "operator", after),
-    h("div", "", h("code", "", text), within && h("p", "quiet", `in ${within}`), risks.map((risk) => h("p", "risk", icon("warn"), risk))),
-  );
+function partRow({ text, after, within, risks, targets }) {
+  const remarks = [within && h("p", "quiet", `in ${within}`), ...risks.map((risk) => h("p", "risk", icon("warn"), risk)), targetList(targets)];
+  return h("li", risks.length ? "part risky" : "part", h("span", "operator", after), h("div", "", h("code", "", text), remarks));
 }
 
 /** Whether the parts, read in order, are all that the command says. @param {CardView} card */
@@ -51,12 +67,13 @@ function command(card, folded) {
   if (!card.command) return [];
   const where = [card.tool !== "Bash" && card.tool, card.cwd !== card.worktree && card.cwd && `in ${card.cwd}`].filter(Boolean).join(" ");
   const caption = where && h("p", "caption", where);
-  if (folded && commandLines(card.command) > FOLDED) {
-    return [caption, h("pre", "command", card.command.slice(0, FOLDED * WIDTH).split("\n", FOLDED).join("\n"))];
-  }
-  const exact = h("pre", "command", card.command);
-  if (card.parts.length < 2) return [caption, exact];
-  return [caption, !partsSayAll(card) && exact, h("ol", { className: "parts", ariaLabel: "Parts of the command" }, card.parts.map(partRow))];
+  const exact = h("pre", "command", folded ? start(card.command, FOLDED) : card.command);
+  if (folded) return [caption, exact];
+  if (card.parts.length < 2) return [caption, exact, targetList(card.parts[0]?.targets ?? [])];
+  // In a long list the harmless parts would bury the others, and the command itself shows them.
+  const parts = card.parts.length > FOLDED ? card.parts.filter((part) => part.risks.length > 0) : card.parts;
+  const whole = parts === card.parts && partsSayAll(card);
+  return [caption, !whole && exact, parts.length > 0 && h("ol", { className: "parts", ariaLabel: "Parts of the command" }, parts.map(partRow))];
 }
 
 /** The body of a card. A long one starts folded, and secrets start masked. */
@@ -73,7 +90,7 @@ export class Facts {
     this.card = card;
     this.onUnfold = onUnfold;
     this.tick = tick;
-    this.lines = commandLines(card.command) + lineCount(card.files);
+    this.lines = textLines(card.command) + textLines(card.description ?? "") + lineCount(card.files);
     this.folded = this.lines > LONG;
     this.draw();
   }
@@ -97,7 +114,7 @@ export class Facts {
     fill(
       this.element,
       why(card),
-      card.description && h("div", "fact", h("span", "label", "Agent says"), h("q", "", card.description)),
+      card.description && h("div", "fact", h("span", "label", "Agent says"), h("q", "", folded ? start(card.description, 3) : card.description)),
       (card.masked || revealed) && h("p", "secrets", revealed ? "Secret values are showing." : "Secret values are masked.", secrets),
       command(card, folded),
       diff(card.files, folded ? FOLDED : Infinity, this.tick),

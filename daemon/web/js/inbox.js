@@ -7,6 +7,9 @@ import { announce, button, fill, h, icon, report, sheet } from "./dom.js";
 import { sign } from "./passkey.js";
 import { counted } from "./words.js";
 
+/** The most open cards on the page. The others follow as these are settled. */
+const ROOM = 200;
+
 export class Inbox {
   /** @type {Map<string, Card>} */
   cards = new Map();
@@ -17,7 +20,9 @@ export class Inbox {
   grantLifetime = 0;
 
   list = h("div", "cards");
+  beyond = h("p", "footnote");
   empty = h("div", { className: "empty", hidden: true }, icon("yes"), h("h2", "", "Nothing waits for you"), h("p", "", "Requests appear here as they are made. ", h("a", { href: "#overview" }, "See what has happened")));
+  unknown = h("div", "empty unknown", icon("warn"), h("h2", "", "The daemon cannot be reached"), h("p", "", "Requests may be waiting. This page keeps trying."));
   selectSeen = button("link", "Select all seen", () => this.select((card) => card.seen));
   clear = button("link", "Clear settled", () => this.sweep());
   approveSelected = button("primary", "", () => this.sign(this.selected().map((card) => card.acceptance())));
@@ -28,7 +33,7 @@ export class Inbox {
     button("refuse", "Deny", () => this.askToRefuse(this.selected())),
     this.approveSelected,
   );
-  element = h("section", "", h("div", "title", h("h1", "", "Inbox"), this.clear, this.selectSeen), this.list, this.empty, this.batch);
+  element = h("section", "", h("div", "title", h("h1", "", "Inbox"), this.clear, this.selectSeen), this.list, this.beyond, this.empty, this.unknown, this.batch);
   sightings = new IntersectionObserver((entries) => {
     const inView = new Set(entries.filter((entry) => entry.isIntersecting).map((entry) => entry.target));
     for (const card of this.cards.values()) card.seen ||= inView.has(card.footer) && !card.facts.folded;
@@ -56,7 +61,8 @@ export class Inbox {
 
   /** @param {State} state */
   async catchUp({ requests }) {
-    const fresh = requests.filter(({ id }) => !this.cards.has(id));
+    const fresh = requests.slice(0, ROOM).filter(({ id }) => !this.cards.has(id));
+    fill(this.beyond, requests.length > ROOM && `${(requests.length - ROOM).toLocaleString("en")} more will follow as these are settled.`);
     const views = await Promise.allSettled(fresh.map(({ seq }) => get(`records/${seq}`)));
     for (const view of views) {
       if (view.status === "fulfilled") this.add(view.value);
@@ -124,7 +130,7 @@ export class Inbox {
     const cards = [...this.cards.values()];
     const count = this.selected().length;
     this.batch.hidden = count === 0;
-    fill(this.approveSelected, icon("yes"), `Approve ${count} at once`);
+    fill(this.approveSelected, icon("yes"), `Approve ${count} selected`);
     this.clear.disabled = cards.every((card) => card.open);
     this.selectSeen.disabled = cards.filter((card) => card.ready).length < 2;
     this.empty.hidden = cards.length > 0 || !this.state;
@@ -145,7 +151,7 @@ export class Inbox {
     const label = only?.no.textContent ?? "Deny";
     const action = () => this.refuse(cards, note.value.trim() || null, boxes.flatMap((box, index) => (box.checked ? [index] : [])));
     sheet(
-      `${label} ${only ? (only.isChange ? "this change" : "this request") : counted(cards.length, "request")}`,
+      only?.isChange ? "Do without this change" : `Deny ${only ? "this request" : counted(cards.length, "request")}`,
       [
         // Focus starts here on a touch screen, so that no keyboard covers the buttons.
         h("p", { className: "quiet", tabIndex: -1, autofocus: matchMedia("(pointer: coarse)").matches }, refusalEffect(only)),
@@ -163,6 +169,7 @@ export class Inbox {
    */
   async refuse(cards, note, parts) {
     const open = cards.filter((card) => card.open);
+    if (open.length === 0) throw new Error("It has been settled meanwhile. Its card says how.");
     if (parts.length === 0 && !open.some((card) => card.isChange)) {
       return post("deny", { requests: open.map((card) => card.view.id), note });
     }
@@ -187,7 +194,7 @@ export class Inbox {
 function refusalEffect(card) {
   if (card?.view.topic === "breach") return "The file stays as it was put back. The change remains in approvald's saved work.";
   if (card?.view.topic === "unattributed") return "The file goes back to what it was. What it holds now is saved first.";
-  return "Nothing runs, and the agent is told that you said no.";
+  return "Nothing runs, and the agent is told.";
 }
 
 /** @param {Card} card */

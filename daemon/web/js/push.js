@@ -15,7 +15,7 @@ export function pushRow() {
   if (!("PushManager" in window) || !navigator.serviceWorker) {
     return row("Notifications", "This browser cannot receive them. On an iPhone, choose Share, then Add to Home Screen, and open approvald from there.");
   }
-  const [status, action] = [h("span"), h("div")];
+  const [status, action] = [h("span", "", "Checking…"), h("div")];
 
   /** @param {PushManager} manager */
   async function turnOn(manager) {

@@ -57,6 +57,8 @@ export function openShell(device) {
   let page = inbox;
   /** @type {State | undefined} */
   let state;
+  /** @type {Promise<unknown>} */
+  let shown = Promise.resolve();
 
   const badge = h("span", { className: "badge", hidden: true });
   const tabs = [...pages.keys()].map((name) => h("a", { href: `#${name}` }, icon(name), sentence(name), name === "inbox" && badge));
@@ -91,6 +93,7 @@ export function openShell(device) {
   /** @param {string} tone @param {string} text */
   function say(tone, text) {
     status.className = `status ${tone}`;
+    document.body.classList.toggle("offline", tone === "bad");
     if (status.textContent !== text) fill(status, text);
   }
 
@@ -110,8 +113,9 @@ export function openShell(device) {
     document.title = count > 0 ? `(${count}) approvald` : "approvald";
     // Some browsers allow a badge only to an installed app, and the title already has the count.
     navigator.setAppBadge?.(count).catch(() => undefined);
-    if (previous) page.show?.(next).catch(report);
-    else route();
+    if (!previous) return route();
+    // A state that has been overtaken by its turn is skipped, so slow answers never pile up.
+    shown = shown.then(() => next === state && page.show?.(next)).catch(report);
   }
 
   addEventListener("hashchange", route);

@@ -62,6 +62,7 @@ export interface PartView {
   after: string | null;
   within: string | null;
   risks: string[];
+  targets: string[];
 }
 
 export interface Offer {
@@ -74,6 +75,7 @@ export interface CardView {
   seq: number;
   time: number;
   topic: "edit" | "command" | "prompt" | "breach" | "unattributed";
+  level: string;
   headline: string;
   agent: string | null;
   roles: string[];
@@ -94,7 +96,7 @@ export interface Receipt {
   verdict: string;
   accepted: boolean;
   by: string | null;
-  hunks: number;
+  hunks: string[];
   progress: string;
   final: boolean;
 }

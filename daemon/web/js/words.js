@@ -31,15 +31,22 @@ export function sentence(text) {
   return text.replace(/^[a-z]+(?= |$)/, (word) => word.charAt(0).toUpperCase() + word.slice(1));
 }
 
-/** A folder by its whole path, with the home directory that most paths share cut to `~`. @param {string} path */
-export function place(path) {
-  const short = home && (path + "/").startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
-  return h("span", { className: "place", title: path }, short);
+/** @param {string} text */
+function fromHome(text) {
+  return home.length > 1 ? ` ${text}`.replaceAll(` ${home}/`, " ~/").slice(1) : text;
 }
 
-/** One of the daemon's sentences, with what it quotes set as code. No character is dropped. @param {string} text */
+/** @param {string} path */
+export function place(path) {
+  return h("span", { className: "place", title: path }, fromHome(path));
+}
+
+/** One of the daemon's sentences, with what it quotes set as code. @param {string} text */
 export function quoted(text) {
-  return sentence(text).split(/(`[^`]*`)/).map((part, index) => (index % 2 ? h("code", "", part) : part));
+  const pieces = sentence(text).split("`");
+  // With more than one pair of backticks, some may be a command's own.
+  if (pieces.length !== 3) return [pieces.length === 1 ? fromHome(sentence(text)) : sentence(text)];
+  return pieces.map((piece, index) => (index === 1 ? h("code", "quoted", piece) : fromHome(piece)));
 }
 
 /** @param {number} milliseconds */
