@@ -3,6 +3,6 @@
 mod browser;
 mod node;
 mod pairing;
-mod phone;
+pub mod phone;
 mod proof;
 mod serving;

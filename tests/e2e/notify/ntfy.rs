@@ -43,7 +43,12 @@ impl Server {
             );
             std::fs::write(dir.path().join("server.yml"), config).unwrap();
             let mut command = Command::new(NTFY);
-            command.args(["serve", "--config", "server.yml"]).current_dir(&dir).env_clear().stdin(Stdio::null());
+            command
+                .args(["serve", "--config", "server.yml"])
+                .current_dir(&dir)
+                .env_clear()
+                .stdin(Stdio::null())
+                .stderr(Stdio::null());
             let process = command.spawn().unwrap_or_else(|error| panic!("{NTFY}: {error}; run tests/install.d/ntfy"));
             let mut server = Self { process, url: format!("http://{address}"), _dir: dir };
             let is_up = eventually("ntfy listens or exits", || match server.process.try_wait().unwrap() {

@@ -11,6 +11,7 @@ use web_push_native::p256::elliptic_curve::sec1::ToEncodedPoint;
 
 use super::mock::{Answer, Call, Mock};
 use super::{await_no_failure, await_problem, park, park_event, publish, start};
+use crate::inbox::phone::Phone;
 use crate::sandbox::{CI, Sandbox, eventually};
 
 const AUTH: [u8; 16] = [3; 16];
@@ -58,17 +59,15 @@ fn received(call: &Call) -> Value {
     serde_json::from_slice(&web_push_native::decrypt(call.body.clone(), &device_key(), &AUTH.into()).unwrap()).unwrap()
 }
 
-/// A daemon with a second approver whose subscription is in the stored form, and that approver's id.
-fn subscribed(config: &str) -> (Sandbox, Mock, String) {
-    let (mut sandbox, mock) = (start(config), Mock::start(service));
-    sandbox.signed(&["approver", "add", &format!("{}.pub", sandbox.keygen("phone"))]);
-    let device = sandbox.json(&["approver", "list", "--json"])[1]["id"].as_str().unwrap().to_owned();
+/// A daemon with a paired phone that has turned notifications on.
+fn subscribed(config: &str) -> (Sandbox, Mock, Phone) {
+    let (sandbox, mock) = (start(config), Mock::start(service));
+    let phone = Phone::paired(&sandbox);
     let p256dh = BASE64.encode(device_key().public_key().to_encoded_point(false));
     let keys = json!({"p256dh": p256dh, "auth": BASE64.encode(AUTH)});
-    let devices = json!({&device: {"endpoint": format!("{}{PATH}", mock.url), "keys": keys}});
-    sandbox.write(sandbox.state.join("keys/push.json"), json!({"v": 1, "data": {"devices": devices}}).to_string());
-    sandbox.restart();
-    (sandbox, mock, device)
+    let subscription = json!({"endpoint": format!("{}{PATH}", mock.url), "expirationTime": null, "keys": keys});
+    phone.post("push", json!({"subscription": subscription})).json();
+    (sandbox, mock, phone)
 }
 
 fn await_dropped(sandbox: &Sandbox) {
@@ -79,7 +78,7 @@ fn await_dropped(sandbox: &Sandbox) {
 
 #[test]
 fn a_push_is_signed_encrypted_and_withdrawn() {
-    let (mut sandbox, mock, _) = subscribed("push.contact = \"me@example.com\"");
+    let (mut sandbox, mock, phone) = subscribed("push.contact = \"me@example.com\"");
     let id = park_event(&sandbox, &sandbox.pre_edit(CI, "cargo test", "cargo unseen"));
     let ring = mock.await_calls(PATH, 1).remove(0);
     let (title, body) = ("Claude Code asks in project", &sandbox.request()["headline"]);
@@ -89,6 +88,7 @@ fn a_push_is_signed_encrypted_and_withdrawn() {
     );
     assert!(!crate::sandbox::text(&ring.body).contains("project"));
     assert_eq!(vapid(&ring).unwrap().0["sub"], "mailto:me@example.com");
+    assert_eq!(phone.get("push").json()["key"], vapid(&ring).unwrap().1);
 
     sandbox.approve();
     let withdrawal = mock.await_calls(PATH, 2).remove(1);
@@ -96,7 +96,7 @@ fn a_push_is_signed_encrypted_and_withdrawn() {
     assert_eq!(withdrawal.header("topic"), ring.header("topic"), "it replaces a ring that is still undelivered");
 
     sandbox.restart();
-    assert!(sandbox.ok(&["notify", "test"]).contains("Push to phone: accepted"));
+    assert!(sandbox.ok(&["notify", "test"]).contains("Push to Phone: accepted"));
     let test = mock.calls(PATH).into_iter().find(|call| received(call)["tag"] == "test").unwrap();
     assert_eq!(vapid(&test).unwrap().1, vapid(&ring).unwrap().1, "the key outlasts a restart");
 }
@@ -121,11 +121,19 @@ fn a_subscription_that_the_service_has_ended_is_dropped() {
 
 #[test]
 fn a_revoked_device_is_sent_nothing_more() {
-    let (sandbox, mock, device) = subscribed("");
-    sandbox.signed(&["approver", "revoke", &device]);
+    let (sandbox, mock, _) = subscribed("");
+    let device = &sandbox.json(&["approver", "list", "--json"])[1];
+    sandbox.signed(&["approver", "revoke", device["id"].as_str().unwrap()]);
     park(&sandbox, &publish(1));
     await_dropped(&sandbox);
     assert!(mock.calls(PATH).is_empty());
+}
+
+#[test]
+fn a_device_can_turn_it_off() {
+    let (sandbox, _mock, phone) = subscribed("");
+    phone.post("push", json!({"subscription": null})).json();
+    await_dropped(&sandbox);
 }
 
 #[test]
@@ -140,6 +148,6 @@ fn a_failing_service_is_reported_and_tried_again() {
 
     (0..10).for_each(|_| mock.fail_once(PATH, (403, json!({"reason": "VapidPkHashMismatch"}))));
     park(&sandbox, &publish(2));
-    let said = await_problem(&sandbox, "Push to phone is failing") + &sandbox.daemon_log();
+    let said = await_problem(&sandbox, "Push to Phone is failing") + &sandbox.daemon_log();
     assert!(said.contains("VapidPkHashMismatch") && !said.contains("a-device-secret"), "{said}");
 }

@@ -56,6 +56,12 @@ fn is_inert(c: char) -> bool {
     c.is_alphanumeric() || "_-+/=.:@%^~!#*?".contains(c)
 }
 
+/// Whether a run has the mix of cases that base64 has, and that a path has not.
+fn is_base64(run: &str) -> bool {
+    let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
+    run.len() >= 24 && capitals * 6 >= run.len() && run.contains(|c: char| c.is_ascii_lowercase())
+}
+
 /// Whether a value looks generated, as no name or word does: somewhere it keeps changing between digits and cases.
 fn is_random(value: &str) -> bool {
     let changes = |piece: &str| {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::names::{Secrecy, secrecy};
-use super::{is_inert, is_random, leading, runs};
+use super::{is_base64, is_inert, is_random, leading, runs};
 
 const BLANK: [char; 2] = [' ', '\t'];
 const QUOTES: [char; 2] = ['"', '\''];
@@ -71,13 +71,15 @@ pub fn values(text: &str) -> Vec<Range<usize>> {
     let run = variables_run(text);
     let (mut hidden, mut done) = (Vec::new(), 0);
     let (mut program, mut previous, mut previous_end) = (None, "", 0);
+    let mut has_only_operands = false;
     for (start, name) in runs(text, |c| c.is_ascii_alphanumeric() || "_-.".contains(c)) {
         let gap = &text[previous_end..start];
         let starts_line = previous_end == 0 || gap.contains('\n') || (previous == "-" && gap == " ");
         if gap.contains([';', '|', '&']) || gap.contains('\n') && !gap.contains('\\') {
-            program = None;
+            (program, has_only_operands) = (None, false);
         }
-        let after_option = previous.starts_with('-') && gap.trim().is_empty();
+        let after_option = has_only_operands || previous.starts_with('-') && gap.trim().is_empty();
+        has_only_operands |= name == "--";
         let is_first = previous_end == 0 || (previous == "export" && start == "export ".len());
         (previous, previous_end) = (name, start + name.len());
         if start < done || run.contains(name) {
@@ -103,17 +105,27 @@ pub fn values(text: &str) -> Vec<Range<usize>> {
 /// The variables that `text` runs as commands, whose values must stay in view.
 fn variables_run(text: &str) -> HashSet<&str> {
     const RUNNERS: [&str; 10] = ["eval", "exec", "sudo", "env", "source", "-c", "then", "do", "else", "xargs"];
-    let evaluates = ["eval ", "| sh", "|sh", "| bash", "|bash"].iter().any(|mark| text.contains(mark));
-    let is_run = |at: usize| {
+    let feeds_a_shell = |piped: &str| matches!(leading(piped.trim_start(), in_variable), "sh" | "bash" | "zsh");
+    let evaluates = text.contains("eval ") || text.split('|').skip(1).any(feeds_a_shell);
+    let starts_a_command = |at: usize| {
         let before = text[..at].trim_end_matches(QUOTES).trim_end_matches(BLANK);
-        let is_word = |rest: &str| !rest.ends_with(char::is_alphanumeric);
-        before.chars().next_back().is_none_or(|c| "\n;&|(`{".contains(c))
-            || RUNNERS.iter().any(|runner| before.strip_suffix(runner).is_some_and(is_word))
+        // Not the call `f($x)` of another language.
+        let follows = |mark: &&str| before.strip_suffix(mark).is_some_and(|rest| !rest.ends_with(in_variable));
+        before.is_empty()
+            || before.ends_with(['\n', ';', '&', '|', '`', '{'])
+            || RUNNERS.iter().chain(&["("]).any(follows)
     };
-    text.match_indices('$')
-        .filter(|(at, _)| evaluates || is_run(*at))
-        .map(|(at, _)| leading(text[at + 1..].trim_start_matches('{'), |c| c.is_ascii_alphanumeric() || c == '_'))
-        .collect()
+    let variables = text.match_indices('$').filter_map(|(at, _)| {
+        let rest = text[at + 1..].trim_start_matches('{');
+        let name = leading(rest, in_variable);
+        let is_assigned = [" = '", " = \""].iter().any(|assignment| rest[name.len()..].starts_with(assignment));
+        (!is_assigned && (evaluates || starts_a_command(at))).then_some(name)
+    });
+    variables.collect()
+}
+
+fn in_variable(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
 }
 
 /// `from_flag` is the text from `flag` on.
@@ -202,7 +214,7 @@ fn is_credential(slot: &Slot, name: &str, value: &str, after: &str, is_quoted: b
     if value.len() < 3 || is_version || is_call || KEYWORDS.iter().any(|word| value.eq_ignore_ascii_case(word)) {
         return false;
     }
-    if is_random(value) && !is_path {
+    if is_random(value) && !is_path && (!value.contains('/') || is_base64(value)) {
         return true;
     }
     let is_prose = is_quoted && after.starts_with(BLANK);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{is_inert, leading, runs};
+use super::{is_base64, is_inert, is_random, leading, runs};
 
 /// The prefixes that issuers give their tokens, and the least length of what follows. The prefix stays in view.
 #[rustfmt::skip]
@@ -63,13 +63,15 @@ fn kept(before: &str, word: &str) -> Option<usize> {
     (is_bot_token || is_webhook).then_some(0)
 }
 
-/// The password of `scheme://user:password@host`. It ends where a URL's authority does, so no host is ever hidden.
+/// The password of `scheme://user:password@host`, or a token in place of the user. The search ends where a URL's
+/// authority does, so no host is ever hidden.
 pub fn url_passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices("://").filter_map(|(at, mark)| {
         let start = at + mark.len();
         let authority = leading(&text[start..], |c| is_inert(c) && !"/?#".contains(c));
-        let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
-        let start = start + user.len() + 1;
+        let (login, _) = authority.rsplit_once('@')?;
+        let password = login.split_once(':').map(|(_, password)| password).or(is_random(login).then_some(login))?;
+        let start = start + login.len() - password.len();
         (!password.is_empty() && !password.starts_with("%s")).then_some(start..start + password.len())
     })
 }
@@ -89,12 +91,10 @@ pub fn private_keys(text: &str) -> Vec<Range<usize>> {
             is_private = (run == "BEGIN").then(|| label.contains("PRIVATE KEY"));
             continue;
         }
-        let capitals = run.bytes().filter(u8::is_ascii_uppercase).count();
-        let is_encoded = run.len() >= 24 && capitals * 6 >= run.len() && run.contains(|c: char| c.is_ascii_lowercase());
         let is_key = match is_private {
             Some(true) => {
                 let ends_block = || after.trim_start().trim_start_matches("\\n").starts_with("-----END");
-                is_encoded || (capitals > 0 || run.ends_with('=')) && ends_block()
+                is_base64(run) || run.contains(|c: char| c.is_ascii_uppercase() || c == '=') && ends_block()
             }
             Some(false) => false,
             None => {
@@ -102,7 +102,7 @@ pub fn private_keys(text: &str) -> Vec<Range<usize>> {
                     before.trim_end_matches(' ').chars().next_back().is_none_or(|c| c == '\n')
                         && after.chars().next().is_none_or(|c| matches!(c, '\r' | '\n'))
                 };
-                is_encoded && matches!(run.len(), 64 | 70) && is_line()
+                matches!(run.len(), 64 | 70) && is_base64(run) && is_line()
             }
         };
         if is_key {
