@@ -57,7 +57,18 @@ impl Terminal {
         self.type_in(&format!("{line}\n"));
     }
 
+    /// All that is still unread once the program has exited.
+    pub fn output(mut self) -> String {
+        self.wait();
+        _ = self.master.read_to_end(&mut self.unread);
+        text(&self.unread)
+    }
+
     pub fn finish(mut self) -> ExitStatus {
+        self.wait()
+    }
+
+    fn wait(&mut self) -> ExitStatus {
         eventually("the program exits", || {
             _ = self.master.read_to_end(&mut self.unread);
             self.child.try_wait().unwrap()

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
-use approvald_hook::settings::{self, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
+use approvald_hook::settings::{self, Added, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
 use approvald_hook::{Home, hosts};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
@@ -47,11 +47,20 @@ impl Plan {
             managed,
             events: events.iter().map(|event| event.name.to_owned()).collect(),
             created: earlier.map(|earlier| earlier.created.clone()).unwrap_or_default(),
-            added: earlier.map(|earlier| earlier.added.clone()).unwrap_or_default(),
+            added: Vec::new(),
         };
         if host == Host::OpenCode {
             self.replace(layer, Some(hook.opencode_plugin().into_bytes()))?;
             return Ok(record);
+        }
+        let entries = self.draft(layer)?.old.entries();
+        if let Some(other) =
+            entries.iter().filter_map(Entry::home).find(|dir| !settings::same_file(dir, hook.home.dir()))
+        {
+            let (path, other) = (layer.path.display(), other.display());
+            bail!(
+                "{path} has the hook of another home. Nothing was changed. First run `approvald --home {other} uninstall`"
+            );
         }
         let wanted = events.iter().map(|event| Ok((event.name, hook.registration(host, event)?)));
         let wanted: Vec<(&str, Value)> = wanted.collect::<anyhow::Result<_>>()?;
@@ -72,20 +81,17 @@ impl Plan {
         };
         for (layer, key, value) in defaults {
             let slot = self.draft(layer)?.slot(&key.split('.').collect::<Vec<_>>())?;
-            if slot.is_null() {
-                *slot = value;
-                record.added.push((layer.path.clone(), key.to_owned()));
+            let added = Added { file: layer.path.clone(), key: key.to_owned(), value };
+            let ours = |old: &Added| (&old.file, &old.key, &old.value) == (&added.file, &added.key, slot);
+            if slot.is_null() || earlier.is_some_and(|earlier| earlier.added.iter().any(ours)) {
+                slot.clone_from(&added.value);
+                record.added.push(added);
             }
-        }
-        if let Some(error) = self.draft(layer)?.new.schema_error() {
-            bail!("in {}, {error}, so {host} would ignore the hook. {UNTOUCHED}", layer.path.display());
         }
         let fresh = self.drafts.iter().filter(|draft| draft.layer.kind.host() == host && draft.bytes.is_none());
         record.created.extend(fresh.map(|draft| draft.layer.path.clone()));
         record.created.sort();
         record.created.dedup();
-        record.added.sort();
-        record.added.dedup();
         Ok(record)
     }
 
@@ -102,10 +108,10 @@ impl Plan {
         }
         self.register(layer, &[], |entry| entry.home().is_some_and(|dir| settings::same_file(dir, home.dir())))?;
         let Some(record) = record else { return Ok(()) };
-        for (path, key) in &record.added {
-            let draft = self.draft(&if *path == layer.path { layer.clone() } else { codex_config(layer) })?;
+        for Added { file, key, value } in &record.added {
+            let draft = self.draft(&if *file == layer.path { layer.clone() } else { codex_config(layer) })?;
             // Hooks that the person has since added to the file need its version.
-            if key != "version" || draft.new.handlers().is_empty() {
+            if draft.new.get(key) == Some(value) && (key != "version" || draft.new.handlers().is_empty()) {
                 take(&mut draft.new.value, &key.split('.').collect::<Vec<_>>());
             }
         }
@@ -228,10 +234,11 @@ impl Draft {
     }
 }
 
-const UNTOUCHED: &str = "Nothing was changed. Correct the file, or name the other hosts with --host";
-
 fn unusable(layer: &Layer, why: &dyn std::fmt::Display) -> anyhow::Error {
-    anyhow!("cannot edit {}: {why}. {UNTOUCHED}", layer.path.display())
+    anyhow!(
+        "cannot edit {}: {why}. Nothing was changed. Correct the file, or name the other hosts with --host",
+        layer.path.display()
+    )
 }
 
 pub fn codex_config(hooks: &Layer) -> Layer {

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use approvald_hook::settings::{Document, Syntax};
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, TableLike};
 
 /// `text` is what `old` was parsed from. A byte order mark is dropped, since some hosts cannot read past one.
 pub fn rewrite(text: &str, old: &Document, new: &Value) -> anyhow::Result<String> {
@@ -100,7 +100,16 @@ fn table(node: &mut dyn TableLike, old: &Value, new: &Value) -> anyhow::Result<(
     members(old).filter(|(key, _)| new.get(key).is_none()).for_each(|(key, _)| _ = node.remove(key));
     for (key, value) in members(new).filter(|(key, value)| old.get(key) != Some(value)) {
         if let Some(inner) = node.get_mut(key).and_then(Item::as_table_like_mut).filter(|_| value.is_object()) {
+            let had_values = !inner.get_values().is_empty();
             table(inner, &old[key], value)?;
+            // A header that only held what is now gone goes with it.
+            let bare = had_values && inner.get_values().is_empty() && !inner.is_empty();
+            if let Some(section) = node.get_mut(key).and_then(Item::as_table_mut).filter(|_| bare) {
+                let comment = |decor: Option<&RawString>| {
+                    decor.and_then(RawString::as_str).is_some_and(|text| text.contains('#'))
+                };
+                section.set_implicit(!comment(section.decor().prefix()) && !comment(section.decor().suffix()));
+            }
             continue;
         }
         let mut fresh = item(value)?;

@@ -42,9 +42,17 @@ pub struct InstalledHost {
     /// The files that setup created, which uninstall removes if nothing else is left in them.
     #[serde(default)]
     pub created: Vec<PathBuf>,
-    /// The other settings that setup added, each with its file and dotted key, which uninstall takes out again.
     #[serde(default)]
-    pub added: Vec<(PathBuf, String)>,
+    pub added: Vec<Added>,
+}
+
+/// A setting that setup added beside the hook. Uninstall takes it out, unless the person has changed it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Added {
+    pub file: PathBuf,
+    /// Such as `features.hooks`.
+    pub key: String,
+    pub value: serde_json::Value,
 }
 
 impl InstalledHost {

@@ -41,6 +41,9 @@ fn weakenings() -> Vec<(String, Value, &'static str)> {
         ("/hooks/ConfigChange".into(), json!([]), "ConfigChange"),
         ("/hooks/PreToolUse/0/matcher".into(), json!("Read"), "weakens"),
         ("/model".into(), json!(7), "`model` is not a string"),
+        ("/permissions".into(), json!({"defaultMode": "yolo"}), "not a permission mode"),
+        ("/statusLine".into(), json!({"command": "x"}), "`statusLine` is not a command"),
+        ("/hooks/PermissionRequest".into(), json!([{"command": "x"}]), "without a `hooks` list"),
         (handler("timeout"), json!(0), "positive number"),
         (handler("timeout"), json!("30"), "positive number"),
         (handler("timeout"), json!(1), "weakens"),
@@ -71,6 +74,7 @@ fn a_persons_other_edits_switch_nothing_off() {
     assert_eq!(off(USER, &good, format!("\u{feff}{good:#}\r\n")), None);
     assert_eq!(off(USER, &good, set(&good, "/hooks/PreToolUse/0/hooks/0/timeout", json!(9000))), None);
     assert_eq!(off(USER, &good, set(&good, "/hooks/Stop", json!([{"hooks": [{"timeout": "x"}]}]))), None);
+    assert_eq!(off(USER, &good, set(&good, "/theme", json!(7))), None);
     assert_eq!(off(USER, "{}", &good), None);
     assert_eq!(off(LOCAL, "{}", "{ half typed"), None);
     assert_eq!(off(LOCAL, r#"{"disableAllHooks":true}"#, r#"{"disableAllHooks":true,"model":"x"}"#), None);

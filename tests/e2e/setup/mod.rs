@@ -1,1 +1,10 @@
-//! setup, uninstall, doctor and installing.
+//! setup, uninstall and doctor, on a scratch machine with stand-ins for its service managers.
+
+mod doctor;
+mod first_run;
+mod machine;
+mod managed;
+mod manners;
+mod services;
+mod settings_files;
+mod upgrade;

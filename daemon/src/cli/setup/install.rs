@@ -7,13 +7,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
 use approvald_hook::settings::{Installed, InstalledHost, Layer, Places, Scope, Service};
-use approvald_schema::approver::Approver;
+use approvald_schema::approver::{Approver, ApproverKey};
 use approvald_schema::event::Host;
 use approvald_schema::wire::Query;
 
 use super::enrol::Enrolment;
 use super::{Cli, apply, aside, at_terminal, host_name, rehearsal, step};
-use crate::cli::review;
+use crate::cli::sign::Signer;
+use crate::cli::{review, web};
 use crate::setup::change::Change;
 use crate::setup::hook::Hook;
 use crate::setup::plan::{CODEX_TTY, Plan};
@@ -55,7 +56,7 @@ pub struct Setup {
     service: Option<Manager>,
     #[command(flatten)]
     enrolment: Enrolment,
-    /// Send nothing through the hook at the end
+    /// Skip the checks and the test request at the end
     #[arg(long)]
     no_test: bool,
 }
@@ -106,12 +107,14 @@ impl Setup {
         }
         match installed.hosts.first().filter(|_| at_terminal()) {
             Some(record) if enrolment.is_unlocked() || confirm("Answer a test request?")? => {
-                rehearsal::run(cli, &Probe::new(&record.layer(), &hook)?, &enrolment.into_signer()?)?;
+                let signer = enrolment.into_signer()?;
+                rehearsal::run(cli, &Probe::new(&record.layer(), &hook)?, &signer)?;
+                offer_browser(cli, &signer)?;
             }
             Some(_) => {}
             None => aside("Run `approvald setup` in a terminal to answer a test request."),
         }
-        step("Next", "Restart your agents, and keep `approvald review` open to answer them.");
+        step("Next", "Restart your agents. Answer them in `approvald review`, or run `approvald pair` for a phone.");
         Ok(ExitCode::SUCCESS)
     }
 
@@ -207,6 +210,19 @@ fn confirm(question: &str) -> std::io::Result<bool> {
     Ok(review::yes_or_no(question)? == Some(true))
 }
 
+/// Setup has succeeded whatever comes of this.
+fn offer_browser(cli: &Cli, signer: &Signer) -> anyhow::Result<()> {
+    let enrolled: Vec<Approver> = cli.ask(&Query::Approvers)?;
+    let paired = enrolled.iter().any(|approver| matches!(approver.key, ApproverKey::Passkey { .. }));
+    if !paired
+        && confirm("Pair a browser on this machine, to answer there too?")?
+        && let Err(error) = web::pair_local_browser(cli, signer)
+    {
+        step("Browser", format!("not paired: {error:#}"));
+    }
+    Ok(())
+}
+
 fn create_home(cli: &Cli) -> anyhow::Result<()> {
     let dir = cli.home.dir();
     let created = fs::create_dir_all(dir.parent().unwrap_or(dir))
@@ -225,8 +241,11 @@ fn describe(record: &InstalledHost, changes: &[Change]) {
     let changed = |path: &Path| changes.iter().any(|change| change.path == path);
     let state = if changed(&record.file) { "hook written to" } else { "hook already in" };
     step(record.host, format!("{state} {}", record.file.display()));
-    if let Some((path, _)) = record.added.iter().find(|(path, key)| key == CODEX_TTY && changed(path)) {
-        aside(format!("Terminal sessions are off in {}, since no hook sees what is typed into one.", path.display()));
+    if let Some(added) = record.added.iter().find(|added| added.key == CODEX_TTY && changed(&added.file)) {
+        aside(format!(
+            "Terminal sessions are off in {}, since no hook sees what is typed into one.",
+            added.file.display()
+        ));
     }
 }
 
@@ -237,7 +256,8 @@ fn prove(cli: &Cli, installed: &Installed) -> anyhow::Result<bool> {
     let sound = checks.iter().all(|check| check.state != doctor::State::Fail);
     step("Check", if sound { "each installed hook denied a canary" } else { "the hook is installed, but not on:" });
     for check in checks {
-        aside(format!("{}. Fix: {}", check.detail, check.fix.unwrap_or_default()));
+        aside(check.detail);
+        aside(format!("  next: {}", check.fix.unwrap_or_default()));
     }
     Ok(sound)
 }

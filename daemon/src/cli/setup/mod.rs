@@ -77,8 +77,11 @@ fn at_terminal() -> bool {
 /// Tells the tree guard of each change first, or it would take the change for an agent's and undo it.
 fn apply(cli: &Cli, changes: &[Change]) -> anyhow::Result<()> {
     for change in changes {
-        let announced = guard::expect(&cli.home, &change.target(), change.after.as_deref());
-        announced.with_context(|| format!("cannot write in {}; check its permissions", cli.home.dir().display()))?;
+        if cli.home.dir().exists() {
+            let announced = guard::expect(&cli.home, &change.target(), change.after.as_deref());
+            announced
+                .with_context(|| format!("cannot write in {}; check its permissions", cli.home.dir().display()))?;
+        }
         change.apply()?;
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use approvald_hook::client;
 use approvald_hook::settings::Service;
-use approvald_log::{Reader, ssh};
+use approvald_log::{Demands, Reader, Source, ssh};
 use approvald_schema::Time;
 use approvald_schema::approver::{Approver, ApproverKey};
 use approvald_schema::config::Span;
@@ -22,12 +22,13 @@ const DRIFT: Duration = Duration::from_secs(60);
 pub fn check(report: &mut Report, patient: &Patient) {
     daemon(report, patient);
     service(report, patient);
-    match client::ask::<Vec<Approver>>(patient.home, &Query::Approvers) {
-        Ok(enrolled) => {
+    match patient.status.as_ref().ok().and_then(|_| client::ask::<Vec<Approver>>(patient.home, &Query::Approvers).ok())
+    {
+        Some(enrolled) => {
             approvers(report, patient, &enrolled);
             notifiers(report, patient, &enrolled);
         }
-        Err(_) => {
+        None => {
             for check in ["approvers", "notifiers"] {
                 report.note(State::Unchecked, check, "only the daemon knows, and it does not answer", SETUP);
             }
@@ -133,9 +134,18 @@ fn notifiers(report: &mut Report, patient: &Patient, enrolled: &[Approver]) {
 }
 
 fn log(report: &mut Report, patient: &Patient) {
-    let last = Reader::open(&patient.home.database()).and_then(|log| log.get(log.size()?.saturating_sub(1)));
-    report.note(State::Unchecked, "log", "not verified here", "run `approvald log verify`");
-    let (state, detail) = judge_clock(Time::now(), last.ok().map(|stored| stored.record.time));
+    let mut latest = Time::default();
+    let verdict = Reader::open(&patient.home.database()).and_then(|reader| {
+        Source::Database(&reader).verify(&Demands::default(), |checked| latest = latest.max(checked.stored.record.time))
+    });
+    match &verdict {
+        Ok(verdict) => report.ok("log", format!("all {} records verify", verdict.checked)),
+        Err(error) if error.is_unsound() => {
+            report.fail("log", error.to_string(), "keep a copy of the home, and run `approvald log verify`");
+        }
+        Err(error) => report.note(State::Unchecked, "log", error.to_string(), "run `approvald log verify`"),
+    }
+    let (state, detail) = judge_clock(Time::now(), verdict.is_ok().then_some(latest));
     match state {
         State::Ok => report.ok("clock", detail),
         _ => report.note(state, "clock", detail, "make sure that the system's time is right: grants expire by it"),

@@ -4,11 +4,14 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Patient, Report, SETUP, State};
+use super::{Patient, Report, State};
 use crate::setup::hook::this_program;
 
 pub fn check(report: &mut Report, patient: &Patient) {
     match &patient.config {
+        Ok(_) if !patient.home.config().exists() => {
+            report.ok("config", "there is no config.toml, so the defaults apply")
+        }
         Ok(_) => report.ok("config", format!("no error in {}", patient.home.config().display())),
         Err(error) => report.fail("config", format!("{error:#}"), "correct it; the last good settings stay in force"),
     }
@@ -18,9 +21,6 @@ pub fn check(report: &mut Report, patient: &Patient) {
 
 fn modes(report: &mut Report, patient: &Patient) {
     let home = patient.home;
-    if !home.dir().is_dir() {
-        return report.fail("modes", format!("{} does not exist", home.dir().display()), SETUP);
-    }
     let secrets = home.keys().read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let secrets = secrets.filter(|path| path.extension().is_none_or(|extension| extension != "pub"));
     let private = [home.dir().to_owned(), home.keys()].into_iter().chain(secrets);

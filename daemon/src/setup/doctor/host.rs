@@ -71,28 +71,33 @@ fn registration(report: &mut Report, patient: &Patient, layer: &Layer, document:
     let (host, path) = (layer.kind.host(), layer.path.display());
     let mut entries = document.entries();
     entries.retain(|entry| entry.home().is_some_and(|dir| settings::same_file(dir, patient.home.dir())));
-    let installed = report.ok_unless("installed", format!("in {path}"), |report| {
-        if entries.is_empty() {
-            report.fail("installed", format!("{path} holds no hook for this home, so {host} runs unguarded"), SETUP);
-        } else if let Some(error) = document.schema_error() {
-            report.fail(
-                "installed",
-                format!("in {path}, {error}, so {host} drops the file's hooks"),
-                "correct that setting",
-            );
-        } else if settings::read(&layer.path)
-            .ok()
-            .flatten()
-            .is_some_and(|bytes| bytes.starts_with("\u{feff}".as_bytes()))
-        {
-            report.note(
-                State::Warn,
-                "installed",
-                format!("{path} starts with a byte order mark, which {host} may not read past"),
-                SETUP,
-            );
-        }
-    });
+    let installed =
+        report.ok_unless("installed", format!("in {path}, with none of the known errors that void it"), |report| {
+            if entries.is_empty() {
+                report.fail(
+                    "installed",
+                    format!("{path} holds no hook for this home, so {host} runs unguarded"),
+                    SETUP,
+                );
+            } else if let Some(error) = document.schema_error() {
+                report.fail(
+                    "installed",
+                    format!("in {path}, {error}, so {host} drops the file's hooks"),
+                    "correct that setting",
+                );
+            } else if settings::read(&layer.path)
+                .ok()
+                .flatten()
+                .is_some_and(|bytes| bytes.starts_with("\u{feff}".as_bytes()))
+            {
+                report.note(
+                    State::Warn,
+                    "installed",
+                    format!("{path} starts with a byte order mark, which {host} may not read past"),
+                    SETUP,
+                );
+            }
+        });
     if !installed {
         return false;
     }

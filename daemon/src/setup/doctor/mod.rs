@@ -11,7 +11,7 @@ use approvald_hook::settings::{Installed, Places};
 use approvald_hook::{Home, client};
 use approvald_schema::config::Config;
 use approvald_schema::event::Host;
-use approvald_schema::wire::{Query, Status};
+use approvald_schema::wire::Status;
 use serde::Serialize;
 
 use super::hook::Hook;
@@ -100,7 +100,7 @@ impl<'a> Patient<'a> {
             user_home,
             places: super::places(user_home, root),
             projects: projects(&std::env::current_dir().unwrap_or_default()),
-            status: client::ask(home, &Query::Status),
+            status: super::service::status(home),
             hook: Hook::new(Hook::beside_this_program()?, home, wait),
             installed,
             config,
@@ -125,8 +125,12 @@ pub fn examine(home: &Home, user_home: &Path, root: Option<&Path>, only: &[Host]
         None
     });
     let patient = Patient::new(home, user_home, root, installed)?;
-    daemon::check(&mut report, &patient);
-    files::check(&mut report, &patient);
+    if home.dir().is_dir() {
+        daemon::check(&mut report, &patient);
+        files::check(&mut report, &patient);
+    } else {
+        report.fail("home", format!("{} does not exist", home.dir().display()), format!("{SETUP}, or give --home"));
+    }
 
     let found = super::detect(&patient.places);
     let set_up = |host: &Host| patient.installed.iter().flat_map(|all| &all.hosts).any(|one| one.host == *host);

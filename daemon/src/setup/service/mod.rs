@@ -74,6 +74,12 @@ pub fn definition(service: &Service, home: &Home) -> anyhow::Result<Option<Chang
     Ok(Some(Change { path: path.clone(), before, after: Some(text.into_bytes()), managed: false }))
 }
 
+/// A daemon that takes this long over its status is wedged.
+pub fn status(home: &Home) -> Result<Status, client::Error> {
+    let deadline = Instant::now() + Duration::from_secs(10);
+    client::Connection::send(home, &Query::Status, None, deadline)?.answer(Some(deadline))
+}
+
 /// Whether the daemon runs this very program, and not one that it has replaced.
 pub fn is_current(status: &Status) -> bool {
     let written = this_program().ok().and_then(|path| path.metadata().ok()?.modified().ok());
@@ -85,8 +91,12 @@ pub fn is_current(status: &Status) -> bool {
 pub fn ensure_running(service: &Service, home: &Home) -> anyhow::Result<bool> {
     let definition = definition(service, home)?;
     let defined = definition.as_ref().is_none_or(|change| change.before == change.after);
-    if defined && client::ask(home, &Query::Status).is_ok_and(|status| is_current(&status)) && is_active(service) {
+    if defined && status(home).is_ok_and(|status| is_current(&status)) && is_active(service) {
         return Ok(false);
+    }
+    // A daemon that works is not stopped for a manager that does not.
+    if let Service::Systemd { .. } = service {
+        systemctl(&["show-environment"])?;
     }
     stop(service, home)?;
     definition.as_ref().map(Change::apply).transpose()?;
@@ -107,7 +117,7 @@ pub fn ensure_running(service: &Service, home: &Home) -> anyhow::Result<bool> {
         }
     };
     let deadline = Instant::now() + PATIENCE;
-    while client::ask::<Status>(home, &Query::Status).is_err() {
+    while status(home).is_err() {
         if child.as_mut().is_some_and(|child| !matches!(child.try_wait(), Ok(None))) {
             let log = std::fs::read_to_string(log_file(home)).unwrap_or_default();
             bail!("the daemon stopped at once, saying \"{}\"; see {see}", log.lines().last().unwrap_or_default());
