@@ -52,6 +52,8 @@ fn protected_paths_ask_and_their_look_alikes_pass() {
          pass   echo x > db/seeds/1.sql
          pass   echo x > node_modules/left/.env
          pass   rm -rf tools/.env
+         pass   mkdir -p .github/actions/setup
+         ask    touch .github/workflows/new.yml
          pass   rm -f .git/index.lock
          pass   echo x >> .git/info/exclude
          pass   mkdir -p /tmp/trial-app && echo x > /tmp/trial-app/.env",

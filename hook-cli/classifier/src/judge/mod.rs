@@ -19,7 +19,7 @@ use std::sync::Arc;
 use approvald_schema::assessment::{Assessment, Level, Reason, Verdict};
 use approvald_schema::call::{Action, Call};
 use approvald_schema::config::{Class, Mode};
-use approvald_schema::effect::{Effect, Hazard, Part};
+use approvald_schema::effect::{Effect, Hazard, Part, Writing};
 use approvald_schema::standing::Standing;
 use approvald_schema::state::Hold;
 
@@ -73,7 +73,7 @@ impl<'a> Judge<'a> {
             let tool = if let (Action::Mcp { name, .. }, 0) = (&call.action, index) { Some(name) } else { None };
             let mut findings = Vec::from_iter(tool.map(|name| mcp::finding(name)));
             let effects = part.effects.iter().filter(|effect| tool.is_none() || !matches!(effect, Effect::Run { .. }));
-            effects.for_each(|effect| self.examine(effect, &parts, &mut findings));
+            effects.for_each(|effect| self.examine(effect, part, &parts, &mut findings));
             findings.extend(self.sweeps(part));
             reasons.extend(self.weigh(index, part, tool.is_some(), findings));
         }
@@ -91,9 +91,12 @@ impl<'a> Judge<'a> {
         assessment
     }
 
-    fn examine(&self, effect: &Effect, parts: &[Part], found: &mut Vec<Finding>) {
+    fn examine(&self, effect: &Effect, part: &Part, parts: &[Part], found: &mut Vec<Finding>) {
         match effect {
             Effect::Read { path, tree } => found.push(self.read(path, *tree)),
+            Effect::Write { path, how: Writing::Create, .. } if self.is_empty_folder(part, path) => {
+                found.push(Finding::of(Class::WriteWorkspace, format!("creates the folder {}", self.show(path))));
+            }
             Effect::Write { path, tree, how } => self.change(path, *tree, files::Change::Write(*how), found),
             Effect::Delete { path, tree } => self.change(path, *tree, files::Change::Delete, found),
             Effect::Discard { paths, whole } => {
@@ -123,6 +126,17 @@ impl<'a> Judge<'a> {
             Effect::Script { .. } => {}
             Effect::Act { hazard, what } => found.push(act(*hazard, what)),
         }
+    }
+
+    /// An empty folder in the workspace holds nothing to protect. What goes into it is judged then.
+    fn is_empty_folder(&self, part: &Part, path: &Path) -> bool {
+        let place = part.words.first().filter(|program| *program == "mkdir").map(|_| self.place(path));
+        place.is_some_and(|place| place.tier == Tier::Workspace && !place.is_state()) && self.read_only().is_none()
+    }
+
+    /// The first role in force that may write nothing.
+    fn read_only(&self) -> Option<&str> {
+        self.scene.roles.iter().find(|(_, role)| role.writes.iter().any(Vec::is_empty)).map(|(name, _)| name.as_str())
     }
 
     fn foreign_repository(&self, worktree: &Path, does: &str) -> Option<Finding> {

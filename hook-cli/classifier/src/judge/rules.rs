@@ -100,7 +100,7 @@ impl Judge<'_> {
         let Basis::Class { class: class @ (GitWrite | GitRebase | GitStash | GitAmend), .. } = finding.basis else {
             return None;
         };
-        let (name, _) = self.scene.roles.iter().find(|(_, role)| role.writes.iter().any(Vec::is_empty))?;
+        let name = self.read_only()?;
         let what = format!("{}, and the role is read-only", finding.what);
         (self.by_profile(class).0 < Verdict::Refuse).then(|| Finding::always_asks(what, format!("role {name}")))
     }
