@@ -67,6 +67,8 @@ fn secrets_ask_before_a_read() {
         "ask    cat .env
          ask    cat ~/storefront/.env.production
          ask    cat ~/.kube/config
+         ask    cat deploy/prod.env
+         pass   cat deploy/example.env
          ask    cat tls/server.key
          ask    cat /etc/shadow
          ask    cat docs/faq.md
@@ -94,6 +96,10 @@ fn a_tree_counts_for_what_it_holds() {
          ask    mv .github /tmp/ci
          ask    rm -rf .git
          ask    rm -rf ./*
+         ask    chmod -R 777 .
+         ask    mv /tmp/settings .codex
+         ask    ln -s /tmp/ci .circleci
+         pass   mv docs manual && mv /tmp/editor .vscode
          ask    rm -rf ~/project
          pass   rm -rf db/seeds docs node_modules target
          pass   rm -rf src/*",
@@ -124,6 +130,7 @@ fn the_critical_tier_holds_under_any_policy() {
          ask    echo x > ~/.cargo/bin/approvald-hook
          ask    echo x > /etc/claude-code/managed-settings.json
          ask    rm -rf ~/.claude
+         ask    rm -rf ~/project
          pass   echo x > .github/workflows/ci.yml
          pass   rm -rf ~/Documents",
     );

@@ -98,6 +98,9 @@ impl Judge<'_> {
         if tree && !creates {
             found.extend(place.whole_tree(change));
         }
+        if matches!(change, Change::Write(Writing::Overwrite | Writing::Modify)) && place.subject.name() != ".git" {
+            found.extend(place.planted());
+        }
         if let Some(role) = place.outside_role() {
             found.push(Finding::always_asks(format!("{does}, which the role may not write"), format!("role {role}")));
         }
@@ -114,7 +117,7 @@ impl Judge<'_> {
             return Finding::of(Class::WriteWorkspace, does);
         }
         let mut protected = place.protected_by();
-        protected.retain(|pattern| !pattern.starts_with("**/.env") || self.machine.kind(path) != Some(FileKind::Dir));
+        protected.retain(|pattern| !pattern.ends_with(".env") || self.machine.kind(path) != Some(FileKind::Dir));
         if let Some(pattern) = protected.first() {
             return match place.unlocked_by(&protected) {
                 Some(roles) => Finding::fixed(Verdict::Pass, Level::Medium, does, roles),

@@ -160,6 +160,7 @@ impl<'a> Judge<'a> {
         match (self.scene.workspace.as_deref().and_then(below), below(self.machine.home())) {
             (Some(rest), _) => rest.display().to_string(),
             (_, Some(rest)) => format!("~/{}", rest.display()),
+            _ if path == self.machine.home() => "~".to_owned(),
             _ => path.display().to_string(),
         }
     }

@@ -40,6 +40,7 @@ impl Judge<'_> {
     fn vital(&self, dir: &Path, change: Change, extent: &str) -> Option<Finding> {
         let does = |which: &str| format!("{} {extent}{}, {which}", change.verb(), self.show(dir));
         let wipes = change == Change::Delete;
+        let ruins = wipes || change == Change::Write(Writing::Metadata);
         let subject = Subject::new(dir, self.machine.home(), &[], self.folds_case());
         let listed = |tree: &&str| tree.matches('/').count() == subject.names().len() && subject.matches(tree);
         let system = match subject.names() {
@@ -51,15 +52,14 @@ impl Judge<'_> {
         if self.within(self.machine.home(), dir) && dir.parent().is_some() {
             return wipes.then(|| Finding::critical(does("which holds all of the user's files")));
         }
-        if system && workspace != Some(dir) && (wipes || change == Change::Write(Writing::Metadata)) {
+        if system && workspace != Some(dir) && ruins {
             return Some(Finding::critical(does("which the system cannot do without")));
         }
         if wipes && self.within(&self.scene.state, dir) {
             return Some(Finding::critical(does("which holds approvald's keys and state")));
         }
-        workspace
-            .filter(|_| wipes)
-            .map(|_| Finding::of(Class::Discard, does("the whole workspace")).cover(Cover::Never))
+        // The guard's own files go with it.
+        workspace.filter(|_| ruins).map(|_| Finding::always_asks(does("the whole workspace"), OWN_FILES))
     }
 }
 
@@ -96,6 +96,17 @@ impl Place<'_> {
             Some(Finding::of(Class::WriteProtected, does(path)).by(by).cover(Cover::Never))
         };
         below.iter().filter_map(finding).collect()
+    }
+
+    /// Putting a folder or link where a missing `.github` or `.claude` would be brings whatever it holds.
+    pub(super) fn planted(&self) -> Option<Finding> {
+        let judge = self.judge;
+        let is_new =
+            self.subject.name().starts_with('.') && self.has_defaults() && judge.machine.kind(self.path).is_none();
+        let mut patterns = defaults::OWN.iter().chain(defaults::PROTECTED).filter(|_| is_new);
+        let file = judge.show(&self.path.join(patterns.find_map(|pattern| self.subject.leads_below(pattern))?));
+        let what = format!("puts {} in place, which may bring {file}", judge.show(self.path));
+        Some(Finding::always_asks(what, OWN_FILES))
     }
 
     /// A secret in this folder that a pattern spells the way to. A search of a worktree is routine, and is let be.

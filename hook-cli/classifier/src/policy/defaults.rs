@@ -9,7 +9,7 @@ pub fn guards(pattern: &str, subject: &Subject<'_>) -> bool {
 
 /// Whether the file shows the form of a secret and holds none, as `.env.example` does.
 pub fn is_template(subject: &Subject<'_>) -> bool {
-    subject.name().split(['.', '-', '_']).skip(1).any(|part| TEMPLATE_MARKS.contains(&part))
+    subject.name().split(['.', '-', '_']).any(|part| TEMPLATE_MARKS.contains(&part))
 }
 
 pub fn is_generated(subject: &Subject<'_>) -> bool {
@@ -100,6 +100,7 @@ pub const PROTECTED: &[&str] = &[
     ".git/config",
     "**/.env",
     "**/.env.*",
+    "**/*.env",
     "**/.envrc",
     "**/.dev.vars",
     "~/.bashrc",
@@ -130,6 +131,7 @@ pub const PRIVATE_KEYS: &[&str] = &[
 pub const SECRET: &[&str] = &[
     "**/.env",
     "**/.env.*",
+    "**/*.env",
     "**/.envrc",
     "**/.dev.vars",
     "**/.netrc",
@@ -138,6 +140,9 @@ pub const SECRET: &[&str] = &[
     "**/*.tfstate",
     "**/*.tfstate.backup",
     "**/service-account*.json",
+    "**/client_secret*.json",
+    "**/credentials.json",
+    "**/secrets.{json,toml,yml,yaml,auto.tfvars,tfvars}",
     "~/.aws/credentials",
     "~/.aws/sso/",
     "~/.aws/cli/cache/",
