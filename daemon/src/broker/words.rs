@@ -114,17 +114,14 @@ pub fn answered(log: &Reader, case: &Case) -> anyhow::Result<String> {
     })
 }
 
-/// A secret file's own lines stay out of it, since the agent may never have read them.
+/// No line of a secret file is quoted: even an added one can hold a value that the agent has never read.
 fn spelled_out(Hunk { path, change }: &Hunk, secret: bool, room: usize) -> String {
     let quoted = |sign: char, bytes: &[u8]| -> String {
         String::from_utf8_lossy(bytes).lines().map(|line| format!("\n{sign}{line}")).collect()
     };
     match change {
-        Change::Lines(lines) if lines.removed.len() + lines.added.len() > room => {
+        Change::Lines(lines) if secret || lines.removed.len() + lines.added.len() > room => {
             format!("\n\nIn {path}, your change at line {}.", lines.line)
-        }
-        Change::Lines(lines) if secret => {
-            format!("\n\nIn {path}, your change at line {}:{}", lines.line, quoted('+', &lines.added))
         }
         Change::Lines(lines) => {
             format!(

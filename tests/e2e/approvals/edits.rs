@@ -190,7 +190,7 @@ fn an_edit_that_cannot_be_predicted_is_denied_without_asking() {
         json!({"notebook_path": sandbox.project.join(".github/workflows/a.ipynb"), "cell_id": "1", "new_source": "x"});
     sandbox.send(&sandbox.pre("NotebookEdit", notebook)).denies("cannot be predicted");
     sandbox.send(&sandbox.pre_write(CI, CI_YML)).denies("would change nothing");
-    sandbox.send(&sandbox.pre_write(CI, &"x\n".repeat(5 << 20))).denies("over the limit of 8 MiB");
+    sandbox.send(&sandbox.pre_write(CI, &"x".repeat(9 << 20))).denies("over the limit of 8 MiB");
     assert_eq!(sandbox.pending().len(), 0);
 }
 

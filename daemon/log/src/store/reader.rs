@@ -28,7 +28,8 @@ pub struct Reader {
 /// Opens a database, and tells how many migrations it has had.
 pub(super) fn connect(database: &Path, access: OpenFlags) -> Result<(Connection, usize), Error> {
     let db = Connection::open_with_flags(database, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    db.busy_timeout(Duration::from_secs(10))?;
+    // Well below what a hook waits for the daemon, so that the agent hears of the lock.
+    db.busy_timeout(Duration::from_secs(2))?;
     db.set_prepared_statement_cache_capacity(32);
     let version: usize = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version > MIGRATIONS.len() {
