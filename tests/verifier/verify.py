@@ -230,6 +230,8 @@ class Log:
             self.approvers.pop(decision["id"], None)
             if decision["id"] in self.grants:
                 self.grants[decision["id"]].revoked = True
+        elif what not in ("invite", "trust", "thaw", "standing"):
+            raise UnknownError("an unknown type of decision")
 
     def mint(self, grant: Json, grant_id: str) -> None:
         need(grant["request"] in self.approved, "a grant without an approval")

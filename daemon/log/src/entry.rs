@@ -43,22 +43,24 @@ impl Stored {
         #[derive(Deserialize)]
         struct Frame {
             v: u32,
-            kind: String,
         }
         let error = match serde_json::from_str::<Record>(text) {
             Ok(record) if record.v != record::VERSION => format!("has format {}", record.v),
             Ok(record) if record.seq == seq => return Ok(Self { record, hash: Digest::of(text) }),
             Ok(record) => return Err(Error::record(seq, format!("says that it is record {}", record.seq))),
-            Err(error) => match serde_json::from_str::<Frame>(text) {
-                Ok(Frame { v, .. }) if v != record::VERSION => format!("has format {v}"),
-                Ok(Frame { kind, .. }) if seq > 0 && !crate::summary::KINDS.contains(&kind.as_str()) => {
-                    format!("is of the unknown kind {kind:?}")
-                }
+            Err(error) => match (serde_json::from_str::<Frame>(text), unknown_name(&error)) {
+                (Ok(Frame { v }), _) if v != record::VERSION => format!("has format {v}"),
+                (_, Some(name)) if seq > 0 => format!("is of a kind, or holds a value, that is unknown: {name:?}"),
                 _ => return Err(Error::record(seq, format!("cannot be read: {error}"))),
             },
         };
         Err(Error::Newer(format!("record {seq} {error}")))
     }
+}
+
+/// The name that no variant of an enum has, if that is what went wrong. A later version may have added it.
+pub(crate) fn unknown_name(error: &serde_json::Error) -> Option<String> {
+    Some(error.to_string().strip_prefix("unknown variant `")?.split_once('`')?.0.to_owned())
 }
 
 /// A line of an export. Nothing in it has been checked.

@@ -5,6 +5,7 @@ use approvald_schema::approver::{Approver, ApproverKey, Proof};
 use approvald_schema::record::Body;
 use approvald_schema::statement::{self, Decision, Signed, Statement};
 
+use crate::entry::unknown_name;
 use crate::error::require;
 use crate::passkey::{self, Ceremony};
 use crate::{Error, ssh};
@@ -140,7 +141,10 @@ pub fn read_statement(signed: &Signed) -> Result<Statement, Error> {
     struct Frame {
         approvald_statement: u32,
     }
-    let malformed = |error| Error::rejected(format!("the statement is malformed ({error})"));
+    let malformed = |error| match unknown_name(&error) {
+        Some(name) => Error::Newer(format!("a statement holds the unknown {name:?}")),
+        None => Error::rejected(format!("the statement is malformed ({error})")),
+    };
     match serde_json::from_str::<Frame>(&signed.statement).map_err(malformed)?.approvald_statement {
         statement::VERSION => serde_json::from_str(&signed.statement).map_err(malformed),
         version => Err(Error::Newer(format!("a statement has format {version}"))),

@@ -12,24 +12,27 @@ use approvald_schema::statement::{Decision, Signed};
 use crate::roster::read_statement;
 use crate::{Error, Reader};
 
-macro_rules! kinds {
-    ($($variant:ident => $name:literal),*) => {
-        pub(crate) const KINDS: &[&str] = &[$($name),*];
-
-        /// The record's `kind`, as it is stored.
-        pub fn kind(body: &Body) -> &'static str {
-            match body {
-                $(Body::$variant { .. } => $name),*
-            }
-        }
-    };
-}
-
-kinds! {
-    Start => "start", Rotate => "rotate", FirstApprover => "first_approver", Request => "request",
-    Decision => "decision", Close => "close", Grant => "grant", Reserve => "reserve", Release => "release",
-    Spend => "spend", Judgement => "judgement", Change => "change", Unwatched => "unwatched", Policy => "policy",
-    Freeze => "freeze", Passes => "passes", Erase => "erase"
+/// The record's `kind`, as it is stored.
+pub fn kind(body: &Body) -> &'static str {
+    match body {
+        Body::Start { .. } => "start",
+        Body::Rotate { .. } => "rotate",
+        Body::FirstApprover { .. } => "first_approver",
+        Body::Request { .. } => "request",
+        Body::Decision { .. } => "decision",
+        Body::Close { .. } => "close",
+        Body::Grant { .. } => "grant",
+        Body::Reserve { .. } => "reserve",
+        Body::Release { .. } => "release",
+        Body::Spend { .. } => "spend",
+        Body::Judgement { .. } => "judgement",
+        Body::Change { .. } => "change",
+        Body::Unwatched { .. } => "unwatched",
+        Body::Policy { .. } => "policy",
+        Body::Freeze { .. } => "freeze",
+        Body::Passes { .. } => "passes",
+        Body::Erase { .. } => "erase",
+    }
 }
 
 /// What happened, without the time. It leaves out content that is sealed as secret. It quotes what agents and

@@ -201,7 +201,7 @@ impl Reading<'_> {
     }
 
     fn ask(&mut self, checked: &Checked<'_>, request: &Request) {
-        let items = request.files.iter().filter_map(|file| self.item(checked, file)).collect();
+        let items = self.items(checked, &request.files);
         let shown = || unseal::<Shown>(checked.content, request.shown.digest).map(|shown| mask(&shown.command));
         let asked = Asked { seq: checked.stored.record.seq, items, command: request.files.is_empty().then(shown) };
         if asked.command.is_some() || !asked.items.is_empty() {
@@ -265,11 +265,10 @@ impl Reading<'_> {
             }
             _ => return,
         };
-        let items: Vec<Item> = change.files.iter().filter_map(|file| self.item(checked, file)).collect();
         let protected = |item: &Item| {
             item.renamed_to.iter().chain([&item.facts.path]).any(|path| self.evidence.protected.contains(path))
         };
-        let items = items.into_iter().filter(protected);
+        let items = self.items(checked, &change.files).into_iter().filter(protected);
         self.seen.items.extend(items.map(|item| Item { account: account.clone(), records: records.clone(), ..item }));
     }
 

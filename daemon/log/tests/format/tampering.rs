@@ -180,7 +180,19 @@ fn what_a_later_version_signed_cannot_be_checked() {
     let judged =
         judge_all(&[later("kind", json!("wish")), later("v", json!(2)), later("more", json!(1))], Known::default());
     assert_eq!(judged.iter().map(|(code, _)| *code).collect::<Vec<_>>(), [2, 2, 0]);
-    assert!(judged[0].1.starts_with("record 2 is of the unknown kind \"wish\""), "{judged:?}");
+    assert!(
+        judged[0].1.starts_with("record 2 is of a kind, or holds a value, that is unknown: \"wish\""),
+        "{judged:?}"
+    );
+}
+
+#[test]
+fn a_decision_from_a_later_version_cannot_be_checked() {
+    let mut story = Story::new();
+    let signed = ssh::sign(&story.owner, story.draft(Vec::new()).replace("[]", r#"[{"decision":"wish"}]"#)).unwrap();
+    story.add(Body::Passes { count: 1 });
+    let later = story.forged(|records| (records[2]["kind"], records[2]["body"]) = (json!("decision"), json!(signed)));
+    assert_eq!(judge_all(&[export(&later)], Known::default())[0].0, 2);
 }
 
 #[test]
