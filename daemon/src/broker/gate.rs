@@ -14,8 +14,9 @@ use approvald_schema::wire::{Need, Ruling};
 use approvald_schema::{Digest, Time};
 
 use super::desk::{Allowed, Desk, Ticket};
-use super::gated::{Gated, Judged, seal_shown};
+use super::gated::{Gated, Judged};
 use super::{Broker, Handled, Incoming, grants, words};
+use crate::card::seal_shown;
 use crate::guard::{Granted, Window};
 use crate::ledger::{Case, State, Tx};
 
@@ -70,9 +71,9 @@ impl Broker {
         };
         let mut assessment = situation.assess(call);
         if let Need::Decision { unsaved: Some(why), .. } = &incoming.need {
-            assessment.ask(format!("destroys work that cannot be saved first: {why}"), "saving before a discard");
+            approvald_hook::saved::Unsaved(why.clone()).add_to(&mut assessment);
         }
-        let judged = Judged { agent: &incoming.event.agent, call, situation, assessment };
+        let judged = Judged { agent: &incoming.event.agent, call, situation, assessment, hook: incoming.hook };
         match judged.assessment.enforced() {
             Verdict::Refuse => Screened::Ruled(self.refuse(&judged)),
             Verdict::Pass if !relayed => Screened::Ruled(self.pass(judged)),
@@ -111,10 +112,11 @@ impl Broker {
         }
     }
 
-    fn open_window(&self, Judged { agent, call, situation, assessment }: Judged<'_>, granted: Option<Granted>) {
-        if assessment.may_write() {
+    fn open_window(&self, judged: Judged<'_>, granted: Option<Granted>) {
+        if judged.assessment.may_write() {
+            let (shown, Judged { agent, call, situation, assessment, hook }) = (judged.shown(), judged);
             let (agent, key, background) = (agent.clone(), call.key.clone(), call.background);
-            self.guard.open(Window { agent, key, background, situation, assessment, granted });
+            self.guard.open(Window { agent, key, background, hook, shown, situation, assessment, granted });
         }
     }
 

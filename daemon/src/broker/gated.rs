@@ -9,12 +9,12 @@ use approvald_schema::assessment::Assessment;
 use approvald_schema::call::{Action, Call, EditOp};
 use approvald_schema::event::Agent;
 use approvald_schema::request::{Origin, Request, Shown, Topic};
-use approvald_schema::sealed::Sealed;
 
 use super::proposal::{Proposal, propose};
+use crate::card::{self, seal_shown};
+use crate::hunks;
 use crate::ledger::Likeness;
 use crate::worktrees::Worktrees;
-use crate::{card, hunks, text};
 
 /// A call with the daemon's own assessment of it.
 pub struct Judged<'a> {
@@ -22,6 +22,8 @@ pub struct Judged<'a> {
     pub call: &'a Call,
     pub situation: Situation,
     pub assessment: Assessment,
+    /// The hook's process id.
+    pub hook: u32,
 }
 
 pub struct Gated<'a> {
@@ -128,12 +130,6 @@ impl<'a> Gated<'a> {
             files,
         })
     }
-}
-
-/// Sealed as a secret if it holds a credential.
-pub fn seal_shown(sealer: &mut Sealer, shown: &Shown) -> anyhow::Result<Sealed<Shown>> {
-    let secret = std::iter::once(&shown.command).chain(&shown.description).any(|text| text::mask(text) != *text);
-    Ok(sealer.seal(shown, secret)?)
 }
 
 fn spelled_out(call: &Call) -> String {

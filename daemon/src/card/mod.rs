@@ -5,11 +5,12 @@ mod view;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use approvald_log::{Reader, Stored};
+use approvald_log::{Reader, Sealer, Stored};
 use approvald_schema::assessment::Level;
 use approvald_schema::hunk::{Change, Hunk};
 use approvald_schema::record::{self, Body, Judgement};
 use approvald_schema::request::{Request, Shown, Topic};
+use approvald_schema::sealed::Sealed;
 use approvald_schema::statement::Decision;
 use approvald_schema::wire::{Delivery, Open};
 use approvald_schema::{Digest, Time};
@@ -88,6 +89,12 @@ impl Card {
             Decision::Deny { request, note, parts }
         }
     }
+}
+
+/// Sealed as a secret if it holds a credential.
+pub fn seal_shown(sealer: &mut Sealer, shown: &Shown) -> anyhow::Result<Sealed<Shown>> {
+    let secret = std::iter::once(&shown.command).chain(&shown.description).any(|text| crate::text::mask(text) != *text);
+    Ok(sealer.seal(shown, secret)?)
 }
 
 /// A path as a person knows it: from the top of the worktree, if it lies there.

@@ -1,98 +1,165 @@
 //! The tree guard: accounts for every change to a guarded file.
+//!
+//! The [`tree`] knows what each guarded file held and hears which were touched. A [`window`] is a call that may be
+//! writing. The [`watch`] notes which windows were open when a file was touched, and when one of them closes, the
+//! file's change gets a [`verdict`], with help from [`by_git`] and [`meaning`]. That goes on [`record`], and what a
+//! person must settle becomes a [`case`]. Every write of the guard's own is a [`plan`], which survives a crash.
 
+mod by_git;
+mod case;
 mod expected;
+mod meaning;
+mod memory;
+mod plan;
+mod record;
+mod run;
+mod snapshot;
+mod tree;
+mod verdict;
+mod watch;
+mod window;
+mod words;
 
-pub use expected::expect;
-
+use std::collections::BTreeMap;
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use anyhow::Context;
 use approvald_hook::Home;
-use approvald_hook::situation::Situation;
 use approvald_schema::Digest;
-use approvald_schema::assessment::Assessment;
 use approvald_schema::event::Agent;
-use approvald_schema::hunk::FileData;
 use approvald_schema::wire::GuardQuery;
+use parking_lot::{Mutex, MutexGuard};
 
+pub use self::expected::expect;
+use self::tree::Inbox;
+use self::watch::Watch;
+pub use self::window::{Ending, Granted, Window};
 use crate::agents::Agents;
 use crate::ledger::Ledger;
 use crate::policy::Policies;
 use crate::worktrees::Worktrees;
 
-/// The time in which one call may be writing.
-pub struct Window {
-    pub agent: Agent,
-    pub key: String,
-    pub background: bool,
-    pub situation: Situation,
-    pub assessment: Assessment,
-    /// Set if a person approved the call.
-    pub granted: Option<Granted>,
+/// How long the worker lets events gather before it takes them in.
+const GATHER: Duration = Duration::from_millis(25);
+
+/// How many names a scan gets through before it lets a waiting call go first.
+const SLICE: usize = 400;
+
+/// What the guard works with.
+struct Services {
+    home: Home,
+    ledger: Arc<Ledger>,
+    policies: Arc<Policies>,
+    agents: Arc<Agents>,
+    worktrees: Arc<Worktrees>,
+    inbox: Arc<Inbox>,
+    /// By topic. Apart from the watch, so that `status` never waits for a check.
+    problems: Mutex<BTreeMap<&'static str, String>>,
 }
 
-pub struct Granted {
-    pub grants: Vec<Digest>,
-    /// What an approved edit leaves at each path. Empty for a command, which may write what its effects name.
-    pub files: Vec<(PathBuf, Option<FileData>)>,
-}
-
-/// Which of an agent's calls are over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending<'a> {
-    /// With `background`, the call goes on after its tool has returned.
-    Call {
-        key: &'a str,
-        background: bool,
-    },
-    Batch {
-        keys: &'a [String],
-    },
-    /// The agent or subagent has stopped.
-    Turn {
-        background_tasks: bool,
-    },
-    /// The session has ended, or its host has exited.
-    Session,
+impl Services {
+    fn set_problem(&self, topic: &'static str, problem: Option<String>) {
+        let mut problems = self.problems.lock();
+        match problem {
+            Some(problem) if problems.insert(topic, problem.clone()).is_none() => tracing::warn!("{problem}"),
+            Some(_) => {}
+            None => _ = problems.remove(topic),
+        }
+    }
 }
 
 /// None of its methods is called with the ledger locked. It speaks to an agent through [`Agents::tell`].
-pub struct Guard {}
+pub struct Guard {
+    services: Arc<Services>,
+    watch: Mutex<Watch>,
+}
 
 impl Guard {
     pub fn start(
-        _home: &Home,
-        _ledger: Arc<Ledger>,
-        _policies: Arc<Policies>,
-        _agents: Arc<Agents>,
-        _worktrees: Arc<Worktrees>,
+        home: &Home,
+        ledger: Arc<Ledger>,
+        policies: Arc<Policies>,
+        agents: Arc<Agents>,
+        worktrees: Arc<Worktrees>,
     ) -> anyhow::Result<Arc<Self>> {
-        Ok(Arc::new(Self {}))
+        let (inbox, problems) = Default::default();
+        let services = Arc::new(Services { home: home.clone(), ledger, policies, agents, worktrees, inbox, problems });
+        let watch = Watch::start(Arc::clone(&services)).with_context(|| {
+            let folder = home.dir().join("guard");
+            format!("the tree guard cannot start; if {} is damaged, move it away to start afresh", folder.display())
+        })?;
+        let guard = Arc::new(Self { services, watch: Mutex::new(watch) });
+        let worker = Arc::clone(&guard);
+        std::thread::Builder::new().name("tree guard".to_owned()).spawn(move || worker.work())?;
+        Ok(guard)
+    }
+
+    /// Scans, and judges what no call's end will: it sleeps until a file changes or something falls due.
+    fn work(&self) {
+        loop {
+            let mut watch = self.watch.lock();
+            watch.attend();
+            finish_scan(&mut watch);
+            let due = watch.next_due();
+            drop(watch);
+            self.services.inbox.wait(due);
+            std::thread::sleep(GATHER);
+        }
     }
 
     /// The call runs once this returns.
-    pub fn open(&self, _window: Window) {}
+    pub fn open(&self, window: Window) {
+        self.watch.lock().open(window);
+    }
 
     /// What the agent is told here goes out with the reply to this very event.
-    pub fn close(&self, _agent: &Agent, _ending: Ending<'_>) {}
+    pub fn close(&self, agent: &Agent, ending: Ending<'_>) {
+        self.watch.lock().close(agent, ending);
+    }
 
     /// Does what a recorded keep or restore says, and tells the person what came of it. The case stays in the
     /// ledger's state until a change record has the request in `under`.
-    pub fn carry_out(&self, _request: Digest) -> anyhow::Result<String> {
-        todo!()
+    pub fn carry_out(&self, request: Digest) -> anyhow::Result<String> {
+        self.watch.lock().carry_out(request)
     }
 
     /// Writes the approved hunks of an edit whose agent has gone, spends their grant, and tells the person.
-    pub fn apply(&self, _request: Digest) -> anyhow::Result<String> {
-        todo!()
+    pub fn apply(&self, request: Digest) -> anyhow::Result<String> {
+        self.watch.lock().apply(request)
     }
 
     pub fn problems(&self) -> Vec<String> {
-        Vec::new()
+        self.services.problems.lock().values().cloned().collect()
     }
 
     /// `peer` is the client's process id.
-    pub fn answer(&self, _query: GuardQuery, _peer: u32) -> anyhow::Result<serde_json::Value> {
-        todo!()
+    pub fn answer(&self, query: GuardQuery, peer: u32) -> anyhow::Result<serde_json::Value> {
+        let mut watch = self.watch.lock();
+        Ok(match query {
+            GuardQuery::StartRun { role, cwd, command, report_only } => {
+                let run = watch.prepare_run(role, &cwd, command, report_only, peer)?;
+                finish_scan(&mut watch);
+                watch.start_run(run)?.into()
+            }
+            GuardQuery::EndRun { run } => serde_json::to_value(watch.end_run(run, peer)?)?,
+        })
     }
+}
+
+fn finish_scan(watch: &mut MutexGuard<'_, Watch>) {
+    while watch.scan(SLICE) {
+        MutexGuard::bump(watch);
+    }
+}
+
+/// Where the guard keeps what it must remember.
+fn folder(home: &Home) -> io::Result<PathBuf> {
+    let folder = home.dir().join("guard");
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    Ok(folder)
 }

@@ -14,6 +14,7 @@ use rustix::fs::{AtFlags, CWD, FileType, OFlags};
 use rustix::io::Errno;
 
 use super::Worktrees;
+use super::survey::is_absent;
 
 /// The largest file whose content is read.
 pub const MAX_FILE: u64 = 32 << 20;
@@ -22,7 +23,7 @@ impl Worktrees {
     /// The file or symlink at `path`. A folder, pipe or device there is an error, as is a file over [`MAX_FILE`].
     pub fn read(&self, path: &Path) -> io::Result<Option<FileData>> {
         match read(path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+            Err(error) if is_absent(&error) => Ok(None),
             other => other.map(Some).map_err(|error| about("read", path, &error)),
         }
     }
@@ -44,7 +45,7 @@ impl Worktrees {
     }
 }
 
-fn about(verb: &str, path: &Path, error: &io::Error) -> io::Error {
+pub(super) fn about(verb: &str, path: &Path, error: &io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot {verb} {}: {error}", path.display()))
 }
 

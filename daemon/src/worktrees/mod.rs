@@ -2,11 +2,12 @@
 
 mod files;
 mod git;
+mod survey;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use approvald_classifier::Repo;
+use approvald_classifier::{Machine, Repo};
 use approvald_hook::RealMachine;
 use parking_lot::Mutex;
 
@@ -21,6 +22,10 @@ impl Worktrees {
     /// `user_home` has its symlinks resolved.
     pub fn new(user_home: impl Into<PathBuf>) -> Self {
         Self { machine: RealMachine::new(user_home), root_commits: Mutex::default() }
+    }
+
+    pub fn user_home(&self) -> &Path {
+        self.machine.home()
     }
 
     /// The innermost worktree that holds the resolved `path`.

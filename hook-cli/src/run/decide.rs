@@ -72,7 +72,7 @@ fn before(daemon: &Daemon, situation: &Situation, call: &Call, hears: bool) -> O
 fn with_unsaved(assessment: &Assessment, unsaved: Option<saved::Unsaved>) -> Assessment {
     let mut assessment = assessment.clone();
     if let Some(cause) = unsaved {
-        assessment.ask(cause.0, "saved work");
+        cause.add_to(&mut assessment);
     }
     assessment
 }

@@ -86,7 +86,7 @@ impl<'a> Loss<'a> {
             (_, bytes) if self.size > bytes => format!("{} MiB", bytes >> 20),
             _ => return Ok(()),
         };
-        Err(Unsaved(format!("the uncommitted work that it would destroy is too large to save first (over {excess})")))
+        Err(Unsaved(format!("it is too large, at over {excess}")))
     }
 
     /// Everything at or below `path`, but for build output further down.

@@ -30,9 +30,16 @@ const MAX_COMMAND: usize = 2000;
 #[error("{0}")]
 pub struct Unsaved(pub String);
 
+impl Unsaved {
+    /// Makes the call ask.
+    pub fn add_to(&self, assessment: &mut Assessment) {
+        assessment.ask(format!("destroys work that cannot be saved first: {self}"), "saving before a discard");
+    }
+}
+
 impl From<io::Error> for Unsaved {
     fn from(error: io::Error) -> Self {
-        Self(format!("the work that it would destroy cannot be saved first: {error}"))
+        Self(error.to_string())
     }
 }
 

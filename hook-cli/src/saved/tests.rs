@@ -108,7 +108,7 @@ fn too_large_a_loss_is_refused_unless_git_holds_it() {
     let mut bench = Bench::new();
     bench.config.max_call_mib = 1;
     bench.fixture.write("big", vec![1; 2 << 20]);
-    assert!(bench.delete(&["big"]).unwrap_err().0.ends_with("too large to save first (over 1 MiB)"));
+    assert!(bench.delete(&["big"]).unwrap_err().0.ends_with("too large, at over 1 MiB"));
     bench.fixture.sh("git add big && git commit -qm big");
     bench.delete(&["big"]).unwrap();
 }

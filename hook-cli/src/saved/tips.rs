@@ -65,7 +65,7 @@ impl Tip<'_> {
         };
         match (copy(), git.wait()?.success()) {
             (Ok((_, size)), _) if size > limit => Err(Unsaved(format!(
-                "the unpushed commits of {} are too large to save first (over {} MiB)",
+                "the unpushed commits of {} are too large, at over {} MiB",
                 self.reference,
                 limit >> 20
             ))),

@@ -1,4 +1,4 @@
-//! Settings of the store of saved work.
+//! Settings of the tree guard and of the store of saved work.
 
 use std::time::Duration;
 
@@ -6,6 +6,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Span;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GuardConfig {
+    /// The most file watches that the daemon takes. Folders past it are scanned at every call.
+    pub max_watches: usize,
+}
+
+impl Default for GuardConfig {
+    fn default() -> Self {
+        Self { max_watches: 100_000 }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -35,6 +35,7 @@ pub struct Config {
     pub notify: NotifyConfig,
     pub advice: Option<AdviceConfig>,
     pub saved: SavedConfig,
+    pub guard: GuardConfig,
     pub log: LogConfig,
 }
 
@@ -50,6 +51,7 @@ impl Default for Config {
             notify: NotifyConfig::default(),
             advice: None,
             saved: SavedConfig::default(),
+            guard: GuardConfig::default(),
             log: LogConfig::default(),
         }
     }

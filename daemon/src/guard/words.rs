@@ -1,0 +1,193 @@
+//! What the guard tells an agent or a person.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use approvald_schema::Digest;
+use approvald_schema::request::{Origin, Shown, Topic};
+
+use super::by_git::Reach;
+use super::plan::Failures;
+use super::record::Group;
+use super::snapshot::Version;
+use crate::card::relative;
+use crate::text::{escape, mask};
+
+/// A notice names this many paths, and counts the rest.
+const MAX_NAMED: usize = 50;
+
+pub const NOT_KEPT: &str = "approvald keeps no copy of a private key or of a very large file";
+
+pub const FORGOTTEN: &str = "the tree guard no longer has this change's content";
+
+pub const NOT_READY: &str = "approvald: unchecked. The guarded files could not be read before this call, so what it \
+                             changes may go unnoticed. Tell the user to run `approvald status`.";
+
+pub fn check_failed(error: &anyhow::Error) -> String {
+    format!(
+        "approvald: unchecked. The guarded files could not be checked ({error:#}), so nothing is known of what has \
+         changed in them. The check is tried again; see `approvald status`."
+    )
+}
+
+pub fn out_of_watches(folders: usize) -> String {
+    format!(
+        "the tree guard is out of file watches, so it scans {folders} folders at every call, which is slower; raise \
+         `guard.max_watches` in config.toml or the system's fs.inotify.max_user_watches, then restart the daemon"
+    )
+}
+
+fn name(origin: &Origin, path: &Path) -> String {
+    escape(relative(&origin.worktree, &path.to_string_lossy()))
+}
+
+fn verb<T>(before: Option<&T>, after: Option<&T>) -> &'static str {
+    match (before, after) {
+        (None, _) => "created",
+        (_, None) => "deleted",
+        _ => "changed",
+    }
+}
+
+pub fn call(shown: &Shown) -> String {
+    if shown.command.is_empty() { shown.tool.clone() } else { shown.command.chars().take(2000).collect() }
+}
+
+pub fn reach(reach: Reach) -> &'static str {
+    match reach {
+        Reach::Index => "the change is still staged, and approvald does not touch the index",
+        Reach::Commit => "the change is still in a commit, and approvald does not rewrite commits",
+    }
+}
+
+fn listed(mut lines: Vec<String>) -> String {
+    let more = lines.len().saturating_sub(MAX_NAMED);
+    lines.truncate(MAX_NAMED);
+    lines.extend((more > 0).then(|| format!("and {more} more")));
+    lines.iter().fold(String::new(), |text, line| text + "\n- " + line)
+}
+
+pub fn breach(
+    group: &Group,
+    why: &str,
+    failures: &Failures,
+    saved: Option<Digest>,
+    request: Option<Digest>,
+    frozen: bool,
+) -> String {
+    let mut findings: Vec<_> = group.findings.iter().collect();
+    // What could not be undone must not be among what is cut off.
+    findings.sort_by_key(|found| !failures.contains_key(&found.path) && found.reach.is_none());
+    let lines = findings.iter().map(|found| {
+        let outcome = match (failures.get(&found.path), &found.before) {
+            _ if found.smuggled => "as it was in the worktree".to_owned(),
+            (Some(why), _) => format!("could NOT be restored: {why}"),
+            (None, None) => "restored by removing it".to_owned(),
+            (None, Some(_)) => "restored".to_owned(),
+        };
+        let rest = found.reach.map(|how| format!("; {}", reach(how))).unwrap_or_default();
+        format!(
+            "{}: {}, {outcome}{rest}",
+            name(&group.origin, &found.path),
+            verb(found.before.as_ref(), found.after.as_ref())
+        )
+    });
+    let mut text = format!("approvald: breach. A guarded file changed, and {why}.{}\n", listed(lines.collect()));
+    if let Some(saved) = saved {
+        _ = write!(text, "The new content is saved as {}. ", saved.short());
+    }
+    if let Some(request) = request {
+        _ = write!(text, "A person has the diff as request {}, and approving it applies it. ", request.short());
+    }
+    if findings.iter().any(|found| found.reach.is_some()) {
+        text.push_str("Pushes are held back until then. ");
+    }
+    text + if frozen {
+        "You are frozen until a person lifts it: stop, and tell the user."
+    } else {
+        "Do not make the change again by other means; carry on with other work."
+    }
+}
+
+pub fn unattributed(group: &Group, request: Digest) -> String {
+    let lines = group.findings.iter().map(|found| {
+        format!(
+            "{}: {}, left in place",
+            name(&group.origin, &found.path),
+            verb(found.before.as_ref(), found.after.as_ref())
+        )
+    });
+    format!(
+        "approvald: unattributed. A guarded file changed, and nothing shows who did it.{}\nIt may be the user's own \
+         edit, so do not revert it. A person is asked to keep or restore it in request {}; until then, commits and \
+         pushes that contain it need approval. If your command made the change, tell the user.",
+        listed(lines.collect()),
+        request.short()
+    )
+}
+
+pub fn unchecked(origin: &Origin, path: &Path, why: &str) -> String {
+    format!(
+        "approvald: unchecked. {} may have changed, but that cannot be checked: {why}. Tell the user.",
+        name(origin, path)
+    )
+}
+
+/// Starts with a verb, as the headline of any request does.
+pub fn headline(
+    origin: &Origin,
+    topic: Topic,
+    changes: &[(&Path, Option<Version>, Option<Version>)],
+    restored: bool,
+    reached: bool,
+) -> String {
+    let Some((path, before, after)) = changes.first() else { return String::new() };
+    let path = path.to_string_lossy();
+    let more = match changes.len() - 1 {
+        0 => String::new(),
+        1 => " and changed 1 more file".to_owned(),
+        more => format!(" and changed {more} more files"),
+    };
+    let state = match (topic, restored) {
+        (Topic::Breach, true) => " without approval; it was put back",
+        (Topic::Breach, false) => " without approval; not all of it could be put back",
+        _ => "; nothing shows whether an agent or a person did it",
+    };
+    let held = if reached { ", and git's index or a commit holds it" } else { "" };
+    format!("{} {}{more}{state}{held}", verb(before.as_ref(), after.as_ref()), relative(&origin.worktree, &path))
+}
+
+/// `kept` says whether all of it was, if any was.
+pub fn answered(request: Digest, kept: Option<bool>, note: Option<&str>) -> String {
+    let choice = match kept {
+        Some(true) => "kept the change",
+        Some(false) => "kept part of the change",
+        None => "rejected the change",
+    };
+    let note = note.map(|note| format!(" Their note: {}", mask(note))).unwrap_or_default();
+    format!("approvald: a person {choice} in request {}.{note}", request.short())
+}
+
+pub fn carried_out(
+    origin: &Origin,
+    written: &[PathBuf],
+    failures: &Failures,
+    saved: Option<Digest>,
+    in_git: bool,
+) -> String {
+    let written: Vec<String> =
+        written.iter().filter(|path| !failures.contains_key(*path)).map(|path| name(origin, path)).collect();
+    let mut sentences = vec![match written.as_slice() {
+        [] => "No file was changed.".to_owned(),
+        [_, _, _, _, _, _, ..] => format!("approvald wrote {} files.", written.len()),
+        few => format!("approvald wrote {}.", few.join(", ")),
+    }];
+    let failed = failures.iter().take(MAX_NAMED);
+    sentences.extend(failed.map(|(path, why)| format!("{} could NOT be written: {why}.", name(origin, path))));
+    sentences.extend(saved.map(|id| format!("What that replaced is saved as {}.", id.short())));
+    if in_git {
+        sentences
+            .push("Git's index or a commit may still hold what was rejected: take it out before pushing.".to_owned());
+    }
+    sentences.join(" ")
+}

@@ -1,0 +1,29 @@
+//! The tree guard under the real Claude Code.
+
+use approvald_fixture::CI_YML;
+
+use super::*;
+use crate::hosts::agent::says;
+use crate::hosts::client::Client::Claude;
+use crate::hosts::rig::Rig;
+
+#[test]
+fn a_scripts_change_is_put_back_the_model_is_told_and_approving_applies_it() {
+    let fixture = Fixture::clean();
+    // Policy cannot see what this does with its argument. It fails too, which the client reports by another event.
+    fixture
+        .write("tools/fix.py", "import sys\ngetattr(open(sys.argv[1], 'a'), 'write')('# generated\\n')\nsys.exit(3)\n");
+    let rig = Rig::new(Claude, fixture, "wait = \"0s\"");
+    rig.write(CI, format!("{CI_YML}# uncommitted\n"));
+    let mut agent = rig.agent();
+    agent.call(Claude.shell("python3 --version"));
+    let heard = agent.call(Claude.shell(&format!("python3 tools/fix.py {CI}")));
+    says(&heard, "ci.yml: changed, restored");
+    assert_eq!(rig.read(CI), format!("{CI_YML}# uncommitted\n"));
+
+    rig.approve();
+    says(&agent.call(Claude.shell("ls")), "kept the change");
+    agent.finish();
+    assert_eq!(rig.read(CI), format!("{CI_YML}# uncommitted\n# generated\n"));
+    rig.ok(&["log", "verify"]);
+}
