@@ -272,14 +272,17 @@ impl Reading<'_> {
         self.seen.items.extend(items.map(|item| Item { account: account.clone(), records: records.clone(), ..item }));
     }
 
+    fn items(&self, checked: &Checked<'_>, files: &[FileChange]) -> Vec<Item> {
+        let contents = checked.content.iter().map(|content| (content.digest(), content)).collect();
+        files.iter().filter_map(|file| self.item(checked.stored.hash, file, &contents)).collect()
+    }
+
     /// If the file is in this repository. A repository has no id before its first commit.
-    fn item(&self, checked: &Checked<'_>, file: &FileChange) -> Option<Item> {
+    fn item(&self, id: Digest, file: &FileChange, contents: &HashMap<Digest, &Content>) -> Option<Item> {
         let facts = file
             .git
             .clone()
             .filter(|facts| facts.repository.is_empty() || facts.repository == self.evidence.repository)?;
-        let contents: HashMap<Digest, &Content> =
-            checked.content.iter().map(|content| (content.digest(), content)).collect();
         let change =
             |id| serde_json::from_str::<Hunk>(&contents.get(&id)?.text).ok().filter(|hunk| hunk.path == file.path);
         let piece = |id| Piece { id, change: change(id).map(|hunk| hunk.change), used: false };
@@ -290,7 +293,7 @@ impl Reading<'_> {
             Some(Change::Rename { to }) => to.strip_prefix(top).map(str::to_owned),
             _ => None,
         });
-        let (account, id, time) = (Account::unaccounted(None), checked.stored.hash, self.seen.time);
+        let (account, time) = (Account::unaccounted(None), self.seen.time);
         Some(Item { facts, hunks, whole: true, renamed_to, account, time, records: Vec::new(), id })
     }
 }

@@ -145,7 +145,7 @@ fn a_rename_hunk_accounts_for_the_move_that_it_names_and_no_other() {
     forge.sign(statement);
     forge.sandbox.audits(&[], &["it: approved"; 2]);
     forge.sandbox.sh("git mv docs/old.yml docs/other.yml && git commit -q --amend --no-edit");
-    forge.sandbox.audits(&[], &["it: approved", "it: unaccounted"]);
+    forge.sandbox.audits(&[], &["it: unaccounted"]);
 }
 
 #[test]

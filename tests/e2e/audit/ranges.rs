@@ -46,7 +46,7 @@ fn hunks_that_were_denied_or_revoked_are_not_approved() {
     sandbox.write_granted(CI, &ci(&[TEST]));
     sandbox.send(&sandbox.pre_write("CODEOWNERS", "* @a\n")).denies("parked");
     sandbox.approve();
-    sandbox.signed(&["revoke", sandbox.json(&["grants", "--json"])[0]["id"].as_str().unwrap()]);
+    sandbox.signed(&["grants", "revoke", sandbox.json(&["grants", "--json"])[0]["id"].as_str().unwrap()]);
     sandbox.send(&sandbox.pre_write(".gitlab-ci.yml", "a: b\n")).denies("parked");
     sandbox.signed(&["deny", sandbox.request()["id"].as_str().unwrap()]);
     sandbox.kill();
