@@ -15,7 +15,7 @@ use console::{Term, style};
 use serde::de::DeserializeOwned;
 
 use super::sign::KeyArgument;
-use super::{Cli, print_json, say};
+use super::{Cli, print_json, review, say};
 use crate::notify;
 use crate::text::escape;
 
@@ -129,7 +129,9 @@ fn telegram(cli: &Cli, wait: Duration, key: &KeyArgument) -> anyhow::Result<Exit
         say!("{} is enrolled already, and now hears from @{bot}.", escape(&approver.name))?;
         return Ok(ExitCode::SUCCESS);
     }
-    if io::stdin().is_terminal() && !confirms(&approver)? {
+    // Whoever saw the link could have opened it first.
+    let question = format!("Let {} approve requests?", escape(&approver.name));
+    if io::stdin().is_terminal() && review::yes_or_no(&question)? != Some(true) {
         say!("Nobody was enrolled.")?;
         return Ok(ExitCode::FAILURE);
     }
@@ -153,11 +155,4 @@ fn read_token() -> anyhow::Result<String> {
     });
     ensure!(is_token, "that is no bot token, which looks like 123456:ABC-def; send /newbot to @BotFather to get one");
     Ok(token.to_owned())
-}
-
-/// Whoever saw the link could have opened it first.
-fn confirms(approver: &Approver) -> anyhow::Result<bool> {
-    let term = Term::stderr();
-    term.write_str(&format!("Let {} approve requests? [y/N] ", escape(&approver.name)))?;
-    Ok(matches!(term.read_line()?.trim().to_lowercase().as_str(), "y" | "yes"))
 }
