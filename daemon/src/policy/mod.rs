@@ -97,6 +97,9 @@ impl Policies {
         if matches!(event.kind, EventKind::Stop { .. } | EventKind::SessionEnd) {
             self.prune();
         }
+        if event.kind == EventKind::SessionEnd {
+            self.change(|memory| _ = memory.confirmed.remove(&agent.session));
+        }
         let session = self.memory.lock().session(&agent.session);
         Situation::new(&self.home, self.facts(pin).of_agent(agent, session, Some(hook)))
     }
@@ -122,10 +125,7 @@ impl Policies {
         // Main worktrees first, since the linked ones start from them.
         let mut roots: Vec<_> = roots.map(|root| (published::main_worktree(&self.machine, root), root)).collect();
         roots.sort();
-        roots
-            .iter()
-            .filter(|(_, root)| root.exists())
-            .for_each(|(main, root)| self.track_project(root, main.as_deref()));
+        roots.iter().for_each(|(main, root)| self.track_project(root, main.as_deref()));
 
         let mut memory = self.memory.lock();
         Arc::make_mut(&mut memory.shared).frozen = frozen.contains(&None);

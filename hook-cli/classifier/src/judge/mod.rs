@@ -9,6 +9,8 @@ mod holds;
 mod mcp;
 mod place;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod trees;
 
 use std::cell::OnceCell;
@@ -52,10 +54,12 @@ pub struct Scene {
     pub binaries: Option<PathBuf>,
 }
 
+type TermsOf<'a> = dyn Fn(&Repo) -> Arc<Terms> + 'a;
+
 pub struct Judge<'a> {
     scene: &'a Scene,
     machine: &'a dyn Machine,
-    terms_of: Box<dyn Fn(&Repo) -> Arc<Terms> + 'a>,
+    terms_of: Box<TermsOf<'a>>,
     fold: OnceCell<bool>,
 }
 

@@ -98,7 +98,12 @@ fn rule(rule: &Rule) -> Result<(), Flaw> {
         return Err(flaw("`once` goes only with action = \"confirm\"").under("once"));
     }
     let example = |text: &String, wanted: bool| {
-        let parts = || read::parts(&Call::shell(text, "/project"), &Bare).into_iter().map(|part| part.words).collect();
+        let parts = || {
+            read::parts(&Call::shell(text, "/project"), &Bare { folds_case: false })
+                .into_iter()
+                .map(|part| part.words)
+                .collect()
+        };
         let commands = if mcp { vec![vec![text.clone()]] } else { parts() };
         match commands.iter().any(|words| applies(rule, words, mcp)) {
             false if wanted => Err(flaw(format!("the rule `{pattern}` does not match its example `{text}`"))),
@@ -111,7 +116,9 @@ fn rule(rule: &Rule) -> Result<(), Flaw> {
 }
 
 /// A machine with no files, so that an example means the same everywhere.
-struct Bare;
+pub(crate) struct Bare {
+    pub folds_case: bool,
+}
 
 impl Machine for Bare {
     fn home(&self) -> &Path {
@@ -139,6 +146,6 @@ impl Machine for Bare {
     }
 
     fn folds_case(&self, _: &Path) -> bool {
-        false
+        self.folds_case
     }
 }

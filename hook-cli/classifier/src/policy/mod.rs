@@ -11,6 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use approvald_schema::assessment::Level;
 use approvald_schema::config::{GitSwitches, Mode, OnBreach, Policy, Rule, RuleAction};
 
+#[cfg(test)]
+pub(crate) use self::check::Bare;
 pub use self::check::{Flaw, Step, check};
 pub use self::command::CommandPattern;
 pub use self::profile::{BUILT_IN, Profile};

@@ -149,7 +149,7 @@ impl<'a> Lowering<'a> {
         let end = statement.terminator_span.map_or(statement.span.end, |terminator| terminator.start);
         let text = self.text(Span::from_positions(statement.span.start, end))?.trim();
         // The parser's span takes in the operator that follows.
-        let bare = ["&&", "||", "|&", "|"].iter().find_map(|operator| text.strip_suffix(operator));
+        let bare = ["&&", "||", "|&", "|", ";"].iter().find_map(|operator| text.strip_suffix(operator));
         let text = bare.filter(|bare| !bare.ends_with('\\')).map_or(text, str::trim_end).to_owned();
         Ok(Node::Simple(Box::new(Simple { text, assignments, words, ..Simple::default() })))
     }
