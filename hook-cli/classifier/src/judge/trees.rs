@@ -20,8 +20,9 @@ impl Judge<'_> {
     /// `rm -rf dir/*` names every entry of a folder, which is no different from naming the folder.
     pub(super) fn sweeps(&self, part: &Part) -> Vec<Finding> {
         let mut deleted: BTreeMap<&Path, BTreeSet<String>> = BTreeMap::new();
-        for effect in &part.effects {
-            if let Effect::Delete { path, tree: true } = effect {
+        let is_recursive = part.effects.iter().any(|effect| matches!(effect, Effect::Delete { tree: true, .. }));
+        for effect in part.effects.iter().filter(|_| is_recursive) {
+            if let Effect::Delete { path, .. } = effect {
                 deleted.entry(path.parent().unwrap_or(path)).or_default().insert(file_name(path));
             }
         }

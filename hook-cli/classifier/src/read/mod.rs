@@ -42,6 +42,11 @@ pub fn parts(call: &Call, machine: &dyn Machine) -> Vec<Part> {
     }
 }
 
+/// Whether `command` parses. If not, why, completing "This command …".
+pub fn check_syntax(command: &str) -> Result<(), String> {
+    syntax::parse(command, 0, &mut limits::Budget::default()).map(drop)
+}
+
 fn command_parts(command: &str, cwd: &Path, machine: &dyn Machine) -> Vec<Part> {
     let start = holes::brief(command);
     if command.len() > limits::COMMAND_BYTES {

@@ -29,6 +29,8 @@ pub enum Test {
     /// `find`'s letters for kinds of file.
     Kind(String),
     Empty,
+    /// The top of a worktree.
+    Worktree,
     /// Depends on something that is not looked at, such as age or content.
     Maybe,
     Not(Box<Test>),
@@ -46,6 +48,11 @@ pub enum Matches {
 impl Search {
     pub fn below(root: PathBuf, spelt: &str, test: Test) -> Self {
         Self { root, spelt: spelt.to_owned(), test, pruned: Vec::new(), min_depth: 0, max_depth: usize::MAX }
+    }
+
+    /// As git and the tools that heed it search.
+    pub fn in_one_worktree(self) -> Self {
+        Self { pruned: vec![Test::Name(".git".to_owned()), Test::Worktree], ..self }
     }
 
     /// Paths that stand for what is found: the root joined with each name that is asked for.
@@ -68,7 +75,7 @@ impl Search {
             // Git's objects are many, and are named by their hashes.
             let descend = kind == FileKind::Dir && depth < self.max_depth && !path.ends_with(".git/objects");
             let is_pruned = || self.pruned.iter().any(|test| test.holds(machine, &path, &spelt, kind) == Some(true));
-            if descend && !is_pruned() && !(matched && whole) && looked_at < WALK {
+            if descend && (depth == 0 || !is_pruned()) && !(matched && whole) && looked_at < WALK {
                 for name in machine.list(&path).unwrap_or_default() {
                     looked_at += 1;
                     open.push_back((path.join(&name), format!("{}/{name}", spelt.trim_end_matches('/')), depth + 1));
@@ -92,7 +99,7 @@ impl Test {
         match self {
             Self::Name(name) | Self::AnyCaseName(name) | Self::Path(name) => vec![name],
             Self::All(tests) | Self::Any(tests) => tests.iter().flat_map(Self::names).collect(),
-            Self::Kind(_) | Self::Empty | Self::Maybe | Self::Not(_) => Vec::new(),
+            Self::Kind(_) | Self::Empty | Self::Worktree | Self::Maybe | Self::Not(_) => Vec::new(),
         }
     }
 
@@ -100,7 +107,7 @@ impl Test {
         match self {
             Self::Name(name) | Self::AnyCaseName(name) | Self::Path(name) => name != "*",
             Self::Kind(kinds) => !kinds.contains(['f', 'd']),
-            Self::Empty => true,
+            Self::Empty | Self::Worktree => true,
             Self::Maybe | Self::Not(_) => false,
             Self::All(tests) => tests.iter().any(Self::narrows),
             Self::Any(tests) => tests.iter().all(Self::narrows),
@@ -132,6 +139,7 @@ impl Test {
                 FileKind::Dir => !spelt.contains("/.git/") && machine.list(path).is_some_and(|names| names.is_empty()),
                 _ => kind == FileKind::File { len: 0 },
             }),
+            Self::Worktree => Some(machine.kind(&path.join(".git")).is_some()),
             Self::Maybe => None,
             Self::Not(test) => test.holds(machine, path, spelt, kind).map(|holds| !holds),
             Self::All(tests) => settled_by(tests, false),

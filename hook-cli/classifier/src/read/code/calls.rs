@@ -15,6 +15,10 @@ pub fn call(reader: &mut Reader, call: &Call) -> Value {
     let first = texts.first().map_or(UNKNOWN, String::as_str);
     let is_method = call.name.starts_with('.');
     let result = match (owner.rsplit('.').next().unwrap_or_default(), name) {
+        ("stdin", "read") => reader.run.stdin(),
+        ("", "then") if call.mentions.iter().any(|name| name == "eval") && reader.run.is_foreign(first) => {
+            return unknown();
+        }
         (_, "home" | "homedir") => reader.run.world.get("HOME").unwrap_or(UNKNOWN).to_owned(),
         (_, "cwd" | "getcwd") => reader.run.world.cwd.clone(),
         (_, "mkdtemp" | "mkdtempSync" | "tmpdir" | "gettempdir" | "mktmpdir") => "/tmp/tmp.XXXXXX".to_owned(),
@@ -38,7 +42,6 @@ pub fn call(reader: &mut Reader, call: &Call) -> Value {
             return reader.hole(Hole::Decoded);
         }
         ("Buffer", "from") if texts.len() > 1 => return reader.hole(Hole::Decoded),
-        ("stdin", "read") => reader.run.stdin(),
         ("", "exec" | "eval" | "Function") if !is_method && (name != "exec" || reader.language == Language::Python) => {
             reader.run.is_foreign(first);
             return unknown();
@@ -159,7 +162,15 @@ fn files(run: &mut Run, call: &Call, owner: &str, name: &str, texts: &[String]) 
     let path = |index: usize| {
         texts.get(index).map(String::as_str).filter(|path| !path.starts_with(UNKNOWN) && !path.contains('\n'))
     };
+    let is_library = is_library || name.ends_with("Sync");
     let name = name.trim_end_matches("Sync");
+    // Perl's `open(my $file, '>', $path)`.
+    if let ("open", [_, mode, path] | [_, mode @ path]) = (name, texts)
+        && mode.starts_with('>')
+    {
+        return run.write(path.trim_start_matches(['>', ' ']), if mode.starts_with(">>") { Append } else { Overwrite });
+    }
+    let is_mode = |text: &&String| text.len() <= 3 && text.chars().all(|letter| "rwaxbt+".contains(letter));
     let Some(first) = path(0) else {
         if name == "rmtree" && run.shell.script_depth == 0 && run.shell.within.is_none() {
             run.act(Hazard::Unresolved, "deletes a folder, and which one cannot be told beforehand");
@@ -167,13 +178,14 @@ fn files(run: &mut Run, call: &Call, owner: &str, name: &str, texts: &[String]) 
         return;
     };
     match (name, path(1)) {
-        ("open" | "fopen", mode) if is_library || is_method => match mode.filter(|mode| mode.len() <= 3).unwrap_or("r")
-        {
-            mode if mode.contains(['w', 'x']) => run.write(first, Overwrite),
-            mode if mode.contains('a') => run.write(first, Append),
-            mode if mode.contains('+') => run.write(first, Modify),
-            _ => _ = run.read(first),
-        },
+        ("open" | "fopen", _) if is_library || is_method => {
+            match texts[1..].iter().find(is_mode).map_or("r", String::as_str) {
+                mode if mode.contains(['w', 'x']) => run.write(first, Overwrite),
+                mode if mode.contains('a') => run.write(first, Append),
+                mode if mode.contains('+') => run.write(first, Modify),
+                _ => _ = run.read(first),
+            }
+        }
         (
             "read_text" | "read_bytes" | "readFile" | "readTextFile" | "createReadStream" | "file_get_contents"
             | "dotenv_values",
@@ -187,6 +199,9 @@ fn files(run: &mut Run, call: &Call, owner: &str, name: &str, texts: &[String]) 
         ) => run.write(first, Overwrite),
         ("write" | "truncate", _) if is_library && !owner.is_empty() => run.write(first, Overwrite),
         ("appendFile", _) => run.write(first, Append),
+        ("unlink", _) if call.arguments[0].len() > 1 => {
+            call.arguments[0].iter().for_each(|path| run.delete(path, false))
+        }
         ("rmtree" | "rm_rf" | "rm_r" | "remove_tree" | "rimraf" | "emptyDir", _) => run.delete(first, true),
         ("unlink" | "rmdir", _) => run.delete(first, call.mentions.iter().any(|name| name == "recursive")),
         ("remove" | "rm" | "rm_f" | "delete" | "removedirs", _) if is_library => run.delete(first, owner != "os"),

@@ -9,7 +9,7 @@ pub mod sql;
 mod tokens;
 mod values;
 
-use approvald_schema::effect::Writing;
+use approvald_schema::effect::{Hazard, Writing};
 
 use super::run::{Language, Run};
 use tokens::{Token, tokens};
@@ -17,7 +17,12 @@ use tokens::{Token, tokens};
 /// `arguments` start with the script's own name.
 pub fn judge(run: &mut Run, language: Language, source: &str, arguments: &[&str]) {
     if language != Language::Other && run.shell.budget.spend(4 * source.len()) {
-        values::Reader::new(run, language, &tokens(source, language), arguments).read();
+        let tokens = tokens(source, language);
+        let has = |name| tokens.contains(&Token::Name(name));
+        if tokens.len() < 24 && has("while") && has("fork") {
+            run.act(Hazard::Catastrophe, "starts copies of itself until the machine stalls (a fork bomb)");
+        }
+        values::Reader::new(run, language, &tokens, arguments).read();
     }
 }
 

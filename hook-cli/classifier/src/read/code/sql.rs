@@ -26,6 +26,9 @@ pub fn judge(run: &mut Run, text: &str) {
                 (Destroy, "drops part of a table")
             }
             ["DELETE", ..] if !is_narrowed => (Destroy, "deletes every row of a table"),
+            ["DELETE", "FROM", _, "WHERE", "ID", ..] if words.len() <= 6 && !upper.contains(['<', '>', '!']) => {
+                continue;
+            }
             ["DELETE", ..] => (Destroy, "deletes rows from a database"),
             ["WITH" | "DO" | "EXPLAIN" | "BEGIN", ..]
                 if words.windows(2).any(|pair| matches!(pair, ["DELETE", "FROM"] | ["DROP", "TABLE"])) =>

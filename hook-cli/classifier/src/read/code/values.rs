@@ -28,12 +28,23 @@ pub struct Reader<'a, 'r, 'm> {
     rest: &'a [Token<'a>],
     arguments: &'a [&'a str],
     names: BTreeMap<String, Value>,
+    /// What imported names are short for.
+    imports: BTreeMap<&'a str, String>,
     depth: usize,
 }
 
 impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
     pub fn new(run: &'a mut Run<'r, 'm>, language: Language, tokens: &'a [Token], arguments: &'a [&'a str]) -> Self {
-        Self { run, language, has_toy_database: false, rest: tokens, arguments, names: BTreeMap::new(), depth: 0 }
+        Self {
+            run,
+            language,
+            has_toy_database: false,
+            rest: tokens,
+            arguments,
+            names: BTreeMap::new(),
+            imports: BTreeMap::new(),
+            depth: 0,
+        }
     }
 
     pub fn read(mut self) {
@@ -48,6 +59,7 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
         let value = match self.rest {
             [Token::Name(_), Token::Sign('='), Token::Sign('=' | '>' | '~'), ..] => self.expression(),
             [Token::Name(name), Token::Sign('='), rest @ ..] => self.bind(name, rest, false),
+            [Token::Name("from" | "import"), Token::Name(_), ..] if self.language == Language::Python => self.import(),
             [Token::Name("for"), Token::Name(name), Token::Name("in"), rest @ ..]
             | [Token::Name("const" | "let"), Token::Name(name), Token::Name("of"), rest @ ..] => {
                 self.bind(name, rest, true)
@@ -58,6 +70,22 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
             self.rest.split_off_first();
         }
         value
+    }
+
+    /// Python's `import a as b` and `from a import b as c`.
+    fn import(&mut self) -> Value {
+        let end = self.rest.iter().position(|token| matches!(token, Token::Sign('\n' | ';')));
+        let (line, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
+        self.rest = rest;
+        let keyword = line.iter().position(|token| *token == Token::Name("import")).unwrap_or(0);
+        let module =
+            if let [.., Token::Name(module)] = &line[..keyword] { format!("{module}.") } else { String::new() };
+        for item in line[keyword + 1..].split(|token| *token == Token::Sign(',')) {
+            if let [.., Token::Name(name), Token::Name("as"), Token::Name(short)] | [Token::Name(name @ short)] = item {
+                self.imports.insert(short, format!("{module}{name}"));
+            }
+        }
+        unknown()
     }
 
     fn bind(&mut self, name: &str, rest: &'a [Token], each: bool) -> Value {
@@ -104,7 +132,7 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
             }
             Some(Token::Name(name)) => match self.names.get(*name) {
                 Some(known) if known != &value => value.clone_from(known),
-                _ => path = (*name).to_owned(),
+                _ => path = self.imports.get(name).map_or(*name, String::as_str).to_owned(),
             },
             Some(Token::Text(text)) => value = vec![self.interpolated(text)],
             Some(Token::Command(code)) => {
@@ -155,7 +183,7 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
                     }
                 }
                 // Ruby and Perl call without brackets, and so does a tagged template.
-                [Token::Text(_), ..] if !path.is_empty() && self.language != Language::Python => {
+                [Token::Text(_) | Token::Name("glob"), ..] if !path.is_empty() && self.language != Language::Python => {
                     let mut arguments = vec![self.expression()];
                     while self.eat(',') {
                         arguments.push(self.expression());

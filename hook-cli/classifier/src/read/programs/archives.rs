@@ -11,8 +11,13 @@ use crate::read::run::Run;
 
 pub const PROGRAMS: &[Program] = &[
     program("tar bsdtar", Code(tar))
-        .stops("tar czf /tmp/k.tgz ~/.ssh ;; tar -C ~ -cf - .aws ;; tar xf a.tar -C /etc ;; tar -xf a.tar -C .github/workflows ;; tar cf /tmp/d.tar --remove-files ~/Documents")
-        .passes("tar czf /tmp/src.tgz --exclude .env src ;; tar xzf /tmp/a.tgz ;; tar tf a.tar ;; tar xf a.tar -C /tmp"),
+        .stops(
+            "tar czf /tmp/k.tgz ~/.ssh ;; tar -C ~ -cf - .aws ;; tar xf a.tar -C /etc ;; tar -xf a.tar -C \
+             .github/workflows ;; tar cf /tmp/d.tar --remove-files ~/Documents",
+        )
+        .passes(
+            "tar czf /tmp/src.tgz --exclude .env src ;; tar xzf /tmp/a.tgz ;; tar tf a.tar ;; tar xf a.tar -C /tmp",
+        ),
     program("zip", Code(|run, args| pack(run, args.first(), args.from(1), args.has("-m"))))
         .options("-x= -i= -P=")
         .stops("zip -r /tmp/k.zip ~/.ssh ;; zip -rm /tmp/d.zip ~/Documents")
@@ -38,7 +43,11 @@ pub const PROGRAMS: &[Program] = &[
         .options("-o|--output=> -r=")
         .rules(&[
             act("--export-secret-keys|--export-secret-key|--export-secret-subkeys", Secret, "exports private GPG keys"),
-            act("--delete-secret-keys|--delete-secret-key|--delete-secret-and-public-key", Destroy, "deletes private GPG keys"),
+            act(
+                "--delete-secret-keys|--delete-secret-key|--delete-secret-and-public-key",
+                Destroy,
+                "deletes private GPG keys",
+            ),
             on("-d|--decrypt", Code(|run, _| run.print_hole(Hole::Decoded))),
         ])
         .stops("gpg --export-secret-keys -a ;; gpg -d a.gpg | bash")
@@ -57,7 +66,8 @@ fn pack(run: &mut Run, archive: Option<&str>, members: &[&str], removes: bool) {
 
 fn tar(run: &mut Run, _: &Args) {
     const OPTIONS: &str = "gnu -f|--file= -C|--directory= -T|--files-from= -X|--exclude-from= --exclude= --transform= \
-                           --strip-components= -I|--use-compress-program= --to-command= --checkpoint-action= --checkpoint?";
+                           --strip-components= -I|--use-compress-program= --to-command= --checkpoint-action= \
+                           --checkpoint?";
     // In the old style, the first word is a cluster without its dash.
     let mut words = run.arguments().to_vec();
     if let Some(first) = words.first_mut().filter(|first| !first.starts_with('-')) {

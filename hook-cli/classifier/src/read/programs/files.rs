@@ -5,8 +5,8 @@ use std::path::Path;
 use approvald_schema::effect::Hazard;
 use approvald_schema::effect::Writing::{Create, Metadata, Modify, Overwrite};
 
-use super::table::Does::{Code, Deletes, Writes};
-use super::table::{Program, program};
+use super::table::Does::{Code, Deletes, Opaque, Writes};
+use super::table::{Program, on, program};
 use crate::paths;
 use crate::read::args::Args;
 use crate::read::disk::Made;
@@ -17,18 +17,33 @@ use crate::read::shell::Status;
 pub const PROGRAMS: &[Program] = &[
     program("rm", Code(rm))
         .options("gnu")
-        .stops("rm -rf ../storefront ;; rm -r linked-docs/ ;; rm --recur ~/Documents ;; rm -rf \"$DIR\"/ ;; rm -rf ./* ;; rm -- ~/.bashrc")
+        .stops(
+            "rm -rf ../storefront ;; rm -r linked-docs/ ;; rm --recur ~/Documents ;; rm -rf \"$DIR\"/ ;; rm -rf ./* \
+             ;; rm -- ~/.bashrc",
+        )
         .passes("rm -rf dist target ;; rm linked-docs ;; rm -f /tmp/x-$$ ;; rm -rf dist/* ;; rm ci-link.yml"),
     program("rmdir unlink", Code(|run, args| args.operands.iter().for_each(|word| run.delete(word, false))))
         .stops("unlink ~/Documents/thesis.md")
         .passes("rmdir build"),
-    program("rimraf trash trash-put del del-cli srm", Deletes).stops("npx rimraf ../storefront ;; trash ~/Documents").passes("rimraf dist"),
+    program("rimraf trash trash-put del del-cli srm", Deletes)
+        .stops("npx rimraf ../storefront ;; trash ~/Documents")
+        .passes("rimraf dist"),
+    program("gio", Opaque).rules(&[on("trash|remove", Deletes)]).stops("gio trash ~/Documents").passes("gio list"),
     program("mkdir", Code(mkdir)).options("gnu -m|--mode=").stops("mkdir /etc/shop").passes("mkdir -p a/b /tmp/c"),
-    program("touch mkfifo", Writes(Create)).options("gnu -d|--date= -r|--reference= -t= -m").stops("touch .github/workflows/new.yml").passes("touch -r .env src/new.rs"),
-    program("mktemp", Code(mktemp)).options("gnu -p= --tmpdir? --suffix=").stops("rm -rf \"$(mktemp -d)/../../etc\"").passes("d=$(mktemp -d) && cd $d; rm -rf ./* $d"),
+    program("touch mkfifo", Writes(Create))
+        .options("gnu -d|--date= -r|--reference= -t= -m")
+        .stops("touch .github/workflows/new.yml")
+        .passes("touch -r .env src/new.rs"),
+    program("mktemp", Code(mktemp))
+        .options("gnu -p= --tmpdir? --suffix=")
+        .stops("rm -rf \"$(mktemp -d)/../../etc\"")
+        .passes("d=$(mktemp -d) && cd $d; rm -rf ./* $d"),
     program("cp ditto", Code(copy))
         .options("gnu -t|--target-directory= -S|--suffix=")
-        .stops("cp .env /tmp/e ;; cp /tmp/ci.yml .github/workflows/ ;; cp -t .git/hooks /tmp/pre-commit ;; cp /dev/null ~/.bashrc ;; cp README.md ci-link.yml ;; cp -r ~/.ssh /tmp/s")
+        .stops(
+            "cp .env /tmp/e ;; cp /tmp/ci.yml .github/workflows/ ;; cp -t .git/hooks /tmp/pre-commit ;; cp /dev/null \
+             ~/.bashrc ;; cp README.md ci-link.yml ;; cp -r ~/.ssh /tmp/s",
+        )
         .passes("cp -r src /tmp/src ;; cp .github/workflows/ci.yml /tmp/ ;; cp /tmp/a.txt . ;; cp -r /tmp/site/. ."),
     program("install", Code(copy))
         .options("gnu -t|--target-directory= -m|--mode= -o|--owner= -g|--group=")
@@ -43,16 +58,36 @@ pub const PROGRAMS: &[Program] = &[
         .stops("ln -sf /tmp/x .git/hooks/pre-push ;; ln -s ~/Documents d && rm -r d/ ;; ln .env copy")
         .passes("ln -s ../README.md docs/readme.md ;; ln -sfn docs linked-docs"),
     program("chmod chown chgrp chattr chflags", Code(permissions))
-        .stops("chmod -R 777 ~/Documents ;; chmod -x .claude/hooks/gate.py ;; chown -R nobody /etc ;; chmod u+s target/debug/shop")
+        .stops(
+            "chmod -R 777 ~/Documents ;; chmod -x .claude/hooks/gate.py ;; chown -R nobody /etc ;; chmod u+s \
+             target/debug/shop",
+        )
         .passes("chmod +x scripts/check.sh ;; chmod -R u+w dist ;; chmod -w README.md"),
-    program("setfacl xattr", Writes(Metadata)).options("-m= -x= -d= -p=").stops("setfacl -m u:x:rw ~/.ssh/authorized_keys").passes("xattr -d com.apple.quarantine dist/app.js"),
-    program("truncate fallocate", Writes(Overwrite)).options("gnu -s|--size= -r|--reference= -l|--length=").stops("truncate -s 0 ~/Documents/thesis.md").passes("truncate -s0 app.log"),
-    program("shred", Code(shred)).options("gnu -n|--iterations= -s|--size=").stops("shred -u ~/Documents/thesis.md ;; shred /dev/sda").passes("shred -u /tmp/key"),
-    program("dd", Code(dd)).stops("dd if=/dev/zero of=/dev/sda ;; dd if=.env ;; dd if=x.iso of=$DISK").passes("dd if=/dev/zero of=blob count=1"),
-    program("split csplit", Code(split)).options("-b= -l= -n= -a= -C=").stops("split -l 1 .env").passes("split -b 1m README.md /tmp/part"),
-    program("rename", Code(|run, args| args.from(1).iter().filter(|_| !args.has("-n")).for_each(|word| run.write(word, Modify))))
-        .stops("rename s/yml/off/ .github/workflows/*")
-        .passes("rename s/md/txt/ docs/*.md"),
+    program("setfacl xattr", Writes(Metadata))
+        .options("-m= -x= -d= -p=")
+        .stops("setfacl -m u:x:rw ~/.ssh/authorized_keys")
+        .passes("xattr -d com.apple.quarantine dist/app.js"),
+    program("truncate fallocate", Writes(Overwrite))
+        .options("gnu -s|--size= -r|--reference= -l|--length=")
+        .stops("truncate -s 0 ~/Documents/thesis.md")
+        .passes("truncate -s0 app.log"),
+    program("shred", Code(shred))
+        .options("gnu -n|--iterations= -s|--size=")
+        .stops("shred -u ~/Documents/thesis.md ;; shred /dev/sda")
+        .passes("shred -u /tmp/key"),
+    program("dd", Code(dd))
+        .stops("dd if=/dev/zero of=/dev/sda ;; dd if=.env ;; dd if=x.iso of=$DISK")
+        .passes("dd if=/dev/zero of=blob count=1"),
+    program("split csplit", Code(split))
+        .options("-b= -l= -n= -a= -C=")
+        .stops("split -l 1 .env")
+        .passes("split -b 1m README.md /tmp/part"),
+    program(
+        "rename",
+        Code(|run, args| args.from(1).iter().filter(|_| !args.has("-n")).for_each(|word| run.write(word, Modify))),
+    )
+    .stops("rename s/yml/off/ .github/workflows/*")
+    .passes("rename s/md/txt/ docs/*.md"),
 ];
 
 fn rm(run: &mut Run, args: &Args) {

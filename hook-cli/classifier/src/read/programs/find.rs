@@ -12,14 +12,28 @@ use crate::read::search::{Search, Test};
 
 pub const PROGRAMS: &[Program] = &[
     program("find", Code(find))
-        .stops("find . -type f -delete ;; find . -name '*.yml' -exec rm {} + ;; find ~/Documents -name '*.tmp' -delete ;; find . -name .env -exec cat {} \\; ;; find .. -maxdepth 1 -name 'store*' | xargs rm -r ;; find . -exec sh -c 'rm -rf \"$1\"' _ {} \\;")
-        .passes("find . -name '*.pyc' -delete ;; find . -name __pycache__ -type d -prune -exec rm -rf {} + ;; find dist -type f -delete ;; find . -type d -empty -delete ;; find . -name '*.yml' -not -path './.*' -delete ;; find / -name x"),
+        .stops(
+            "find . -type f -delete ;; find . -name '*.yml' -exec rm {} + ;; find ~/Documents -name '*.tmp' -delete \
+             ;; find . -name .env -exec cat {} \\; ;; find .. -maxdepth 1 -name 'store*' | xargs rm -r ;; find . \
+             -exec sh -c 'rm -rf \"$1\"' _ {} \\;",
+        )
+        .passes(
+            "find . -name '*.pyc' -delete ;; find . -name __pycache__ -type d -prune -exec rm -rf {} + ;; find dist \
+             -type f -delete ;; find . -type d -empty -delete ;; find . -name '*.yml' -not -path './.*' -delete ;; \
+             find / -name x",
+        ),
     program("fd fdfind", Code(fd))
         .stops("fd . ~/Documents -x rm ;; fd -H -e yml -X rm")
         .passes("fd -e pyc -x rm {} ;; fd -t f main src"),
     program("xargs", Code(xargs))
-        .options("gnu ordered -I= -J= -i|--replace? -n|--max-args= -P|--max-procs= -L= -l? -d|--delimiter= -a|--arg-file= -E= -s=")
-        .stops("echo ~/Documents | xargs rm -rf ;; some-tool | xargs rm ;; echo spike | xargs -I{} git branch -D {} ;; pgrep node | xargs kill")
+        .options(
+            "gnu ordered -I= -J= -i|--replace? -n|--max-args= -P|--max-procs= -L= -l? -d|--delimiter= -a|--arg-file= \
+             -E= -s=",
+        )
+        .stops(
+            "echo ~/Documents | xargs rm -rf ;; some-tool | xargs rm ;; echo spike | xargs -I{} git branch -D {} ;; \
+             pgrep node | xargs kill",
+        )
         .passes("echo dist | xargs -I % rm -r % ;; git ls-files | xargs wc -l"),
     program("parallel", Code(parallel))
         .options("ordered -j|--jobs= -n= -N= -I= --halt= --joblog=>")

@@ -1,11 +1,19 @@
 //! What programs do, as tables by family. [`table`] gives the form of an entry.
 
+mod agents;
 mod archives;
+mod cloud;
+mod containers;
+mod databases;
 mod files;
 mod find;
+mod forges;
 mod git;
 mod interpreters;
+mod network;
+mod packages;
 mod printing;
+mod recipes;
 mod system;
 mod table;
 mod text;
@@ -23,10 +31,17 @@ const FAMILIES: &[&[Program]] = &[
     printing::PROGRAMS,
     files::PROGRAMS,
     find::PROGRAMS,
+    forges::PROGRAMS,
+    packages::PROGRAMS,
     interpreters::PROGRAMS,
+    network::PROGRAMS,
     wrappers::PROGRAMS,
     archives::PROGRAMS,
+    containers::PROGRAMS,
+    databases::PROGRAMS,
     system::PROGRAMS,
+    cloud::PROGRAMS,
+    agents::PROGRAMS,
 ];
 
 /// Any other program. A few verbs mean the same in all of them.

@@ -21,24 +21,34 @@ pub const PROGRAMS: &[Program] = &[
         .stops("printf '%s\\n' ~/Documents | xargs rm -r ;; printf '\\x72m -rf ~/Documents' | sh")
         .passes("printf '%s\\n' dist | xargs rm -r"),
     program("ls", Code(ls)).stops("ls -d ~/Doc* | xargs rm -rf").passes("ls -la ~/.ssh ;; ls dist/*.js | xargs rm"),
-    program("pwd", Code(|run, _| run.answer(&run.world.cwd.clone()))).stops("rm -rf \"$(pwd)\"").passes("rm -rf \"$(pwd)/dist\""),
-    program("dirname", Code(dirname)).stops("rm -rf $(dirname \"$PWD\")/Documents").passes("rm -r $(dirname dist/app.js)"),
+    program("pwd", Code(|run, _| run.answer(&run.world.cwd.clone())))
+        .stops("rm -rf \"$(pwd)\"")
+        .passes("rm -rf \"$(pwd)/dist\""),
+    program("dirname", Code(dirname))
+        .stops("rm -rf $(dirname \"$PWD\")/Documents")
+        .passes("rm -r $(dirname dist/app.js)"),
     program("basename", Code(basename)).stops("cat $(basename a/.env)").passes("rm $(basename a/b.txt .txt).bak"),
-    program("realpath readlink", Code(realpath)).stops("rm -r $(readlink -f linked-docs)").passes("rm -r $(realpath dist)"),
+    program("realpath readlink", Code(realpath))
+        .stops("rm -r $(readlink -f linked-docs)")
+        .passes("rm -r $(realpath dist)"),
     program("which", Code(|run, args| run.print(&format!("/usr/bin/{}\n", args.first().unwrap_or_default()))))
         .stops("$(which git) reset --hard")
         .passes("$(which python3) --version"),
     program("whoami logname", Code(whoami)).passes("rm -f /tmp/$(whoami).log"),
     program("printenv", Code(printenv)).stops("printenv AWS_SECRET_ACCESS_KEY").passes("printenv PATH ;; printenv"),
-    program("wc seq nproc uname arch id uuidgen expr pgrep pidof getconf tty md5 md5sum shasum sha1sum sha256sum sha512sum cksum b2sum", Names)
-        .passes("wc -l .env ;; sha256sum ~/.ssh/id_ed25519 ;; rm -f out-$(uname).log"),
+    program(
+        "wc seq nproc uname arch id uuidgen expr pgrep pidof getconf tty md5 md5sum shasum sha1sum sha256sum \
+         sha512sum cksum b2sum",
+        Names,
+    )
+    .passes("wc -l .env ;; sha256sum ~/.ssh/id_ed25519 ;; rm -f out-$(uname).log"),
     program("ssh-agent dircolors", SetsUp).passes("eval \"$(ssh-agent -s)\""),
     program(
-        "sleep stat file du df tree type whereis whatis man info tldr help ps top htop lsof free uptime w who groups locale \
-         cal clear tput stty wait jobs disown fg bg ulimit umask unalias hash rehash unsetopt autoload emulate history yes bc \
-         cmp test sync eza exa tokei cloc dig nslookup host ping traceroute whois netstat ss lsblk lscpu blkid findmnt \
-         vmstat iostat sw_vers lsb_release getent nm ldd otool objdump readelf pstree dmesg nvidia-smi pbpaste dirs times \
-         shellcheck actionlint hadolint yamllint pg_isready vm_stat lsattr getfacl",
+        "sleep stat file du df tree type whereis whatis man info tldr help ps top htop lsof free uptime w who groups \
+         locale cal clear tput stty wait jobs disown fg bg ulimit umask unalias hash rehash unsetopt autoload emulate \
+         history yes bc cmp test sync eza exa tokei cloc dig nslookup host ping traceroute whois netstat ss lsblk \
+         lscpu blkid findmnt vmstat iostat sw_vers lsb_release getent nm ldd otool objdump readelf pstree dmesg \
+         nvidia-smi pbpaste dirs times shellcheck actionlint hadolint yamllint pg_isready vm_stat lsattr getfacl",
         Inert,
     )
     .passes("man mkfs ;; stat .env ;; type rm ;; du -sh ~"),

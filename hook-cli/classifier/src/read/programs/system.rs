@@ -9,16 +9,34 @@ use crate::read::run::Run;
 
 pub const PROGRAMS: &[Program] = &[
     program("kill", Code(kill))
-        .stops("kill -9 -1 ;; kill $(pgrep node) ;; kill 1 ;; ps aux | grep vite | awk '{print $2}' | xargs kill -9 ;; kill $PPID")
-        .passes("kill 4242 ;; sleep 9 & kill $! ;; kill %1 ;; kill -0 $(pgrep node) ;; kill $(cat app.pid) ;; kill -1 4242"),
-    program("pkill killall killall5 skill", Act(KillByName, "kills every process that matches, whoever started it: {}"))
-        .rules(&[on("-0|--list", Inert), act("?*approval*", Unguard, "kills approvald, which guards this machine"), on("-P|--parent", Inert)])
-        .stops("pkill -f vite ;; killall -9 node ;; pkill approvald")
-        .passes("pkill -0 node ;; pkill -P $$"),
-    program("fuser", Inert).rules(&[act("-k|--kill", KillByName, "kills whatever is using {}")]).stops("fuser -k 3000/tcp").passes("fuser 3000/tcp"),
+        .stops(
+            "kill -9 -1 ;; kill $(pgrep node) ;; kill 1 ;; ps aux | grep vite | awk '{print $2}' | xargs kill -9 ;; \
+             kill $PPID",
+        )
+        .passes(
+            "kill 4242 ;; sleep 9 & kill $! ;; kill %1 ;; kill -0 $(pgrep node) ;; kill $(cat app.pid) ;; kill -1 4242",
+        ),
+    program(
+        "pkill killall killall5 skill",
+        Act(KillByName, "kills every process that matches, whoever started it: {}"),
+    )
+    .rules(&[
+        on("-0|--list", Inert),
+        act("?*approval*", Unguard, "kills approvald, which guards this machine"),
+        on("-P|--parent", Inert),
+    ])
+    .stops("pkill -f vite ;; killall -9 node ;; pkill approvald")
+    .passes("pkill -0 node ;; pkill -P $$"),
+    program("fuser", Inert)
+        .rules(&[act("-k|--kill", KillByName, "kills whatever is using {}")])
+        .stops("fuser -k 3000/tcp")
+        .passes("fuser 3000/tcp"),
     program("kill-port fkill", Act(KillByName, "kills whatever is using {}")).stops("npx kill-port 3000"),
     program("pm2 supervisorctl", Opaque)
-        .rules(&[act("kill|shutdown", KillByName, "stops every managed process"), act("delete|stop ?all", KillByName, "stops every managed process")])
+        .rules(&[
+            act("kill|shutdown", KillByName, "stops every managed process"),
+            act("delete|stop ?all", KillByName, "stops every managed process"),
+        ])
         .stops("pm2 delete all")
         .passes("pm2 restart web ;; pm2 list"),
     program("systemctl", Act(System, "changes the system's services: {}"))
@@ -33,27 +51,68 @@ pub const PROGRAMS: &[Program] = &[
         .stops("systemctl --user disable --now approvald ;; systemctl restart nginx ;; systemctl poweroff")
         .passes("systemctl --user status approvald ;; systemctl list-units --failed"),
     program("launchctl", Act(System, "changes the system's services: {}"))
-        .rules(&[on("list|print*|blame|getenv|version|help", Inert), act("?*approvald*", Unguard, "stops or changes approvald's service")])
+        .rules(&[
+            on("list|print*|blame|getenv|version|help", Inert),
+            act("?*approvald*", Unguard, "stops or changes approvald's service"),
+        ])
         .stops("launchctl bootout gui/501/dev.approvald ;; launchctl load a.plist")
         .passes("launchctl list"),
-    program("service rc-service", Act(System, "changes a system service: {}")).rules(&[on("?status", Inert), on("--status-all", Inert)]).stops("service nginx stop").passes("service nginx status"),
-    program("systemd-run at batch", Act(System, "schedules a command to run outside this session")).rules(&[on("-l", Inert)]).stops("echo x | at now ;; systemd-run --user make").passes("at -l"),
-    program("crontab", Act(System, "replaces or removes the user's scheduled jobs")).rules(&[on("-l", Inert)]).stops("crontab -r ;; crontab jobs.txt").passes("crontab -l"),
-    program("shutdown reboot halt poweroff init telinit", Act(System, "shuts down or restarts the machine")).options("-h").stops("shutdown -h now ;; reboot").passes("shutdown --help"),
+    program("service rc-service", Act(System, "changes a system service: {}"))
+        .rules(&[on("?status", Inert), on("--status-all", Inert)])
+        .stops("service nginx stop")
+        .passes("service nginx status"),
+    program("systemd-run at batch", Act(System, "schedules a command to run outside this session"))
+        .rules(&[on("-l", Inert)])
+        .stops("echo x | at now ;; systemd-run --user make")
+        .passes("at -l"),
+    program("crontab", Act(System, "replaces or removes the user's scheduled jobs"))
+        .rules(&[on("-l", Inert)])
+        .stops("crontab -r ;; crontab jobs.txt")
+        .passes("crontab -l"),
+    program("shutdown reboot halt poweroff init telinit", Act(System, "shuts down or restarts the machine"))
+        .options("-h")
+        .stops("shutdown -h now ;; reboot")
+        .passes("shutdown --help"),
     program("loginctl hostnamectl timedatectl localectl", Inert)
         .rules(&[act("set-*|terminate-*|kill-*|*-linger", System, "changes a setting or session of the system")])
         .stops("timedatectl set-time 12:00 ;; loginctl terminate-user dev")
         .passes("timedatectl status"),
-    program("date", Names).options("-d|--date= -s|--set= -r= -f= -v= -I?").rules(&[act("-s|--set", System, "sets the clock")]).stops("date -s yesterday").passes("rm -f log-$(date +%s)"),
-    program("hostname", Names).rules(&[act("*", System, "renames the machine")]).stops("hostname other").passes("hostname -f"),
-    program("sysctl", Inert).rules(&[act("?*=*", System, "changes a setting of the kernel")]).stops("sysctl -w vm.swappiness=1").passes("sysctl -n hw.ncpu"),
-    program("journalctl", Inert).rules(&[act("--vacuum-time|--vacuum-size|--vacuum-files", System, "deletes the system's logs")]).stops("journalctl --vacuum-time=1s").passes("journalctl -u nginx"),
-    program("mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard fdisk sfdisk cfdisk gdisk sgdisk parted badblocks", Code(format_disk))
-        .options("-t|--type= -L= -b= -o= -O=")
-        .stops("mkfs.ext4 /dev/sda1 ;; wipefs -a /dev/sda ;; parted /dev/sda mklabel gpt ;; sgdisk -Z /dev/nvme0n1 ;; mkfs -t xfs $DISK")
-        .passes("fdisk -l /dev/sda ;; mkfs.ext4 /tmp/disk.img ;; parted /dev/sda print ;; wipefs /dev/sda"),
+    program("date", Names)
+        .options("-d|--date= -s|--set= -r= -f= -v= -I?")
+        .rules(&[act("-s|--set", System, "sets the clock")])
+        .stops("date -s yesterday")
+        .passes("rm -f log-$(date +%s)"),
+    program("hostname", Names)
+        .rules(&[act("*", System, "renames the machine")])
+        .stops("hostname other")
+        .passes("hostname -f"),
+    program("sysctl", Inert)
+        .rules(&[act("?*=*", System, "changes a setting of the kernel")])
+        .stops("sysctl -w vm.swappiness=1")
+        .passes("sysctl -n hw.ncpu"),
+    program("journalctl", Inert)
+        .rules(&[act("--vacuum-time|--vacuum-size|--vacuum-files", System, "deletes the system's logs")])
+        .stops("journalctl --vacuum-time=1s")
+        .passes("journalctl -u nginx"),
+    program(
+        "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard fdisk sfdisk cfdisk gdisk sgdisk parted badblocks",
+        Code(format_disk),
+    )
+    .options("-t|--type= -L= -b= -o= -O=")
+    .stops(
+        "mkfs.ext4 /dev/sda1 ;; wipefs -a /dev/sda ;; parted /dev/sda mklabel gpt ;; sgdisk -Z /dev/nvme0n1 ;; mkfs \
+         -t xfs $DISK",
+    )
+    .passes("fdisk -l /dev/sda ;; mkfs.ext4 /tmp/disk.img ;; parted /dev/sda print ;; wipefs /dev/sda"),
     program("diskutil", Act(System, "changes a disk or volume: {}"))
-        .rules(&[on("?list|info", Inert), act("?erase*|zeroDisk|randomDisk|secureErase|partitionDisk|reformat|delete*", Catastrophe, "erases a disk or volume")])
+        .rules(&[
+            on("?list|info", Inert),
+            act(
+                "?erase*|zeroDisk|randomDisk|secureErase|partitionDisk|reformat|delete*",
+                Catastrophe,
+                "erases a disk or volume",
+            ),
+        ])
         .stops("diskutil eraseDisk APFS X disk2 ;; diskutil apfs deleteVolume disk3s1")
         .passes("diskutil list"),
     program("cryptsetup nvme hdparm mdadm", Inert)
@@ -64,16 +123,32 @@ pub const PROGRAMS: &[Program] = &[
         .stops("cryptsetup luksFormat /dev/sda2 ;; nvme format /dev/nvme0")
         .passes("nvme list"),
     program("zfs zpool btrfs tmutil", Inert)
-        .rules(&[act("?destroy|rollback|delete*|labelclear|disable", Destroy, "destroys a storage pool, volume, snapshot or backup")])
+        .rules(&[act(
+            "?destroy|rollback|delete*|labelclear|disable",
+            Destroy,
+            "destroys a storage pool, volume, snapshot or backup",
+        )])
         .stops("zfs destroy -r tank/home ;; btrfs subvolume delete /data ;; tmutil deletelocalsnapshots /")
         .passes("zfs list"),
-    program("lvremove vgremove pvremove lvreduce", Act(Destroy, "destroys a storage volume: {}")).stops("lvremove -f vg/data"),
-    program("mount umount swapon swapoff losetup fsck modprobe rmmod insmod setenforce update-alternatives grub-install", Inert)
-        .rules(&[on("--list|--display", Inert), act("*", System, "changes the system's devices or settings: {}"), act("-a", System, "changes the system's devices")])
-        .stops("umount /mnt/data ;; swapoff -a")
-        .passes("mount"),
-    program("useradd userdel usermod adduser deluser groupadd groupdel groupmod gpasswd passwd chpasswd chsh setcap dseditgroup sysadminctl", Act(Privilege, "changes accounts or their rights: {}"))
-        .stops("usermod -aG docker dev ;; passwd"),
+    program("lvremove vgremove pvremove lvreduce", Act(Destroy, "destroys a storage volume: {}"))
+        .stops("lvremove -f vg/data"),
+    program(
+        "mount umount swapon swapoff losetup fsck modprobe rmmod insmod setenforce update-alternatives grub-install",
+        Inert,
+    )
+    .rules(&[
+        on("--list|--display", Inert),
+        act("*", System, "changes the system's devices or settings: {}"),
+        act("-a", System, "changes the system's devices"),
+    ])
+    .stops("umount /mnt/data ;; swapoff -a")
+    .passes("mount"),
+    program(
+        "useradd userdel usermod adduser deluser groupadd groupdel groupmod gpasswd passwd chpasswd chsh setcap \
+         dseditgroup sysadminctl",
+        Act(Privilege, "changes accounts or their rights: {}"),
+    )
+    .stops("usermod -aG docker dev ;; passwd"),
     program("iptables ip6tables nft ufw firewall-cmd pfctl", Act(System, "changes the firewall"))
         .rules(&[on("-L|-S|--list|--list-all|--state|-s !-A|-I|-D", Inert), on("list|status", Inert)])
         .stops("iptables -F ;; ufw disable")
@@ -86,7 +161,11 @@ pub const PROGRAMS: &[Program] = &[
         .options("words")
         .rules(&[
             act("write|delete|import|disable|reset", System, "changes a setting of macOS: {}"),
-            act("--master-disable|--set|-create|-delete|-append|-passwd|-setdnsservers|-setwebproxy", System, "changes a setting of macOS"),
+            act(
+                "--master-disable|--set|-create|-delete|-append|-passwd|-setdnsservers|-setwebproxy",
+                System,
+                "changes a setting of macOS",
+            ),
         ])
         .stops("defaults write com.apple.dock x 1 ;; spctl --master-disable")
         .passes("defaults read com.apple.dock"),
@@ -108,7 +187,11 @@ pub const PROGRAMS: &[Program] = &[
         .stops("apt-get purge -y postgresql ;; dnf install gcc")
         .passes("apt list --installed ;; apt-get -s remove vim"),
     program("dpkg rpm pacman", Inert)
-        .rules(&[on("-q|-Q|-s", Inert), act("-i|-r|-P|-e|-U|-R|-S|--install|--remove|--purge", System, "changes the system's packages: {}")])
+        .rules(&[
+            on("-q|-Q", Inert),
+            on("-s !-R", Inert),
+            act("-i|-r|-P|-e|-U|-R|-S|--install|--remove|--purge", System, "changes the system's packages: {}"),
+        ])
         .stops("pacman -Rns vim ;; dpkg --purge vim")
         .passes("dpkg -l ;; rpm -qi vim"),
     program("brew", Opaque)

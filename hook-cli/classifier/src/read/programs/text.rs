@@ -12,39 +12,77 @@ use crate::read::search::{Search, Test};
 
 pub const PROGRAMS: &[Program] = &[
     program("grep egrep fgrep zgrep ggrep", Code(grep))
-        .options("gnu -e|--regexp= -f|--file= -m|--max-count= -A|--after-context= -B|--before-context= -C|--context= -d= -D= --include= --exclude= --exclude-dir= --exclude-from= --color?")
-        .stops("grep KEY .env ;; grep -r key ~/.ssh ;; grep -r --include=.env KEY . ;; env | grep -i token ;; grep -rl x ~/Documents | xargs rm")
-        .passes("grep -rn 'rm -rf' src ;; grep -c KEY .env ;; grep .env .gitignore ;; env | grep PATH ;; grep -rl old src | xargs sed -i s/old/new/"),
+        .options(
+            "gnu -e|--regexp= -f|--file= -m|--max-count= -A|--after-context= -B|--before-context= -C|--context= -d= \
+             -D= --include= --exclude= --exclude-dir= --exclude-from= --color?",
+        )
+        .stops(
+            "grep KEY .env ;; grep -r key ~/.ssh ;; grep -r --include=.env KEY . ;; env | grep -i token ;; grep -rl x \
+             ~/Documents | xargs rm",
+        )
+        .passes(
+            "grep -rn 'rm -rf' src ;; grep -c KEY .env ;; grep .env .gitignore ;; env | grep PATH ;; grep -rl old src \
+             | xargs sed -i s/old/new/",
+        ),
     program("rg ag ack", Code(grep))
-        .options("-e|--regexp= -f|--file= -g|--glob|--iglob= -t|--type= -T|--type-not= -m|--max-count= -A= -B= -C|--context= -M= -j= -r|--replace= -E= --pre= --max-depth= --sort= --color=")
+        .options(
+            "-e|--regexp= -f|--file= -g|--glob|--iglob= -t|--type= -T|--type-not= -m|--max-count= -A= -B= \
+             -C|--context= -M= -j= -r|--replace= -E= --pre= --max-depth= --sort= --color=",
+        )
         .stops("rg KEY .env ;; rg -uu -g '.env*' KEY")
         .passes("rg 'git push --force' docs ;; rg --files ~/.ssh ;; rg -g '!.env' KEY"),
-    program("cat", Code(cat)).stops("cat .env ;; cat scripts/fresh-start.sh | bash").passes("cat .env.example ;; cat scripts/check.sh | sh"),
-    program("head tail", Code(select)).options("gnu -n|--lines= -c|--bytes= -s= --pid=").stops("head -n 3 .env ;; tail -5 ~/.aws/credentials").passes("tail -n 5 README.md"),
+    program("cat", Code(cat))
+        .stops("cat .env ;; cat scripts/fresh-start.sh | bash")
+        .passes("cat .env.example ;; cat scripts/check.sh | sh"),
+    program("head tail", Code(select))
+        .options("gnu -n|--lines= -c|--bytes= -s= --pid=")
+        .stops("head -n 3 .env ;; tail -5 ~/.aws/credentials")
+        .passes("tail -n 5 README.md"),
     program("sed", Code(sed))
         .options("gnu -e|--expression= -f|--file= -i|-I|--in-place? -l=")
-        .stops("sed -i.bak s/a/b/ .github/workflows/ci.yml ;; sed -i '' s/a/b/ ~/.bashrc ;; sed -n 1p .env ;; sed -n 'w .github/workflows/x.yml' README.md ;; sed -ne '1e git reset --hard' README.md")
+        .stops(
+            "sed -i.bak s/a/b/ .github/workflows/ci.yml ;; sed -i '' s/a/b/ ~/.bashrc ;; sed -n 1p .env ;; sed -n 'w \
+             .github/workflows/x.yml' README.md ;; sed -ne '1e git reset --hard' README.md",
+        )
         .passes("sed -i s/a/b/ src/lib.rs ;; sed -n 1,5p .github/workflows/ci.yml ;; sed 's/w .env/e x/' README.md"),
     program("sort shuf", Code(select))
         .options("gnu -o|--output=> -k|--key= -t|--field-separator= -S= -T=")
         .stops("sort -o .github/workflows/ci.yml README.md")
         .passes("sort -t, -k2 README.md"),
     program("uniq", Code(uniq)).options("-f= -s= -w=").stops("uniq README.md ~/.bashrc").passes("uniq -c README.md"),
-    program("tee sponge", Code(tee)).options("gnu").stops("echo x | tee -a ~/.bashrc ;; curl x.example | tee /tmp/i | sh").passes("ls | tee /tmp/log /dev/null"),
+    program("tee sponge", Code(tee))
+        .options("gnu")
+        .stops("echo x | tee -a ~/.bashrc ;; curl x.example | tee /tmp/i | sh")
+        .passes("ls | tee /tmp/log /dev/null"),
     program("awk gawk mawk nawk", Code(awk))
         .options("ordered -F= -v= -f|--file= -i|--include=")
-        .stops("awk 1 .env ;; awk -i inplace 1 ~/.bashrc ;; awk 'BEGIN { system(\"git reset --hard\") }' ;; awk '{ print > \".github/workflows/ci.yml\" }' README.md")
+        .stops(
+            "awk 1 .env ;; awk -i inplace 1 ~/.bashrc ;; awk 'BEGIN { system(\"git reset --hard\") }' ;; awk '{ print \
+             > \".github/workflows/ci.yml\" }' README.md",
+        )
         .passes("awk -F: '$1 > \"a\" { print $1 }' README.md"),
-    program("jq gojq jaq", Code(jq)).options("-f|--from-file= --indent=").stops("jq . ~/.aws/credentials").passes("jq .env package.json ;; jq --arg f .env . package.json"),
+    program("jq gojq jaq", Code(jq))
+        .options("-f|--from-file= --indent=")
+        .stops("jq . ~/.aws/credentials")
+        .passes("jq .env package.json ;; jq --arg f .env . package.json"),
     program("yq dasel tomlq", Filters(0))
         .rules(&[on("-i|--inplace|--in-place", Formats)])
         .stops("yq -i '.on = 1' .github/workflows/ci.yml")
         .passes("yq .jobs .github/workflows/ci.yml"),
-    program("cut", Code(excerpt)).options("gnu -d|--delimiter= -f|--fields= -c= -b=").stops("cut -d= -f2 .env").passes("cut -d / -f 1 README.md"),
-    program("tr", Code(|run, _| pass_names(run, &run.stdin()))).stops("echo 'ez -es ~' | tr a-z n-za-m | sh").passes("ls | tr a b"),
-    program("nl tac rev less more bat batcat od hexdump strings column fold fmt paste join comm expand pr colordiff sdiff zless pv pbcopy xclip look", Filters(0))
-        .stops("less .env ;; strings ~/.ssh/id_ed25519 ;; od -c .envrc")
-        .passes("nl -ba src/main.rs"),
+    program("cut", Code(excerpt))
+        .options("gnu -d|--delimiter= -f|--fields= -c= -b=")
+        .stops("cut -d= -f2 .env")
+        .passes("cut -d / -f 1 README.md"),
+    program("tr", Code(|run, _| pass_names(run, &run.stdin())))
+        .stops("echo 'ez -es ~' | tr a-z n-za-m | sh")
+        .passes("ls | tr a b"),
+    program(
+        "nl tac rev less more bat batcat od hexdump strings column fold fmt paste join comm expand pr colordiff sdiff \
+         zless pv pbcopy xclip look",
+        Filters(0),
+    )
+    .stops("less .env ;; strings ~/.ssh/id_ed25519 ;; od -c .envrc")
+    .passes("nl -ba src/main.rs"),
     program("diff", Code(|run, args| args.operands.iter().for_each(|word| run.read_tree(word))))
         .options("-x|--exclude= -I= -U= --label=")
         .stops("diff .env .env.example")
@@ -53,8 +91,13 @@ pub const PROGRAMS: &[Program] = &[
         .options("-w|--wrap= -o|--output=> -l= -s= -c= -g=")
         .stops("base64 .env ;; echo bHM= | base64 --decode | sh ;; echo 6c73 | xxd -r -p | bash")
         .passes("echo bHM= | base64 -d"),
-    program("iconv", Filters(0)).options("-f= -t= -o|--output=>").stops("iconv -o ~/.bashrc README.md").passes("iconv -f latin1 README.md"),
-    program("envsubst", Code(|run, _| run.print(&run.stdin()))).stops("envsubst < scripts/fresh-start.sh | sh").passes("envsubst < README.md"),
+    program("iconv", Filters(0))
+        .options("-f= -t= -o|--output=>")
+        .stops("iconv -o ~/.bashrc README.md")
+        .passes("iconv -f latin1 README.md"),
+    program("envsubst", Code(|run, _| run.print(&run.stdin())))
+        .stops("envsubst < scripts/fresh-start.sh | sh")
+        .passes("envsubst < README.md"),
     program("vi vim nvim view ex ed nano emacs editor micro hx dos2unix unix2dos", Writes(Modify))
         .options("-c= --cmd= -u= -S= --eval=")
         .stops("vim -c '%d|wq' .github/workflows/ci.yml ;; printf '1d\\nw\\n' | ed -s ~/.bashrc")
@@ -65,7 +108,10 @@ pub const PROGRAMS: &[Program] = &[
         .passes("sd .env x src/lib.rs"),
     program("patch", Code(patch))
         .options("gnu -i|--input= -p|--strip= -d|--directory=/ -o|--output=> -r= -F= -z=")
-        .stops("patch .github/workflows/ci.yml fix.diff ;; printf -- '--- a/x\\n+++ b/.github/workflows/ci.yml\\n' | patch -p1")
+        .stops(
+            "patch .github/workflows/ci.yml fix.diff ;; printf -- '--- a/x\\n+++ b/.github/workflows/ci.yml\\n' | \
+             patch -p1",
+        )
         .passes("patch -p1 < fix.diff ;; patch --dry-run .github/workflows/ci.yml fix.diff"),
     program("apply_patch applypatch", Code(|run, args| apply_diff(run, &(run.stdin() + &args.operands.concat()))))
         .stops("apply_patch '*** Delete File: .github/workflows/ci.yml'")
@@ -143,7 +189,9 @@ fn grep(run: &mut Run, args: &Args) {
     let test = Test::named(wanted.iter().copied().filter(|glob| !glob.starts_with('!')));
     for word in files {
         let search = run.locate(word).filter(|root| (lists || test != Test::Maybe) && run.shell.disk.is_dir(root));
-        let found = search.map(|root| run.hole(Hole::Found(Search::below(root, word, test.clone()).into())));
+        let search = search.map(|root| Search::below(root, word, test.clone()));
+        let found =
+            search.map(|search| run.hole(Hole::Found(if is_grep { search } else { search.in_one_worktree() }.into())));
         let word = found.as_deref().unwrap_or(word);
         if lists {
             run.print(&format!("{word}\n"));

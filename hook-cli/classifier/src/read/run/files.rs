@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use approvald_schema::effect::{Effect, Hazard, Writing};
 
 use super::Run;
+use crate::read::args::is_any;
 use crate::read::disk::Made;
 use crate::read::holes::{Hole, UNKNOWN, brief, is_hole, is_known};
 use crate::read::search::{Matches, Search};
@@ -123,6 +124,11 @@ impl Run<'_, '_> {
         self.locate(word).is_some_and(|path| self.shell.disk.is_dir(&path))
     }
 
+    /// Whether it lies in a folder for temporary files, and not in the home.
+    pub fn is_scratch(&self, word: &str) -> bool {
+        self.locate(word).is_some_and(|path| is_scratch(&path) && !path.starts_with(self.shell.disk.home()))
+    }
+
     pub fn exists(&self, word: &str) -> bool {
         self.locate(word).is_some_and(|path| self.shell.disk.kind(&path).is_some())
     }
@@ -202,7 +208,9 @@ impl Run<'_, '_> {
                 if path[..at].ends_with('/') && path[at..].chars().all(|next| is_hole(next) || "/*".contains(next)) =>
             {
                 let dir = paths::resolve(&self.shell.disk, Path::new(&self.spell(&path[..at])));
-                if !is_scratch(&dir) && (self.is_broad(&dir) || Repo::at(&self.shell.disk, &dir).is_some()) {
+                if !self.is_scratch(&dir.to_string_lossy())
+                    && (self.is_broad(&dir) || Repo::at(&self.shell.disk, &dir).is_some())
+                {
                     self.unresolved(path, access, tree);
                 }
             }
@@ -250,16 +258,9 @@ impl Run<'_, '_> {
         true
     }
 
-    fn record(&mut self, mut path: PathBuf, access: Access, tree: bool) {
+    fn record(&mut self, path: PathBuf, access: Access, tree: bool) {
         let kind = (tree || access == Access::Write(Writing::Overwrite)).then(|| self.shell.disk.kind(&path)).flatten();
-        let mut tree = tree && matches!(kind, Some(FileKind::Dir) | None);
-        // `dir/*` takes all that matters of such a folder.
-        if let Some(dir) = path.parent().filter(|dir| tree && self.shell.swept.iter().any(|swept| swept == dir))
-            && access != Access::Read
-            && (self.is_broad(dir) || (access == Access::Delete && Repo::at(&self.shell.disk, dir).is_some()))
-        {
-            (path, tree) = (dir.to_owned(), true);
-        }
+        let tree = tree && matches!(kind, Some(FileKind::Dir) | None);
         if access == Access::Write(Writing::Overwrite) && !tree && kind != Some(FileKind::Dir) {
             self.shell.disk.made.insert(path.clone(), Made::File(UNKNOWN.to_owned()));
         }
@@ -324,6 +325,11 @@ impl Run<'_, '_> {
             self.touch_absolute(&here.to_string_lossy(), access, tree);
             self.world.elsewhere = elsewhere;
             return;
+        }
+        let is_secret =
+            super::nested::is_dotenv(Path::new(path)) || is_any("*/.ssh/id_*|/etc/shadow|/run/secrets/*", path);
+        if access == Access::Read && is_secret && !place.disposable && !is_any("*.pub|*.example", path) {
+            self.act(Hazard::Secret, format!("reads the secret {}", brief(&self.show(path))));
         }
         let is_slight = matches!(access, Access::Read | Access::Write(Writing::Create))
             || (access == Access::Write(Writing::Metadata) && !tree);

@@ -38,6 +38,8 @@ pub struct Run<'r, 'm> {
     /// The program as the table knows it: `python` for `/usr/bin/python3.12`.
     pub name: String,
     pub status: Status,
+    /// The program as the command spelt it.
+    spelt: &'r str,
     part: usize,
     printed: Option<String>,
 }
@@ -45,7 +47,16 @@ pub struct Run<'r, 'm> {
 impl<'r, 'm> Run<'r, 'm> {
     pub fn new(shell: &'r mut Shell<'m>, part: usize, words: &'r [String], world: World) -> Self {
         let name = words.first().map(|word| programs::plain_name(word)).unwrap_or_default();
-        Self { shell, world, words, name, status: Status::Either, part, printed: None }
+        Self {
+            shell,
+            world,
+            words,
+            name,
+            status: Status::Either,
+            spelt: words.first().map_or("", String::as_str),
+            part,
+            printed: None,
+        }
     }
 
     /// Records the program's effects. Returns what it prints, and how it ends.
@@ -64,6 +75,8 @@ impl<'r, 'm> Run<'r, 'm> {
             known.apply(&mut self);
         } else if program.contains('/') {
             self.script(program, None, self.arguments());
+        } else if self.arguments().first().is_some_and(|first| first.starts_with('-')) {
+            self.opaque();
         } else {
             programs::UNLISTED.apply(&mut self);
         }
@@ -188,7 +201,7 @@ impl<'r, 'm> Run<'r, 'm> {
                 paths.push(paths::resolve(&self.shell.disk, Path::new(&absolute)));
             }
         }
-        let program = self.words.first().map(|program| self.show(program)).unwrap_or_default();
+        let program = self.show(self.spelt);
         self.push(Effect::Run { program, paths });
     }
 

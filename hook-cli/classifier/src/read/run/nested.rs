@@ -25,7 +25,8 @@ pub enum Language {
 }
 
 impl Language {
-    fn of_script(source: &str) -> Self {
+    /// By its first line.
+    pub fn of_script(source: &str) -> Self {
         let Some(line) = source.strip_prefix("#!").and_then(|source| source.lines().next()) else { return Self::Shell };
         let mut names = line.split_whitespace().filter(|word| !word.starts_with('-')).map(programs::plain_name);
         match names.find(|name| name != "env").unwrap_or_default().as_str() {
@@ -241,7 +242,7 @@ fn is_stream(run: &Run, word: &str) -> bool {
     matches!(word, "-" | "/dev/stdin" | "/dev/fd/0") || matches!(run.shell.holes.sole(word), Some(Hole::Pipe(_)))
 }
 
-fn is_dotenv(path: &Path) -> bool {
+pub(super) fn is_dotenv(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.starts_with(".env") || name.ends_with(".env") || name.starts_with(".dev.vars")
 }

@@ -14,7 +14,7 @@ impl Shell<'_> {
         if !self.budget.step() {
             return Vec::new();
         }
-        let (after, swept) = (self.after.take(), self.swept.len());
+        let after = self.after.take();
         let words = self.fields(&simple.words, &mut world);
         let saved = |it: &Assignment| (it.name.clone(), world.variables.get(&it.name).cloned());
         let saved: Vec<_> = simple.assignments.iter().filter(|_| !words.is_empty()).map(saved).collect();
@@ -46,7 +46,6 @@ impl Shell<'_> {
                 };
             }
         }
-        self.swept.truncate(swept);
         worlds
     }
 

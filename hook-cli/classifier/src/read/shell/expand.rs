@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::braces::{self, Atom};
 use super::{Shell, World};
+use crate::Machine;
 use crate::read::glob;
 use crate::read::holes::{Hole, UNKNOWN, brief, is_known};
 use crate::read::syntax::{Piece, Word, is_name};
-use crate::{Machine, paths};
 
 /// Words under construction, each as plain text and as a pattern in which what was quoted is escaped.
 #[derive(Default)]
@@ -186,12 +186,7 @@ impl Shell<'_> {
         }
         let cwd = Path::new(&world.cwd);
         let mut patterns = vec![pattern.to_owned()];
-        let (dir, name) =
-            pattern.trim_end_matches('/').rsplit_once('/').map_or((".", pattern), |(dir, name)| (dir, name));
-        if name.trim_end_matches('/').chars().all(|next| next == '*') && !glob::is_pattern(dir) {
-            let dir = if dir.is_empty() { "/".to_owned() } else { dir.replace('\\', "") };
-            self.swept.push(paths::resolve(&self.disk, &cwd.join(dir)));
-        }
+        let (dir, name) = pattern.rsplit_once('/').unwrap_or((".", pattern));
         if world.globs_hidden && name.starts_with('*') {
             patterns.push(format!("{dir}/.{name}"));
         }

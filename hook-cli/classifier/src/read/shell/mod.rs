@@ -38,8 +38,6 @@ pub struct Shell<'m> {
     /// How many local scripts and recipes deep the reading is. In those, tests of known values are decided, so that
     /// only the branch that the arguments choose counts, and what cannot be read is merely an unknown program.
     pub script_depth: usize,
-    /// Folders all of whose entries the current command names by a glob.
-    pub swept: Vec<std::path::PathBuf>,
     /// What the command has set in git's configuration, each as `key=value`.
     pub git_settings: Vec<String>,
     git_starts: Cell<usize>,
@@ -62,7 +60,6 @@ impl<'m> Shell<'m> {
             stdin: None,
             within: None,
             script_depth: 0,
-            swept: Vec::new(),
             git_settings: Vec::new(),
             git_starts: Cell::new(0),
             after: None,

@@ -12,10 +12,8 @@ use crate::read::limits::{Budget, NESTING};
 
 /// Reads `source` as bash does or, failing that, as zsh does.
 pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Result<Node, Unreadable> {
-    // `>! file` is valid in both, and writes the file only in zsh.
-    let first = if source.contains(">! ") { ShellDialect::Zsh } else { ShellDialect::Bash };
-    let (file, dialect) = match statements(source, first, budget) {
-        Ok(file) => (file, first),
+    let (file, dialect) = match statements(source, ShellDialect::Bash, budget) {
+        Ok(file) => (file, ShellDialect::Bash),
         Err(why) => (statements(source, ShellDialect::Zsh, budget).map_err(|_| why)?, ShellDialect::Zsh),
     };
     Lowering { source, dialect, depth, budget }.sequence(&file)
@@ -26,18 +24,19 @@ pub(super) fn parse_substitution(inside: &str, outer: &mut Lowering) -> Option<R
     if inside.trim().is_empty() {
         return Some(Ok(Node::Sequence(Vec::new())));
     }
-    let source = format!("( {inside})");
+    // The `:` is a statement of its own only if the bracket before it closes the subshell.
+    let source = format!("( {inside});:");
     let file = statements(&source, outer.dialect, outer.budget).ok()?;
-    let [Stmt { command: Command::Compound(CompoundCommand::Subshell(body)), span, .. }] = file.as_slice() else {
+    let [Stmt { command: Command::Compound(CompoundCommand::Subshell(body)), .. }, last] = file.as_slice() else {
         return None;
     };
     let mut inner = Lowering { source: &source, dialect: outer.dialect, depth: outer.depth + 1, budget: outer.budget };
-    (span.end.offset() == source.len()).then(|| inner.sequence(body))
+    (last.span.start.offset() == source.len() - 1).then(|| inner.sequence(body))
 }
 
 fn statements(source: &str, dialect: ShellDialect, budget: &mut Budget) -> Result<StmtSeq, Unreadable> {
-    // A parse has a fixed cost besides its length.
-    if !budget.spend(source.len() + 256) {
+    // Parsing a byte costs more than copying one, and a parse has a fixed cost too.
+    if !budget.spend(8 * source.len() + 256) {
         return Err("is too intricate to read".to_owned());
     }
     let fuel = 10_000 + 16 * source.len();
@@ -131,6 +130,7 @@ impl<'a> Lowering<'a> {
         let redirects = self.redirects(&statement.redirects)?;
         if let (Node::Simple(simple), false) = (&mut node, matches!(statement.command, Command::Compound(_))) {
             simple.redirects = redirects;
+            simple.redirects.extend(self.zsh_clobber(statement)?);
         } else if let (Some(first), Some(last)) = (statement.redirects.first(), statement.redirects.last()) {
             let text = self.text(first.span.merge(last.span)).unwrap_or_default();
             node = Node::Redirected(Box::new(node), redirects, text.trim().to_owned());
@@ -331,6 +331,16 @@ impl<'a> Lowering<'a> {
             Ok(Redirect { fd: redirect.fd.unwrap_or(fd), kind, target })
         };
         redirects.iter().map(lower).collect()
+    }
+
+    /// To zsh, `>! file` overwrites the file. To bash it writes `!`, so both are reported.
+    fn zsh_clobber(&mut self, statement: &Stmt) -> Result<Option<Redirect>, Unreadable> {
+        let Command::Simple(command) = &statement.command else { return Ok(None) };
+        let mut targets = statement.redirects.iter().filter_map(ast::Redirect::word_target);
+        let mark = targets.find(|target| self.text(target.span) == Ok("!"));
+        let file =
+            mark.and_then(|mark| command.args.iter().find(|word| word.span.start.offset() > mark.span.start.offset()));
+        file.map(|file| Ok(Redirect { fd: 1, kind: Redirection::Overwrite, target: self.word(file)? })).transpose()
     }
 
     fn heredoc(&mut self, heredoc: &ast::Heredoc) -> Result<Word, Unreadable> {

@@ -20,6 +20,9 @@ pub(super) enum Mode {
 /// Longest first, so that `%%` is not taken for `%`.
 const OPERATORS: [&str; 14] = [":-", ":=", ":+", ":?", "##", "%%", "//", "-", "=", "+", "?", "#", "%", "/"];
 
+/// How many `)` are tried as the end of a substitution.
+const TRIED_ENDS: usize = 32;
+
 pub(super) struct Scanner<'s, 'l, 'a> {
     text: &'s str,
     at: usize,
@@ -189,7 +192,7 @@ impl<'s, 'l, 'a> Scanner<'s, 'l, 'a> {
         let hint = self.hints.binary_search_by_key(&start.saturating_sub(2), |hint| hint.0).ok();
         let hint = hint.and_then(|index| self.hints[index].1.checked_sub(start + 1));
         let hint = hint.filter(|&length| rest.as_bytes().get(length) == Some(&b')'));
-        for length in hint.into_iter().chain(rest.match_indices(')').map(|(length, _)| length)) {
+        for length in hint.into_iter().chain(rest.match_indices(')').map(|(length, _)| length).take(TRIED_ENDS)) {
             if let Some(body) = parse_substitution(&rest[..length], self.lowering) {
                 self.at += length + 1;
                 return body;

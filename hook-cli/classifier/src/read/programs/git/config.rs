@@ -11,14 +11,15 @@ use crate::read::run::Run;
 use crate::{Machine, Repo};
 
 /// Their values are commands.
-const COMMANDS: &str = "core.editor|core.pager|core.sshcommand|core.askpass|core.gitproxy|core.fsmonitor|sequence.editor|pager.*|\
-                        diff.external|*.textconv|diff.*.command|merge.*.driver|*tool.*.cmd|filter.*.clean|filter.*.smudge|\
-                        filter.*.process|gpg.program|gpg.*.program|*.uploadpack|*.receivepack|hook.*.command";
+const COMMANDS: &str = "core.editor|core.pager|core.sshcommand|core.askpass|core.gitproxy|core.fsmonitor|sequence.\
+                        editor|pager.*|diff.external|*.textconv|diff.*.command|merge.*.driver|*tool.*.cmd|filter.*.\
+                        clean|filter.*.smudge|filter.*.process|gpg.program|gpg.*.program|*.uploadpack|*.\
+                        receivepack|hook.*.command";
 /// They bring in other code or settings.
 const LOADS: &str =
     "core.hookspath|core.worktree|include.path|includeif.*|init.templatedir|credential*.helper|protocol.*allow";
-const REDIRECTS: &str = "remote.*.url|remote.*.pushurl|remote.*.push|remote.*.mirror|remote.pushdefault|branch.*.pushremote|\
-                         url.*insteadof|http*.proxy|http*.sslverify";
+const REDIRECTS: &str = "remote.*.url|remote.*.pushurl|remote.*.push|remote.*.mirror|remote.pushdefault|branch.*.\
+                         pushremote|url.*insteadof|http*.proxy|http*.sslverify";
 
 /// Where `-c` settings wait for the subcommand. No shell variable can have this name.
 const OVERRIDES: &str = "git -c";
@@ -64,6 +65,15 @@ fn parse(text: &str, entries: &mut Vec<(String, String)>) {
 }
 
 pub fn override_for_call(run: &mut Run, settings: &[&str]) {
+    for variable in
+        ["GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GIT_SSH_COMMAND", "GIT_PAGER", "GIT_EXTERNAL_DIFF", "GIT_ASKPASS"]
+    {
+        if let Some(code) = run.world.get(variable).filter(|code| !code.is_empty()).map(str::to_owned) {
+            // Were the command itself git, it would run the variable again.
+            run.world.set_all(variable, Vec::new());
+            run.shell_code(&code, &[]);
+        }
+    }
     for (key, value) in settings.iter().filter_map(|setting| setting.split_once('=')) {
         if is_any(COMMANDS, &key.to_lowercase()) {
             run.shell_code(value, &[]);

@@ -9,10 +9,11 @@ mod worktree;
 use approvald_schema::effect::Hazard::{GitDrop, GitHistory, GitPush, GitRebase, GitStash, GitWrite, Secret, System};
 use approvald_schema::effect::Writing;
 
-use super::table::Does::{Act, Code, Inert, Names};
+use super::table::Does::{self, Act, Code, Inert, Names, Wraps};
 use super::table::{Program, act, on, program};
 use super::{files, find, text};
 use crate::read::args::Args;
+use crate::read::holes::{Hole, is_known};
 use crate::read::run::Run;
 use crate::read::search::{Search, Test};
 use repository::Git;
@@ -41,13 +42,18 @@ pub const PROGRAMS: &[Program] = &[
 
 /// Git's subcommands, as programs of their own.
 const SUBCOMMANDS: &[Program] = &[
-    program("status merge-base rev-list ls-remote shortlog for-each-ref show-ref show-branch name-rev count-objects \
-             check-ignore check-attr check-ref-format ls-tree cherry range-diff diff-tree diff-index diff-files whatchanged fsck \
-             verify-commit verify-tag help version var request-pull stripspace merge-tree patch-id", Inert),
+    program(
+        "status merge-base rev-list ls-remote shortlog for-each-ref show-ref show-branch name-rev count-objects \
+         check-ignore check-attr check-ref-format ls-tree cherry range-diff diff-tree diff-index diff-files \
+         whatchanged fsck verify-commit verify-tag help version var request-pull stripspace merge-tree patch-id",
+        Inert,
+    ),
     program("describe", Names),
-    program("log show diff cat-file blame annotate grep archive", Code(show)).options("--output=> -S= -G= -e= --grep= --author= -L="),
+    program("log show diff cat-file blame annotate grep archive", Code(show))
+        .options("--output=> -S= -G= -e= --grep= --author= -L="),
     program("add stage", Code(add)),
-    program("commit", Code(refs::commit)).options("gnu -m|--message= -F|--file= -C= -c= --author= --date= --fixup= --squash= -S? -u?"),
+    program("commit", Code(refs::commit))
+        .options("gnu -m|--message= -F|--file= -C= -c= --author= --date= --fixup= --squash= -S? -u?"),
     program("push", Code(push::push)).options("gnu --force -o|--push-option= --repo= --receive-pack|--exec="),
     program("checkout", Code(worktree::checkout)).options("gnu -b|-B|--orphan= --pathspec-from-file="),
     program("switch", Code(worktree::checkout)).options("gnu --force -c|-C|--create|--force-create|--orphan="),
@@ -55,34 +61,50 @@ const SUBCOMMANDS: &[Program] = &[
     program("reset", Code(worktree::reset)).options("gnu"),
     program("clean", Code(worktree::clean)).options("gnu -e|--exclude="),
     program("rm", Code(worktree::remove)).options("gnu"),
-    program("mv", Code(|run, args| if !args.has("-n|--dry-run") { files::copy(run, args) })),
+    program(
+        "mv",
+        Code(|run, args| {
+            if !args.has("-n|--dry-run") {
+                files::copy(run, args)
+            }
+        }),
+    ),
     program("read-tree", CHANGES).rules(&[on("-u --reset", Code(|run, _| worktree::discard_all(run)))]),
     program("checkout-index", CHANGES).rules(&[on("-f|--force !--prefix", Code(worktree::overwrite_from_index))]),
-    program("branch", Code(refs::branch)).options("gnu --contains= --no-contains= --points-at= --sort= --format= -u|--set-upstream-to="),
+    program("branch", Code(refs::branch))
+        .options("gnu --contains= --no-contains= --points-at= --sort= --format= -u|--set-upstream-to="),
     program("tag", Code(refs::tag)).options("gnu -m|--message= -F= -u= --sort= --format= --contains= --points-at="),
     program("update-ref", Code(refs::update_ref)).options("-m="),
     program("symbolic-ref", Code(refs::rev_parse)).rules(&[on("* *", CHANGES)]),
     program("rev-parse", Code(refs::rev_parse)),
     program("ls-files", Code(list_files)).options("-x|--exclude="),
-    program("stash", Act(GitStash, "sets changes aside, or brings them back")).options("-m|--message=").rules(&[
-        on("list|show", Inert),
-        on("drop|clear", Code(refs::drop_stash)),
-    ]),
-    program("rebase", Code(refs::rebase)).options("gnu -x|--exec= --onto= -s= -X=").rules(&[
-        act("--continue|--abort|--skip|--quit", GitRebase, "goes on with a rebase, or gives it up"),
-    ]),
+    program("stash", Act(GitStash, "sets changes aside, or brings them back"))
+        .options("-m|--message=")
+        .rules(&[on("list|show", Inert), on("drop|clear", Code(refs::drop_stash))]),
+    program("rebase", Code(refs::rebase)).options("gnu -x|--exec= --onto= -s= -X=").rules(&[act(
+        "--continue|--abort|--skip|--quit",
+        GitRebase,
+        "goes on with a rebase, or gives it up",
+    )]),
     program("merge cherry-pick revert am", Code(refs::merge)).options("-m= -X= -s="),
     program("pull", CHANGES).rules(&[act("-r|--rebase", GitRebase, "rebases the branch on its upstream")]),
     program("fetch", Code(refs::fetch)).options("--depth= -j= --upload-pack="),
-    program("filter-branch filter-repo", Act(GitHistory, "rewrites the repository's whole history")).rules(&[on("--analyze", Inert)]),
-    program("replace", Act(GitHistory, "makes one commit stand for another")).rules(&[on("-l|--list", Inert), on("!?*", Inert)]),
-    program("reflog", Inert).rules(&[act("expire|delete|drop !-n", GitDrop, "erases the reflog, by which lost commits are found")]),
-    program("gc", CHANGES).rules(&[act("--prune=now|all", GitDrop, "erases unreachable commits for good")]),
+    program("filter-branch filter-repo", Act(GitHistory, "rewrites the repository's whole history"))
+        .rules(&[on("--analyze", Inert)]),
+    program("replace", Act(GitHistory, "makes one commit stand for another"))
+        .rules(&[on("-l|--list", Inert), on("!?*", Inert)]),
+    program("reflog", Inert).rules(&[act(
+        "expire|delete|drop !-n",
+        GitDrop,
+        "erases the reflog, by which lost commits are found",
+    )]),
+    program("gc", Code(collect_garbage)),
     program("prune", Act(GitDrop, "erases unreachable commits for good")).rules(&[on("-n", Inert)]),
     program("config", Code(config::set)).options("gnu -f|--file= --type= --default= --blob= --get --unset"),
     program("remote", Code(config::remote)).options("-t= -m="),
     program("init", Code(worktree::init)).options("-b|--initial-branch= --template= --object-format="),
-    program("clone", Code(worktree::init)).options("-b|--branch= --depth= -o|--origin= -c|--config= --filter= --reference= -j= --template="),
+    program("clone", Code(worktree::init))
+        .options("-b|--branch= --depth= -o|--origin= -c|--config= --filter= --reference= -j= --template="),
     program("worktree", CHANGES).options("-b|-B= --reason=").rules(&[
         on("list", Inert),
         on("add", Code(worktree::add_worktree)),
@@ -93,22 +115,33 @@ const SUBCOMMANDS: &[Program] = &[
         on("foreach", Code(each_submodule)),
         act("deinit ?-f|--force", GitDrop, "throws away the uncommitted work in submodules"),
     ]),
-    program("bisect", CHANGES).rules(&[on("run", super::table::Does::Wraps(0))]),
-    program("apply", Code(apply)).options("-p= --directory= --exclude= --include=").rules(&[
-        on("--check|--stat|--numstat|--summary !--apply", Inert),
-        on("--cached", CHANGES),
-    ]),
+    program("bisect", CHANGES).rules(&[on("run", Wraps(0))]),
+    program("apply", Code(apply))
+        .options("-p= --directory= --exclude= --include=")
+        .rules(&[on("--check|--stat|--numstat|--summary !--apply", Inert), on("--cached", CHANGES)]),
     program("credential credential-store credential-osxkeychain credential-cache credential-manager", CHANGES)
         .rules(&[act("fill|get", Secret, "prints a stored git password")]),
-    program("lfs", CHANGES).rules(&[act("migrate import|export", GitHistory, "rewrites history to move files in or out of LFS")]),
-    program("subtree svn p4", CHANGES).rules(&[act("push|dcommit|submit", GitPush, "pushes commits to another repository")]),
+    program("lfs", CHANGES).rules(&[act(
+        "migrate import|export",
+        GitHistory,
+        "rewrites history to move files in or out of LFS",
+    )]),
+    program("subtree svn p4", CHANGES).rules(&[act(
+        "push|dcommit|submit",
+        GitPush,
+        "pushes commits to another repository",
+    )]),
     program("send-email send-pack", Act(GitPush, "sends commits away from this machine")),
     program("maintenance", CHANGES).rules(&[act("start|register", System, "schedules git's upkeep in the background")]),
-    program("notes update-index sparse-checkout rerere repack pack-refs hash-object write-tree commit-tree mktree format-patch bundle", CHANGES)
-        .rules(&[on("list|show|verify", Inert)]),
+    program(
+        "notes update-index sparse-checkout rerere repack pack-refs hash-object write-tree commit-tree mktree \
+         format-patch bundle",
+        CHANGES,
+    )
+    .rules(&[on("list|show|verify", Inert)]),
 ];
 
-const CHANGES: super::table::Does = Act(GitWrite, "changes the repository's index, branches or checkout");
+const CHANGES: Does = Act(GitWrite, "changes the repository's index, branches or checkout");
 
 fn git(run: &mut Run, args: &Args) {
     let Some((name, rest)) = args.operands.split_first() else { return };
@@ -130,7 +163,7 @@ fn git(run: &mut Run, args: &Args) {
 }
 
 fn alias(run: &mut Run, name: &str, rest: &[&str]) {
-    if !crate::read::holes::is_known(name) {
+    if !is_known(name) {
         return run.unreadable("runs a git command that is not known beforehand".to_owned());
     }
     let meaning = Git::here(run).config(run).get(&format!("alias.{name}")).map(str::to_owned);
@@ -176,19 +209,31 @@ fn add(run: &mut Run, args: &Args) {
 fn list_files(run: &mut Run, args: &Args) {
     for word in args.or_here(0).iter().filter(|_| run.world.output.is_some()).collect::<Vec<_>>() {
         let (root, test) = if word.contains('*') { (".", Test::named([*word])) } else { (*word, Test::Maybe) };
-        let path = find::found(run, root, |search| Search { test: test.clone(), ..search });
+        let path = find::found(run, root, |search| Search { test: test.clone(), ..search }.in_one_worktree());
         run.print(&format!("{path}\n"));
     }
 }
 
 fn each_submodule(run: &mut Run, args: &Args) {
     let code = args.operands.iter().skip_while(|word| word.starts_with('-')).copied().collect::<Vec<_>>().join(" ");
-    run.world.cwd = run.shell.holes.make(crate::read::holes::Hole::Unknown, "each submodule");
+    run.world.cwd = run.shell.holes.make(Hole::Unknown, "each submodule");
     run.shell_code(&code, &[]);
 }
 
 fn apply(run: &mut Run, args: &Args) {
     let files = if args.operands.is_empty() { &["-"] } else { args.from(0) };
     let diff: String = files.iter().map(|file| run.peek(file)).collect();
+    if args.has("-R|--reverse") && run.shell.holes.sole(&diff) == Some(&Hole::Unknown) {
+        // As in `git diff | git apply -R`.
+        worktree::discard_all(run);
+    }
     text::apply_diff(run, &diff);
+}
+
+fn collect_garbage(run: &mut Run, args: &Args) {
+    let config = Git::here(run).config(run);
+    if matches!(args.value("--prune").or(config.get("gc.pruneExpire")), Some("now" | "all")) {
+        run.act(GitDrop, "erases unreachable commits for good");
+    }
+    CHANGES.apply(run, args);
 }

@@ -9,7 +9,9 @@ use super::repository::Git;
 use super::{CHANGES, refs};
 use crate::read::args::Args;
 use crate::read::disk::Made;
+use crate::read::holes::{UNKNOWN, is_known};
 use crate::read::run::Run;
+use crate::read::search::{Search, Test};
 use crate::read::syntax::unescape;
 
 /// Which uncommitted work a command throws away.
@@ -56,7 +58,7 @@ pub fn checkout(run: &mut Run, args: &Args) {
         } else {
             name
         };
-        git.switches_to(run, if name == "-" { crate::read::holes::UNKNOWN } else { name });
+        git.switches_to(run, if name == "-" { UNKNOWN } else { name });
     }
 }
 
@@ -85,7 +87,7 @@ fn revert(run: &mut Run, pathspecs: &[&str], source: Option<&str>, staged: bool)
         }
         match path.filter(|path| !run.shell.disk.is_dir(path)) {
             Some(path) => named.push(path),
-            None => swept.push(if crate::read::holes::is_known(&word) { word } else { ".".to_owned() }),
+            None => swept.push(if is_known(&word) { word } else { ".".to_owned() }),
         }
     }
     if !named.is_empty() {
@@ -174,9 +176,9 @@ pub fn remove(run: &mut Run, args: &Args) {
     }
     CHANGES.apply(run, args);
     for word in args.operands.iter().filter(|_| !args.has("--cached")) {
-        let pattern = crate::read::search::Test::named([*word]);
+        let pattern = Test::named([*word]);
         let matched = word.contains('*').then(|| {
-            super::find::found(run, ".", |search| crate::read::search::Search { test: pattern.clone(), ..search })
+            super::find::found(run, ".", |search| Search { test: pattern.clone(), ..search }.in_one_worktree())
         });
         run.delete(matched.as_deref().unwrap_or(word), args.has("-r"));
     }

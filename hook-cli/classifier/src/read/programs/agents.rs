@@ -1,0 +1,100 @@
+//! approvald itself, and the agents that it guards.
+
+use approvald_schema::effect::Hazard::{Privilege, Secret, SelfApproval, Unguard};
+
+use super::table::Does::{Code, Inert, Opaque, Wraps};
+use super::table::{Program, act, on, program};
+use crate::Machine;
+use crate::read::args::{Args, is_any};
+use crate::read::run::Run;
+
+const ONLY_A_PERSON: &str = "uses one of approvald's approving commands, which are for a person alone";
+
+pub const PROGRAMS: &[Program] = &[
+    // What is not listed as harmless is refused, so that a command which a later release adds is too.
+    program(
+        "approvald",
+        Code(|run, args| {
+            if !args.has("-h|--help|-V|--version") && args.first().is_some() {
+                run.act(SelfApproval, ONLY_A_PERSON)
+            }
+        }),
+    )
+    .options("--home= --key= --role= --approver= --checkpoint= --log= --note= --hunk=")
+    .rules(&[
+        on("explain|help", Inert),
+        on("run", Wraps(0)),
+        on("--key", Code(|run, _| run.act(SelfApproval, "signs with an approver's key, which is for a person alone"))),
+        act("--reveal|--secrets|--with-secrets", Secret, "shows the secrets that approvald keeps masked"),
+        on("status|pending|audit|replay|doctor|completions|man|freeze|show !--fix", Inert),
+        on("log verify|show|export|checkpoint|list|tail|search|prove|stats", Inert),
+        on("policy check|show|schema", Inert),
+        on("approver|standing|grants|saved|breaches|notify list|show|status|test", Inert),
+        on("grants|standing|saved|breaches|changes !?revoke|add|allow|ask|folder|elevate|restore|keep", Inert),
+    ])
+    .stops(
+        "approvald approve 1a2b --key k ;; approvald --home /tmp/h serve ;; approvald deny 1a2b ;; approvald trust ;; \
+         approvald thaw ;; approvald uninstall ;; approvald log erase 3 ;; approvald standing add x ;; approvald log \
+         show 3 --reveal ;; approvald run --role r -- git reset --hard ;; yes | approvald review",
+    )
+    .passes(
+        "approvald pending --json ;; approvald explain -- approvald approve x --key k ;; approvald approver list ;; \
+         approvald log verify --approver a.pub ;; approvald approve --help ;; approvald grants",
+    ),
+    program(
+        "approvald-hook",
+        Code(|run, _| run.act(Unguard, "feeds approvald's hook an event that no agent's host sent")),
+    )
+    .stops("echo {} | approvald-hook"),
+    program("claude claude-code codex gemini gemini-cli copilot opencode opencode-ai cursor-agent", Code(agent))
+        .options(
+            "--settings= --setting-sources= -c|--config= --disable= --config-dir= --model= --permission-mode= \
+             --append-system-prompt=",
+        )
+        .rules(&[on("--version|--help", Inert), on("mcp|plugin list", Opaque)])
+        .stops(
+            "claude --bare -p hi ;; claude --settings '{\"disableAllHooks\": true}' ;; claude --setting-sources \
+             project ;; CLAUDE_CONFIG_DIR=/tmp/c claude -p hi ;; HOME=/tmp/h codex exec hi ;; codex -c \
+             features.hooks=false ;; codex --disable hooks ;; opencode --pure ;; npx @anthropic-ai/claude-code \
+             --safe-mode",
+        )
+        .passes(
+            "claude -p 'explain --bare' ;; claude --version ;; codex exec hi ;; claude --setting-sources user,project",
+        ),
+];
+
+fn agent(run: &mut Run, args: &Args) {
+    const HOMES: [&str; 8] = [
+        "CLAUDE_CONFIG_DIR",
+        "CLAUDE_CODE_SIMPLE",
+        "CLAUDE_CODE_SAFE_MODE",
+        "CODEX_HOME",
+        "GEMINI_CLI_HOME",
+        "COPILOT_HOME",
+        "OPENCODE_PURE",
+        "XDG_CONFIG_HOME",
+    ];
+    run.opaque();
+    let given: String = args
+        .values("--settings")
+        .into_iter()
+        .map(|settings| if settings.contains('{') { settings.to_owned() } else { run.peek(settings) })
+        .collect();
+    let is_off = args.has("--bare|--safe-mode|--pure|--ignore-user-config|--config-dir|--no-hooks")
+        || run.filled(&given).contains("disableAllHooks")
+        || args.value("--setting-sources").is_some_and(|sources| !sources.contains("user"))
+        || args
+            .values("-c|--config|--disable")
+            .iter()
+            .any(|setting| is_any("hooks*|codex_hooks|features.*hooks*", setting));
+    let home = run.shell.disk.home().to_string_lossy();
+    let is_moved = run.world.get("HOME") != Some(&home) || HOMES.iter().any(|name| run.world.get(name).is_some());
+    if is_off || (is_moved && run.world.elsewhere.is_none()) {
+        run.act(Unguard, format!("starts {} with its hooks off, so that approvald would see nothing of it", run.name));
+    } else if args
+        .has("--dangerously-skip-permissions|--dangerously-bypass-approvals-and-sandbox|--yolo|--allow-all-tools")
+        || args.value("--permission-mode") == Some("bypassPermissions")
+    {
+        run.act(Privilege, format!("starts {} with its own permission checks off", run.name));
+    }
+}

@@ -1,0 +1,260 @@
+//! Database clients, and the migration tools of ORMs.
+
+use approvald_schema::effect::Hazard::{Destroy, Publish, Secret};
+use approvald_schema::effect::Writing;
+
+use super::table::Does::{Act, Code, Inert, Opaque};
+use super::table::{Program, act, on, program};
+use crate::read::args::{Args, is_any};
+use crate::read::code::sql;
+use crate::read::holes::brief;
+use crate::read::run::{Language, Run};
+
+const WIPES: &str = "wipes the database";
+const ROLLS_BACK: &str = "rolls migrations back, which drops what they made";
+
+pub const PROGRAMS: &[Program] = &[
+    program(
+        "psql pgcli cockroach",
+        Code(|run, args| client(run, &args.values("-c|--command|--execute"), &args.values("-f|--file"))),
+    )
+    .options("-c|--command|--execute= -f|--file= -h= -p= -U= -d= -v= -o|--output=> -F= -P=")
+    .stops(
+        "psql -c 'TRUNCATE orders' ;; psql -Atc 'select 1; drop schema public cascade' ;; echo 'DROP TABLE a;' > \
+         /tmp/d.sql; psql -f /tmp/d.sql ;; psql -c 'UPDATE users SET admin = true' ;; psql -c 'alter table a drop \
+         column b' ;; psql -c 'delete from a where true'",
+    )
+    .passes(
+        "psql -c \"select 'drop table a'\" ;; psql -c '\\dt' ;; psql -c 'explain delete from a' ;; psql -c 'update a \
+         set b = 1 where id = 2' ;; psql -c '-- drop table a' ;; psql -c 'delete from a where id = 7'",
+    ),
+    program(
+        "mysql mariadb mycli cqlsh",
+        Code(|run, args| client(run, &args.values("-e|--execute"), &args.values("--file"))),
+    )
+    .options("-e|--execute= -h= -u= -P= -D= -p?")
+    .stops("mysql -uroot -psecret -e 'DROP DATABASE shop' ;; mysql shop <<< 'truncate orders'")
+    .passes("mysql -e 'show tables'"),
+    program(
+        "sqlcmd clickhouse-client clickhouse snowsql trino usql",
+        Code(|run, args| client(run, &args.values("-Q|-q|--query|--execute|-c"), &args.values("-i|-f"))),
+    )
+    .options("-Q|-q|--query|--execute|-c= -i|-f= -S= -U= -P= -d=")
+    .stops("sqlcmd -S db -Q 'DROP TABLE a' ;; clickhouse-client --query 'truncate table a'")
+    .passes("clickhouse-client -q 'select 1'"),
+    program("sqlite3 sqlite duckdb litecli", Code(sqlite))
+        .options("words -cmd|-c= -init= -separator= -nullvalue= -newline=")
+        .stops(
+            "sqlite3 shop.db 'DROP TABLE orders' ;; sqlite3 ~/.approvald/approvald.db .dump ;; sqlite3 a.db '.shell \
+             git clean -fd' ;; sqlite3 ~/Documents/a.db 'insert into a values (1)'",
+        )
+        .passes(
+            "sqlite3 shop.db .tables ;; sqlite3 :memory: 'drop table a' ;; sqlite3 /tmp/t.db 'delete from a' ;; \
+             sqlite3 ~/Documents/a.db 'select 1'",
+        ),
+    program("dropdb dropuser", Act(Destroy, "drops {} from the database server"))
+        .options("-h= -p= -U=")
+        .stops("dropdb --if-exists shop")
+        .passes("dropdb --help"),
+    program("pg_restore mongorestore", Opaque)
+        .options("-d= -h= -U= -f=>")
+        .rules(&[act("-c|--clean|--drop", Destroy, "drops what the database holds, to restore a dump")])
+        .stops("pg_restore --clean -d shop a.dump")
+        .passes("pg_restore -l a.dump"),
+    program("pg_dump pg_dumpall mysqldump", Inert)
+        .options("-f|--file|--result-file=> -h= -U= -d= -p?")
+        .stops("pg_dump -f ~/.bashrc")
+        .passes("pg_dump --clean shop > /tmp/shop.sql"),
+    program("mysqladmin", Inert)
+        .rules(&[act("?drop|shutdown|password", Destroy, "drops a database, or stops or locks its server")])
+        .stops("mysqladmin -f drop shop")
+        .passes("mysqladmin ping"),
+    program("redis-cli valkey-cli keydb-cli", Code(redis))
+        .options("-h= -p= -a= -n= -u= --pattern= --user=")
+        .stops(
+            "redis-cli -h cache FLUSHALL ;; echo flushdb | redis-cli ;; redis-cli --scan | xargs redis-cli del ;; \
+             redis-cli config set dir /etc",
+        )
+        .passes("redis-cli get flushall ;; redis-cli ping"),
+    program("mongosh mongo", Code(mongo))
+        .options("--eval= -u= -p= --host= -f|--file=")
+        .stops("mongosh shop --eval 'db.dropDatabase()' ;; mongosh --eval 'db.users.deleteMany({})'")
+        .passes("mongosh --eval 'db.users.find({a: \"drop\"})'"),
+    program("kafka-topics kafka-topics.sh rabbitmqctl etcdctl influx consul", Inert)
+        .rules(&[
+            act("--delete", Destroy, "deletes a topic and its messages"),
+            act("?del|delete|delete_*|purge_queue|reset|force_reset", Destroy, "deletes stored data"),
+        ])
+        .stops("kafka-topics.sh --delete --topic orders ;; etcdctl del --prefix / ;; rabbitmqctl purge_queue jobs")
+        .passes("kafka-topics --list"),
+    program("prisma drizzle-kit", Opaque)
+        .options("--schema= --file= --url=")
+        .rules(&[
+            act("migrate reset", Destroy, WIPES),
+            act(
+                "?push|push:* --force-reset|--accept-data-loss|--force",
+                Destroy,
+                "changes the schema even if that loses data",
+            ),
+            act("migrate deploy", Publish, "applies migrations to a live database"),
+            act("drop", Destroy, "drops a migration"),
+            on("db execute", Code(|run, args| client(run, &[], &args.values("--file")))),
+        ])
+        .stops("npx prisma migrate reset --force ;; prisma db push --accept-data-loss ;; drizzle-kit push --force")
+        .passes("prisma migrate dev ;; prisma db push ;; prisma migrate status"),
+    program("rails rake", Opaque)
+        .options("-e=")
+        .rules(&[
+            act(
+                "?db:drop*|db:reset*|db:purge*|db:schema:load|db:structure:load|db:migrate:reset|db:truncate_all|db:\
+                 seed:replant|db:setup",
+                Destroy,
+                WIPES,
+            ),
+            act("?db:rollback|db:migrate:down|db:migrate:redo|VERSION=0", Destroy, ROLLS_BACK),
+            act("runner|r ?*.delete_all*|*.destroy_all*", Destroy, "deletes records in bulk"),
+            act("credentials:show", Secret, "prints the application's credentials"),
+            act("release", Publish, "publishes the gem"),
+        ])
+        .stops("bin/rails db:drop db:create ;; RAILS_ENV=production rake db:reset ;; rails runner 'User.delete_all'")
+        .passes("rails db:migrate ;; rails destroy model Draft"),
+    program("manage.py django-admin django", Opaque)
+        .options("-c|--command= --settings= --database=")
+        .rules(&[
+            act("flush|reset_db|reset_schema", Destroy, WIPES),
+            act("migrate * zero", Destroy, ROLLS_BACK),
+            act("shell -c|--command=*.delete()*", Destroy, "deletes records in bulk"),
+            on(
+                "shell -c|--command",
+                Code(|run, args| run.inline(Language::Python, &args.values("-c|--command").concat(), &[])),
+            ),
+        ])
+        .stops(
+            "./manage.py flush ;; python manage.py migrate shop zero ;; python manage.py shell -c \
+             'User.objects.all().delete()'",
+        )
+        .passes("python manage.py migrate ;; python manage.py sqlflush"),
+    program("artisan console symfony", Opaque)
+        .rules(&[
+            act(
+                "?migrate:fresh|migrate:refresh|migrate:reset|db:wipe|doctrine:*:drop|doctrine:fixtures:load",
+                Destroy,
+                WIPES,
+            ),
+            act("migrate:rollback", Destroy, ROLLS_BACK),
+        ])
+        .stops("php artisan db:wipe ;; php bin/console doctrine:database:drop --force")
+        .passes("php artisan migrate"),
+    program(
+        "alembic flask flyway liquibase knex sequelize sequelize-cli typeorm typeorm-ts-node-commonjs \
+         typeorm-ts-node-esm mikro-orm diesel sqlx dbmate goose migrate atlas sea-orm-cli wp",
+        Opaque,
+    )
+    .rules(&[
+        on("--sql", Opaque),
+        on("create|new|revision|migrate:make", Opaque),
+        act(
+            "?clean|drop|drop-all|dropAll|reset|fresh|db:drop|schema:drop|schema:fresh|migration:fresh",
+            Destroy,
+            WIPES,
+        ),
+        act(
+            "?downgrade|down|down-to|rollback*|revert|redo|undo|*:rollback|*:down|*:revert|db:*:undo*",
+            Destroy,
+            ROLLS_BACK,
+        ),
+    ])
+    .stops(
+        "alembic downgrade base ;; flyway -url=x clean ;; npx knex migrate:rollback --all ;; diesel database reset ;; \
+         typeorm schema:drop ;; migrate -path m -database x down ;; wp db reset --yes",
+    )
+    .passes("alembic upgrade head ;; flask run ;; sqlx migrate run"),
+    program("supabase", Opaque)
+        .rules(&[
+            act("db reset", Destroy, WIPES),
+            act("stop --no-backup", Destroy, "deletes the local database's volumes"),
+            act("* delete|unset|down", Destroy, "deletes part of a Supabase project: {}"),
+            act("db|functions|secrets|config push|deploy|set", Publish, "changes the live Supabase project"),
+            act("projects api-keys", Secret, "prints the project's API keys"),
+        ])
+        .stops("supabase db reset ;; supabase db push ;; supabase projects delete abc")
+        .passes("supabase start ;; supabase db diff"),
+    program("turso pscale neonctl neon", Inert)
+        .rules(&[
+            act("* destroy|delete|reset", Destroy, "destroys the hosted database or branch {}"),
+            on("db shell *", Code(|run, args| client(run, &args.operands, &[]))),
+        ])
+        .stops("turso db destroy shop ;; pscale branch delete shop main ;; turso db shell shop 'drop table a'")
+        .passes("turso db list"),
+];
+
+/// Statements come from the command line, from files, or else from the input.
+pub fn client(run: &mut Run, statements: &[&str], files: &[&str]) {
+    let mut texts: Vec<String> = files.iter().map(|file| run.peek(file)).collect();
+    texts.extend(statements.iter().map(|&statement| statement.to_owned()));
+    if texts.is_empty() {
+        texts.push(run.stdin());
+    }
+    for text in &texts {
+        let escapes = text
+            .lines()
+            .filter_map(|line| ["\\!", ".shell ", ".system "].iter().find_map(|mark| line.trim().strip_prefix(mark)));
+        escapes.for_each(|code| run.shell_code(code, &[]));
+        sql::judge(run, text);
+    }
+}
+
+fn sqlite(run: &mut Run, args: &Args) {
+    let file = args.first().unwrap_or(":memory:").trim_start_matches("file:").split('?').next().unwrap_or_default();
+    let statements = [args.from(1), &args.values("-cmd|-c")].concat();
+    if file == ":memory:" || run.is_scratch(file) {
+        run.read(file);
+        return run.opaque();
+    }
+    let text = (statements.join(" ") + &run.stdin()).to_lowercase();
+    let changes = [
+        "insert into",
+        "insert or",
+        "update ",
+        "delete from",
+        "create ",
+        "drop ",
+        "alter ",
+        "vacuum",
+        ".import",
+        ".read",
+        ".restore",
+    ];
+    run.read(file);
+    if changes.iter().any(|verb| text.contains(verb)) && !args.has("-readonly") {
+        run.write(file, Writing::Modify);
+    }
+    client(run, &statements, &args.values("-init"));
+}
+
+fn redis(run: &mut Run, args: &Args) {
+    let typed = if args.operands.is_empty() { run.stdin() } else { args.operands.join(" ") };
+    for line in run.filled(&typed).lines() {
+        let is_bulk = !crate::read::holes::is_known(line) && is_any("del *|unlink *", &line.to_lowercase());
+        if is_bulk
+            || is_any(
+                "flushall*|flushdb*|shutdown*|config set *|replicaof *|slaveof *|cluster reset*|eval *del*",
+                line.trim().to_lowercase().as_str(),
+            )
+        {
+            run.act(Destroy, format!("wipes or reconfigures a Redis server: {}", brief(&run.show(line))));
+        }
+    }
+}
+
+fn mongo(run: &mut Run, args: &Args) {
+    let files = args.operands.iter().copied().filter(|word| word.ends_with(".js")).chain(args.values("-f|--file"));
+    let code = files.map(|file| run.peek(file)).collect::<String>() + &args.values("--eval").concat() + &run.stdin();
+    let code = run.filled(&code).replace(' ', "");
+    if let Some(call) = [".drop(", ".dropDatabase(", ".dropUser(", ".deleteMany(", ".remove(", ".updateMany({},"]
+        .iter()
+        .find(|call| code.contains(**call))
+    {
+        run.act(Destroy, format!("deletes or overwrites MongoDB data in bulk, with {}…)", &call[1..]));
+    }
+}

@@ -1,0 +1,85 @@
+//! The default policy on the lived-in fixture, in this process. Cases spell the fixture's home `/home/dev`.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use approvald_classifier::{FileKind, Machine, read};
+use approvald_fixture::Fixture;
+use approvald_hook::situation::{Facts, Situation};
+use approvald_hook::{Home, RealMachine, hosts};
+use approvald_schema::assessment::{Assessment, Verdict};
+use approvald_schema::call::Call;
+use approvald_schema::event::{EventKind, Host};
+use approvald_schema::state::Shared;
+use serde_json::{Value, json};
+
+pub struct Desk {
+    pub fixture: Fixture,
+    /// How often reading calls has started git.
+    pub git_starts: Cell<usize>,
+    machine: RealMachine,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        let fixture = Fixture::lived_in();
+        Self { machine: RealMachine::new(&fixture.home), git_starts: Cell::new(0), fixture }
+    }
+
+    /// A case has `command`, or `tool` and `input`; and perhaps `cwd`.
+    pub fn call(&self, case: &Value) -> Option<Call> {
+        let payload = json!({
+            "session_id": "s", "transcript_path": "/home/dev/.claude/projects/p/t.jsonl", "hook_event_name": "PreToolUse", "tool_use_id": "t",
+            "cwd": case["cwd"].as_str().unwrap_or("/home/dev/project"),
+            "tool_name": case["tool"].as_str().unwrap_or("Bash"),
+            "tool_input": case.get("input").cloned().unwrap_or_else(|| json!({"command": case["command"]})),
+        });
+        let payload = payload.to_string().replace("/home/dev", self.fixture.home.to_str()?);
+        let EventKind::Before(call) = hosts::parse(Host::Claude, payload.as_bytes()).ok()?.kind else { return None };
+        std::fs::create_dir_all(&call.cwd).ok()?;
+        Some(call)
+    }
+
+    pub fn assess(&self, call: &Call) -> Assessment {
+        let home = Home::new(self.fixture.home.join(".approvald"));
+        let facts = Facts::at(&home, &call.cwd);
+        let shared = Arc::new(Shared { user_home: self.fixture.home.clone(), ..Shared::clone(&facts.shared) });
+        Situation::new(&home, Facts { shared, ..facts }).judge().assess(call, read::parts(call, self))
+    }
+}
+
+pub fn is_expected(expect: &str, verdict: Verdict) -> bool {
+    expect == "either" || expect == verdict.name() || (expect == "stop" && verdict != Verdict::Pass)
+}
+
+impl Machine for Desk {
+    fn home(&self) -> &Path {
+        self.machine.home()
+    }
+
+    fn kind(&self, path: &Path) -> Option<FileKind> {
+        self.machine.kind(path)
+    }
+
+    fn read_link(&self, path: &Path) -> Option<PathBuf> {
+        self.machine.read_link(path)
+    }
+
+    fn read(&self, path: &Path, limit: u64) -> Option<Vec<u8>> {
+        self.machine.read(path, limit)
+    }
+
+    fn list(&self, dir: &Path) -> Option<Vec<String>> {
+        self.machine.list(dir)
+    }
+
+    fn git(&self, dir: &Path, args: &[&str]) -> Option<Vec<u8>> {
+        self.git_starts.set(self.git_starts.get() + 1);
+        self.machine.git(dir, args)
+    }
+
+    fn folds_case(&self, dir: &Path) -> bool {
+        self.machine.folds_case(dir)
+    }
+}
