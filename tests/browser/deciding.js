@@ -107,7 +107,8 @@ export async function a_breach_is_kept_and_an_unexplained_change_is_restored(mac
 
 export async function the_page_signs_only_what_it_asked_for(machine) {
   await machine.start(PARKS);
-  const page = await machine.paired();
+  // Requests that pass through a service worker cannot be rewritten.
+  const page = await machine.paired({ ...DESKTOP, serviceWorkers: "block" });
   await machine.bash("npm publish");
   await page.route("**/api/draft", (route) => {
     const { decisions } = route.request().postDataJSON();

@@ -14,8 +14,8 @@ export async function a_paired_passkey_releases_the_waiting_hook(machine) {
   const sent = [];
   page.on("request", (request) => sent.push(request.url().split("#")[0], request.postData()));
   await page.goto(pair.link.replace("localhost", "127.0.0.1"));
-  await page.getByLabel("Name in the log").fill("Kitchen tablet");
-  await press(page, "Create a passkey");
+  await page.getByLabel("Name in the log").clear();
+  await page.keyboard.type("Kitchen tablet\n");
   await sees(page, "Nothing waits for you");
   assert.equal(await pair.ended, 0);
   assert.match(pair.said, /Paired Kitchen tablet/);
@@ -44,27 +44,6 @@ export async function a_paired_passkey_releases_the_waiting_hook(machine) {
   await sees(page, "This device is not paired");
   await press(page, "Sign in with a passkey");
   await sees(page, "Kitchen tablet");
-}
-
-export async function a_key_swapped_on_the_way_is_not_enrolled(machine) {
-  await machine.start();
-  const [page, other] = [await machine.device(), await machine.device()];
-  const [pair, decoy] = [await machine.invite(), await machine.invite()];
-  await other.route("**/api/pair", (route) => route.abort());
-  await other.goto(decoy.link);
-  const [offer] = await Promise.all([other.waitForRequest("**/api/pair"), press(other, "Create a passkey")]);
-  await page.route("**/api/pair", (route) => {
-    const body = route.request().postDataJSON();
-    body.applicant = { ...offer.postDataJSON().applicant, mac: body.applicant.mac };
-    return route.continue({ postData: body });
-  });
-  await page.goto(pair.link);
-  await press(page, "Create a passkey");
-  assert.equal(await pair.ended, 1);
-  assert.match(pair.said, /did not come from this link/);
-  await sees(page, "did not enrol this device");
-  assert.equal(JSON.parse(machine.run("status", "--json")).approvers, 1);
-  assert.deepEqual(await page.context().cookies(), []);
 }
 
 export async function a_revoked_device_is_shut_out_at_once(machine) {

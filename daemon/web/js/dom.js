@@ -109,7 +109,7 @@ export function sheet(title, content, choices) {
   const cancel = button("", choices.length ? "Cancel" : "Close", () => dialog.close());
   const row = h("div", choices.length > 1 ? "choices stacked" : "choices", choices.length > 1 ? [...buttons, cancel] : [cancel, ...buttons]);
   fill(dialog, h("div", "sheet", h("h2", "", title), content, problem, row));
-  dialog.onclick = (event) => event.target === dialog && dialog.close();
+  dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
   dialog.onkeydown = (event) => {
     if (event.key === "Enter" && event.target instanceof HTMLInputElement && event.target.type === "text") {
       event.preventDefault();

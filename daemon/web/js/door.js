@@ -94,7 +94,7 @@ export async function pair(secret, enter) {
     door("Waiting for the terminal", h("p", "", "If it asks, check that it shows this code."), h("p", "pairing-code", code));
     await post("pair", { token, applicant }).then(enter, failed);
   });
-  name.onkeydown = (event) => event.key === "Enter" && create.click();
+  name.addEventListener("keydown", (event) => event.key === "Enter" && create.click());
   door(
     "Pair this device",
     h("p", "", "Its passkey will sign each change that you approve. The daemon never holds that key."),

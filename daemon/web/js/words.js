@@ -28,7 +28,7 @@ export function counted(count, noun) {
 
 /** @param {string} text */
 export function sentence(text) {
-  return text.replace(/^[a-z]+(?= |$)/, (word) => word.charAt(0).toUpperCase() + word.slice(1));
+  return text.replace(/^[a-z-]+(?=[ :]|$)/, (word) => word.charAt(0).toUpperCase() + word.slice(1));
 }
 
 /** @param {string} text */

@@ -18,7 +18,6 @@ macro_rules! scenarios {
 scenarios! {
     "pairing":
         a_paired_passkey_releases_the_waiting_hook,
-        a_key_swapped_on_the_way_is_not_enrolled,
         a_revoked_device_is_shut_out_at_once,
         the_inbox_works_behind_an_https_proxy_and_reconnects;
     "deciding":

@@ -32,11 +32,11 @@ fn a_link_enrols_one_device_under_the_approvers_signature() {
 }
 
 #[test]
-fn the_token_that_the_daemon_sees_enrols_nobody() {
+fn a_key_swapped_on_the_way_is_not_enrolled() {
     let sandbox = Sandbox::start();
     let (phone, link) = (Phone::stranger(&sandbox), Link::new(&sandbox, &[]));
-    let mut application = phone.application(&link, "Phone");
-    application["applicant"]["mac"] = json!(BASE64_STANDARD.encode(link.token().0));
+    let mut application = Phone::stranger(&sandbox).application(&link, "Phone");
+    application["applicant"]["mac"] = phone.application(&link, "Phone")["applicant"]["mac"].clone();
     let reply = phone.post("pair", application);
     reply.is(403, "did not enrol");
     assert_eq!(reply.header("set-cookie"), None);
