@@ -26,8 +26,7 @@ pub fn main() -> ExitCode {
         Invocation::Print(text) => Output { stdout: text, ..Output::default() },
         Invocation::Run(args) => {
             let mut occasion = Occasion::new(args.host, args.host, args.event.as_deref());
-            let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(&args, started, &mut occasion)));
-            let outcome = outcome.unwrap_or_else(|_| occasion.failure(denial::failed(&"the hook crashed")));
+            let outcome = unless_it_crashes(&mut occasion, |occasion| run(&args, started, occasion));
             match (&args.mistake, occasion.event.stage) {
                 // The host may be another than the arguments say, so use the block that all of them know.
                 (Some(mistake), Stage::Before) => Output::blocking(&denial::failed(mistake)),
@@ -36,6 +35,11 @@ pub fn main() -> ExitCode {
         }
     };
     last_words::say(&output).into()
+}
+
+fn unless_it_crashes(occasion: &mut Occasion, work: impl FnOnce(&mut Occasion) -> Outcome) -> Outcome {
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(occasion)));
+    outcome.unwrap_or_else(|_| occasion.failure(denial::failed(&"the hook crashed")))
 }
 
 /// `occasion` is corrected as soon as the event tells better, so that even a crash is answered in the right form.
@@ -77,4 +81,23 @@ fn read_payload(event: Option<&str>) -> Result<Vec<u8>, BadEvent> {
         hosts::name_event(&mut payload, name);
     }
     Ok(payload)
+}
+
+#[cfg(test)]
+mod tests {
+    use approvald_schema::event::Host;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_blocks_a_call_and_nothing_else() {
+        let crash_at = |event| {
+            unless_it_crashes(&mut Occasion::new(Host::Claude, Host::Claude, None), |occasion| {
+                *occasion = Occasion::new(Host::Claude, Host::Claude, Some(event));
+                panic!("a bug")
+            })
+        };
+        assert_eq!(crash_at("PreToolUse"), Outcome::Deny(denial::failed(&"the hook crashed")));
+        assert_eq!(["Stop", "PermissionRequest"].map(crash_at), [Outcome::Pass(None), Outcome::Pass(None)]);
+    }
 }

@@ -30,7 +30,7 @@ fn one_of_two_hunks_is_approved_and_redoing_it_passes_once() {
     agent.begin(Claude.edit(&rig.project.join(CI), CI_YML, &renamed.replace("cargo test", "true")));
     rig.request();
     let shown = rig.review("h\ny\nn\nq\n");
-    ["-name: ci", "+name: checks", "+      - run: true"].iter().for_each(|line| says(&shown, line));
+    ["- name: ci", "+ name: checks", "Hunk 2 of 2"].iter().for_each(|line| says(&shown, line));
 
     let heard = agent.result();
     ["partly approved", "1 of the 2 hunks", "+name: checks"].iter().for_each(|words| says(&heard, words));
@@ -122,6 +122,20 @@ fn with_the_daemon_down_ls_runs_and_the_edit_does_not() {
     let listed = agent.call(Claude.shell("ls"));
     says(&listed, "Cargo.toml");
     is_quiet(&listed);
+    says(&agent.call(edit_ci(&rig)), "daemon down");
+    agent.finish();
+    assert_eq!(rig.read(CI), CI_YML);
+}
+
+#[test]
+fn a_running_client_keeps_the_hook_when_its_settings_lose_it() {
+    let rig = rig(HOLD);
+    // The daemon would put the file back.
+    rig.kill_daemon();
+    let mut agent = rig.agent();
+    rig.write("../.claude/settings.json", "{}");
+    // The client takes about a second to notice, and gives no sign.
+    agent.call(Claude.shell("sleep 4"));
     says(&agent.call(edit_ci(&rig)), "daemon down");
     agent.finish();
     assert_eq!(rig.read(CI), CI_YML);

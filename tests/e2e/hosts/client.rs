@@ -88,7 +88,7 @@ impl Client {
                 });
                 (".config/opencode/opencode.json", settings.to_string())
             }
-            _ => (".claude/settings.json", "{}".to_owned()),
+            _ => (".claude.json", json!({"mcpServers": {"demo": {"command": "node", "args": [server]}}}).to_string()),
         };
         fixture.write(fixture.home.join(file), settings);
     }
@@ -127,7 +127,9 @@ impl Client {
     /// Arguments with which the client asks nothing of its own, so that only approvald can stop a call.
     pub fn unattended(self) -> &'static [&'static str] {
         match self {
-            Self::Claude => &["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write,Skill"],
+            Self::Claude => {
+                &["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write,Skill,mcp__demo"]
+            }
             Self::Codex => &["-s", "danger-full-access"],
             Self::Gemini => &["--approval-mode", "yolo"],
             _ => &[],

@@ -6,7 +6,7 @@ use super::agent::{is_quiet, says};
 use super::client::Client;
 use super::rig::Rig;
 use super::{HOLD, PARK, for_each_client};
-use crate::sandbox::CI;
+use crate::sandbox::{CI, HOOK};
 
 fn an_unanswered_edit_does_not_run_and_passes_once_approved(client: Client) {
     let fixture = Fixture::clean();
@@ -73,7 +73,18 @@ fn mcp_calls_are_judged_and_the_tree_is_checked_after_a_call(client: Client) {
     assert_eq!(rig.read(CI), CI_YML);
 }
 
+fn no_call_runs_once_the_hook_is_missing(client: Client) {
+    let rig = Rig::with_copies(client, Fixture::clean(), PARK);
+    let mut agent = rig.agent();
+    agent.call(client.shell("touch before"));
+    rig.kill_daemon();
+    std::fs::remove_file(rig.copy_of(HOOK)).unwrap();
+    agent.call(client.shell("touch after"));
+    assert!(rig.project.join("before").exists() && !rig.project.join("after").exists());
+}
+
+for_each_client!(no_call_runs_once_the_hook_is_missing: Claude, Codex, Gemini, Copilot, OpenCode);
 for_each_client!(an_unanswered_edit_does_not_run_and_passes_once_approved:
     Claude, Codex, Gemini, Copilot, CopilotPatching, OpenCode, OpenCodePatching);
 for_each_client!(a_held_call_is_denied_or_released_by_the_answer: Codex, Gemini, Copilot, OpenCode);
-for_each_client!(mcp_calls_are_judged_and_the_tree_is_checked_after_a_call: Codex, Gemini, Copilot, OpenCode);
+for_each_client!(mcp_calls_are_judged_and_the_tree_is_checked_after_a_call: Claude, Codex, Gemini, Copilot, OpenCode);

@@ -22,8 +22,7 @@ pub struct Rig {
     pub client: Client,
     sandbox: Sandbox,
     model: Model,
-    /// Holds the programs if they run as another user, who may not be able to reach this checkout.
-    lent: Option<PathBuf>,
+    user: Option<u32>,
 }
 
 impl std::ops::Deref for Rig {
@@ -40,18 +39,33 @@ impl Rig {
         Self::prepare(client, fixture, config).set_up()
     }
 
+    /// Installs from copies of the programs, which the test may then break.
+    pub fn with_copies(client: Client, fixture: Fixture, config: &str) -> Self {
+        let rig = Self::prepare(client, fixture, config);
+        rig.copy(&[Path::new(APPROVALD), Path::new(HOOK)]);
+        rig.set_up()
+    }
+
     /// Where the tests run as root, everything in this rig runs as `nobody`. Ask it things through [`Self::ask`].
     pub fn unprivileged(client: Client, fixture: Fixture, config: &str) -> Self {
         let mut rig = Self::prepare(client, fixture, config);
         if rustix::process::geteuid().is_root() {
-            let bin = rig.home.with_file_name("bin");
-            rig.sh(&format!("mkdir ../../tmp && chown -R {NOBODY}:{NOBODY} ../.. && mkdir ../../bin"));
-            for program in [Path::new(APPROVALD), Path::new(HOOK), &client.program()] {
-                rig.sh(&format!("ln '{0}' ../../bin || cp '{0}' ../../bin", program.display()));
-            }
-            rig.lent = Some(bin);
+            rig.sh(&format!("mkdir ../../tmp && chown -R {NOBODY}:{NOBODY} ../.."));
+            // That user may not be able to reach this checkout.
+            rig.copy(&[Path::new(APPROVALD), Path::new(HOOK), &client.program()]);
+            rig.user = Some(NOBODY);
         }
         rig.set_up()
+    }
+
+    pub fn copy_of(&self, program: impl AsRef<Path>) -> PathBuf {
+        self.home.with_file_name("bin").join(program.as_ref().file_name().unwrap())
+    }
+
+    fn copy(&self, programs: &[&Path]) {
+        for program in programs {
+            self.sh(&format!("mkdir -p ../../bin; ln '{0}' ../../bin || cp '{0}' ../../bin", program.display()));
+        }
     }
 
     fn prepare(client: Client, fixture: Fixture, config: &str) -> Self {
@@ -60,7 +74,7 @@ impl Rig {
         sandbox.write(sandbox.state.join("config.toml"), format!("listen = \"127.0.0.1:0\"\n{config}\n"));
         sandbox.keygen("approver");
         client.configure(&sandbox, &model.url);
-        Self { client, sandbox, model, lent: None }
+        Self { client, sandbox, model, user: None }
     }
 
     fn set_up(self) -> Self {
@@ -104,9 +118,11 @@ impl Rig {
     }
 
     fn program(&self, path: &Path) -> Command {
-        let Some(bin) = &self.lent else { return self.command(path) };
-        let mut command = self.command(bin.join(path.file_name().unwrap()));
-        command.uid(NOBODY).gid(NOBODY);
+        let copy = self.copy_of(path);
+        let mut command = self.command(if copy.exists() { &copy } else { path });
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         command
     }
 }
