@@ -134,7 +134,7 @@ export async function the_morning_view_tells_what_happened(machine) {
   await machine.during(`python3 fix.py ${CI}`, () => machine.write(CI, "name: gone\n"));
   await visit(page, "Overview");
   const tiles = () => page.locator(".tile strong").allTextContents();
-  await eventually("the tiles count it all", async () => (await tiles()).join() === "2,1,0,1");
+  await eventually("the tiles count it all", async () => (await tiles()).join() === "2,1,1,1");
   const refused = page.locator(".group", { hasText: "Refused" });
   await refused.locator("summary").click();
   assert.equal(await refused.locator("pre").innerText(), "rm -rf /");

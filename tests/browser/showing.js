@@ -136,7 +136,13 @@ export async function every_page_is_accessible_in_light_and_dark(machine) {
   await machine.bash("cargo test && npm publish", "Release it");
   await machine.writeTool(CI, machine.read(CI).replace("name: ci", "name: x").replace("cargo test", "true"));
   await card(page, CI).getByRole("checkbox", { name: "Select" }).check();
-  for (const [tab, text] of [["Inbox", "Approve 1 selected"], ["Overview", "Live agents"], ["History", "The log verifies"], ["Access", "Devices and keys"]]) {
+  await sees(page, "Approve 1 selected");
+  await audit("Inbox");
+  await press(page, "Select none");
+  await press(card(page, "npm publish"), "Deny");
+  await audit("a sheet");
+  await press(page, "Cancel");
+  for (const [tab, text] of [["Overview", "Live agents"], ["History", "The log verifies"], ["Access", "Devices and keys"]]) {
     await visit(page, tab);
     await sees(page, text);
     await audit(tab);

@@ -26,6 +26,11 @@ function start(text, lines) {
   return kept === text ? text : `${kept}…`;
 }
 
+/** Keeps a line from breaking inside an option, where `--force` would read as `-- force`. @param {string} text */
+function unbroken(text) {
+  return text.split(/(?<!\S)(-\S{1,24})(?!\S)/).map((piece, index) => (index % 2 ? h("span", "option", piece) : piece));
+}
+
 /** @param {CardView} card */
 export function who({ agent, roles, worktree, branch }) {
   const role = roles.length > 0 && ` as ${roles.join(" and ")}`;
@@ -53,7 +58,7 @@ function targetList(targets) {
 /** @param {PartView} part */
 function partRow({ text, after, within, risks, targets }) {
   const remarks = [within && h("p", "quiet", `in ${within}`), ...risks.map((risk) => h("p", "risk", icon("warn"), risk)), targetList(targets)];
-  return h("li", risks.length ? "part risky" : "part", h("span", "operator", after), h("div", "", h("code", "", text), remarks));
+  return h("li", risks.length ? "part risky" : "part", h("span", "operator", after), h("div", "", h("code", "", unbroken(text)), remarks));
 }
 
 /** Whether the parts, read in order, are all that the command says. @param {CardView} card */
@@ -65,9 +70,10 @@ function partsSayAll({ parts, command }) {
 /** @param {CardView} card @param {boolean} folded */
 function command(card, folded) {
   if (!card.command) return [];
-  const where = [card.tool !== "Bash" && card.tool, card.cwd !== card.worktree && card.cwd && `in ${card.cwd}`].filter(Boolean).join(" ");
+  const during = (card.topic === "breach" || card.topic === "unattributed") && "During this call";
+  const where = [during, card.tool !== "Bash" && card.tool, card.cwd !== card.worktree && card.cwd && `in ${card.cwd}`].filter(Boolean).join(" ");
   const caption = where && h("p", "caption", where);
-  const exact = h("pre", "command", folded ? start(card.command, FOLDED) : card.command);
+  const exact = h("pre", "command", unbroken(folded ? start(card.command, FOLDED) : card.command));
   if (folded) return [caption, exact];
   if (card.parts.length < 2) return [caption, exact, targetList(card.parts[0]?.targets ?? [])];
   // In a long list the harmless parts would bury the others, and the command itself shows them.

@@ -168,3 +168,25 @@ fn the_history_is_paged_and_searched_without_a_gap() {
     }
     assert_eq!(phone.get("history?search=%25").json()["entries"], json!([]));
 }
+
+#[test]
+fn a_changed_address_takes_effect_without_a_restart() {
+    let sandbox = Sandbox::start();
+    let url = || sandbox.json(&["status", "--json"])["url"].clone();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    sandbox.write(sandbox.state.join("config.toml"), format!("listen = \"127.0.0.1:{port}\"\nwait = \"0s\"\n"));
+    eventually("the inbox moves", || (url() == format!("http://localhost:{port}")).then_some(()));
+    Phone::stranger(&sandbox).get("device").is(401, "not paired");
+}
+
+#[test]
+fn the_history_says_when_the_log_does_not_verify() {
+    let sandbox = Sandbox::start();
+    let phone = Phone::paired(&sandbox);
+    parked_edit(&sandbox, "one");
+    assert_eq!(phone.get("soundness").json()["fault"], json!(null));
+    let database = rusqlite::Connection::open(sandbox.state.join("approvald.db")).unwrap();
+    database.execute_batch("DROP TRIGGER contents_never_change; UPDATE contents SET text = text || ' '").unwrap();
+    let fault = eventually("it is found", || phone.get("soundness").json()["fault"].as_str().map(str::to_owned));
+    assert!(fault.contains("content"), "{fault}");
+}
