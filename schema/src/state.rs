@@ -27,6 +27,8 @@ pub struct Shared {
     pub home: Option<PathBuf>,
     /// The folder of the daemon's binary.
     pub binaries: Option<PathBuf>,
+    /// The guard's own files that are not where they usually are: behind a symlink, or in a moved folder.
+    pub displaced: Vec<PathBuf>,
     pub config: Config,
     pub policy: InForce,
     pub frozen: bool,

@@ -31,9 +31,17 @@ use crate::text::escape;
 /// The exit code of a command that could not do its work. 1 is for one that did, and found that the answer is no.
 const COULD_NOT: u8 = 2;
 
+const EXAMPLES: &str = "\
+Exits 0 for yes, 1 for no, and 2 if it could not do its work.
+
+Examples:
+  approvald setup
+  approvald review
+  approvald doctor";
+
 /// Holds a coding agent's risky calls until a person signs for them
 #[derive(Debug, Parser)]
-#[command(name = "approvald", version)]
+#[command(name = "approvald", version, after_help = EXAMPLES)]
 struct Arguments {
     /// The folder with config.toml, the log, the keys and the socket
     #[arg(long, global = true, value_name = "DIR")]
@@ -115,14 +123,18 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// Like `println!`, but a closed pipe is an error to return, not a panic.
+/// Like `println!`, but it does not panic. A closed pipe is no error, so that it never turns a no into exit 0.
 macro_rules! say {
     ($($argument:tt)*) => {{
         use std::io::Write as _;
-        writeln!(std::io::stdout(), $($argument)*)
+        $crate::cli::unless_closed(writeln!(std::io::stdout(), $($argument)*))
     }};
 }
 pub(crate) use say;
+
+fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
 
 fn print_json(value: &impl Serialize) -> anyhow::Result<ExitCode> {
     say!("{}", serde_json::to_string_pretty(value)?)?;

@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use approvald_classifier::Machine;
 use approvald_classifier::judge::is_once;
 use approvald_hook::process::Process;
 use approvald_hook::situation::file::{self, PROJECT_FILE};
 use approvald_hook::situation::{Facts, Situation, StateFile, pin, published};
-use approvald_hook::{Home, RealMachine};
+use approvald_hook::{Home, RealMachine, settings};
 use approvald_schema::Time;
 use approvald_schema::config::Config;
 use approvald_schema::event::{Agent, Event, EventKind};
@@ -127,7 +128,9 @@ impl Policies {
         roots.sort();
         roots.iter().for_each(|(main, root)| self.track_project(root, main.as_deref()));
 
+        let displaced = settings::displaced(&self.home, self.machine.home());
         let mut memory = self.memory.lock();
+        Arc::make_mut(&mut memory.shared).displaced = displaced;
         Arc::make_mut(&mut memory.shared).frozen = frozen.contains(&None);
         (memory.standing, memory.frozen) = (standing, frozen);
         memory.republish(&self.home);

@@ -1,14 +1,48 @@
 //! Codex runs a hook only while `config.toml` holds a hash of it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use approvald_schema::Digest;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::{Document, Entry, Kind, Position};
 
 /// Codex drops the matcher of these events before it hashes a hook.
 const WITHOUT_MATCHER: [&str; 2] = ["Stop", "UserPromptSubmit"];
+
+/// `hooks.json` as Codex reads it. Like Codex, these also refuse a field that is given twice.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "it is read only to see whether it can be")]
+struct HooksFile {
+    description: Option<String>,
+    #[serde(default)]
+    hooks: BTreeMap<String, Vec<Group>>,
+}
+
+#[derive(Deserialize)]
+#[expect(dead_code, reason = "it is read only to see whether it can be")]
+struct Group {
+    matcher: Option<String>,
+    #[serde(default)]
+    hooks: Vec<Handler>,
+}
+
+#[derive(Deserialize)]
+#[expect(dead_code, reason = "it is read only to see whether it can be")]
+struct Handler {
+    r#type: String,
+    command: Option<String>,
+    timeout: Option<u64>,
+    r#async: Option<bool>,
+}
+
+/// Why Codex would drop a `hooks.json` with this text, if it would.
+pub(super) fn fault(text: &str) -> Option<String> {
+    serde_json::from_str::<HooksFile>(text).err().map(|error| format!("there is a mistake ({error})"))
+}
 
 /// The key below `hooks.state` for a handler in the file `hooks`.
 pub fn trust_key(hooks: &Path, event: &str, (group, index): Position) -> String {

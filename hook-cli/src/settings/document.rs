@@ -7,7 +7,7 @@ use jsonc_parser::ParseOptions;
 use rustix::fs::{Mode, OFlags};
 use serde_json::{Map, Value};
 
-use super::Kind;
+use super::{Kind, codex};
 
 /// No host's settings come near this.
 const MAX_BYTES: u64 = 8 << 20;
@@ -69,11 +69,13 @@ pub struct Document {
     pub kind: Kind,
     /// Always an object.
     pub value: Value,
+    /// A fault of the text that the value does not show, and for which the host drops the file.
+    pub(super) fault: Option<String>,
 }
 
 impl Document {
     pub(super) fn empty(kind: Kind) -> Self {
-        Self { kind, value: Value::Object(Map::new()) }
+        Self { kind, value: Value::Object(Map::new()), fault: None }
     }
 
     /// The value at a key such as `features.hooks`.
@@ -88,7 +90,7 @@ impl Document {
 
     pub fn parse(kind: Kind, bytes: &[u8]) -> Result<Self, Unreadable> {
         let text = str::from_utf8(bytes).map_err(|_| Unreadable::Encoding)?;
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let (text, marked) = text.strip_prefix('\u{feff}').map_or((text, false), |rest| (rest, true));
         let value: Option<Value> = match kind.syntax() {
             Syntax::Script => return Err(Unreadable::Syntax("it is a program".to_owned())),
             Syntax::Toml => Some(toml::from_str(text).map_err(|error| toml_error(text, &error))?),
@@ -97,9 +99,15 @@ impl Document {
             syntax => jsonc_parser::parse_to_serde_value(text, &syntax.json_options())
                 .map_err(|error| Unreadable::Syntax(error.to_string()))?,
         };
+        let fault = match kind {
+            Kind::Claude | Kind::CodexConfig => None,
+            _ if marked => Some("a byte order mark comes first".to_owned()),
+            Kind::CodexHooks => codex::fault(text),
+            _ => None,
+        };
         match value {
             None => Ok(Self::empty(kind)),
-            Some(value) if value.is_object() => Ok(Self { kind, value }),
+            Some(value) if value.is_object() => Ok(Self { kind, value, fault }),
             Some(_) => Err(Unreadable::Syntax("it is not a JSON object".to_owned())),
         }
     }

@@ -36,7 +36,7 @@ fn free(kind: Kind) -> &'static str {
 const GROWING: &str = "permissions.deny permissions.ask disabledMcpjsonServers";
 
 pub(super) fn change(before: &Document, after: &Document) -> bool {
-    walk(before.kind, &mut Vec::new(), &before.value, &after.value)
+    !free(before.kind).is_empty() && walk(before.kind, &mut Vec::new(), &before.value, &after.value)
 }
 
 fn walk<'a>(kind: Kind, path: &mut Vec<&'a str>, before: &'a Value, after: &'a Value) -> bool {

@@ -14,8 +14,10 @@ mod switches;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
+use approvald_classifier::paths::resolve;
 use approvald_schema::event::Host;
 
 pub use self::document::{Document, Syntax, Unreadable, read};
@@ -89,6 +91,27 @@ pub fn blocks_reload(home: &crate::Home, path: &Path) -> Option<String> {
     };
     let lost = claude.events.iter().find(|event| !sound(event))?;
     Some(format!("it removes or weakens approvald's {lost} hook"))
+}
+
+/// The person's settings files and service that no default pattern finds, with symlinks resolved: dotfiles that are
+/// linked from elsewhere, the files of a host's moved folder, and the service of an unusual home.
+pub fn displaced(home: &crate::Home, user_home: &Path) -> Vec<PathBuf> {
+    let places = Places::new(user_home, Path::new("/"), |_| None);
+    let layers = Host::ALL.into_iter().flat_map(|host| places.layers(host, &[]));
+    let usual: Vec<PathBuf> = layers.filter(|layer| layer.scope == Scope::User).map(|layer| layer.path).collect();
+    let mut files = usual.clone();
+    if let Ok(Some(installed)) = Installed::read(home) {
+        for record in installed.hosts.into_iter().filter(|record| !record.managed) {
+            files.extend((record.host == Host::Codex).then(|| record.file.with_file_name("config.toml")));
+            files.push(record.file);
+        }
+        if let Service::Systemd { unit } = installed.service {
+            files.extend((!unit.ends_with("approvald.service")).then_some(unit));
+        }
+    }
+    let machine = crate::RealMachine::new(user_home);
+    let resolved = files.iter().map(|file| resolve(&machine, file)).filter(|file| !usual.contains(file));
+    resolved.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Whether two paths are the same, or lead to the same place.

@@ -112,19 +112,10 @@ impl Document {
         }
         match self.kind {
             Kind::Claude => claude_schema::error(self),
-            Kind::CodexHooks => {
-                let mut keys = self.value.as_object().into_iter().flat_map(|object| object.keys());
-                let unknown = keys.find(|key| !matches!(key.as_str(), "hooks" | "description"));
-                let bad = self.handlers().into_iter().find(|(.., handler)| {
-                    !handler["type"].is_string() || handler.get("timeout").is_some_and(|timeout| !timeout.is_u64())
-                });
-                let bad = bad.map(|(event, ..)| format!("a {event} hook has a wrong `type` or `timeout`"));
-                unknown.map(|key| format!("`{key}` is not a key of this file")).or(bad)
-            }
             Kind::CopilotHooks | Kind::Cursor if hooks.is_object() && self.value["version"] != 1 => {
                 Some("`version` is not 1".to_owned())
             }
-            _ => None,
+            _ => self.fault.clone(),
         }
     }
 }

@@ -132,6 +132,10 @@ fn codex_trust_is_its_documented_hash_and_losing_it_is_a_switch() {
     }
     assert!(harmless(file, &config, format!("model = \"x\"\n{config}[projects.\"/a.b\"]\ntrust_level = \"trusted\"")));
     assert!(!harmless(file, &config, format!("notify = [\"sh\"]\n{config}")));
+    for respelt in [format!("\u{feff}{hooks}"), hooks.to_string().replacen('{', r#"{"hooks":{},"#, 1)] {
+        assert!(off("/home/dev/.codex/hooks.json", &hooks, &respelt).is_some(), "{respelt}");
+    }
+    assert!(!harmless("/home/dev/.codex/hooks.json", &hooks, format!("{hooks:#}")));
     let shifted = json!({"hooks": {"PreToolUse": [{"hooks": []}, group]}});
     assert!(off("/home/dev/.codex/hooks.json", &hooks, shifted).is_some());
 }

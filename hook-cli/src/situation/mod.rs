@@ -130,6 +130,7 @@ impl Situation {
                 .or_else(|| policy.is_unknown().then(|| pin.workspace.join(file::PROJECT_FILE))),
             state: shared.home.clone().unwrap_or_else(|| resolve(&machine, &absolute(home.dir()))),
             binaries: shared.binaries.clone(),
+            displaced: shared.displaced.clone(),
         };
         Self { home: home.clone(), machine, shared, workspace: pin.workspace, scene, has_mail, others: Arc::default() }
     }
@@ -192,7 +193,9 @@ impl Situation {
     /// files. Those that start with `~/` lie in the home. [`approvald_classifier::policy::glob`] has their syntax.
     pub fn guarded_patterns(&self, worktree: &Path) -> Vec<String> {
         let terms = self.terms_in(worktree);
-        defaults::OWN.iter().copied().chain(terms.all_protected()).map(str::to_owned).collect()
+        let in_home = |path: &PathBuf| Some(format!("~/{}", path.strip_prefix(&self.shared.user_home).ok()?.to_str()?));
+        let patterns = defaults::OWN.iter().copied().chain(terms.all_protected()).map(str::to_owned);
+        patterns.chain(self.shared.displaced.iter().filter_map(in_home)).collect()
     }
 
     /// By the policy of the worktree that it lies in. Here and below, `path` has its symlinks resolved.

@@ -68,7 +68,7 @@ fn claude_code() {
             (USER, Replace("{", "{\"disableAllHooks\": true,"), "switches", "disableAllHooks"),
             ("project/.claude/settings.json", OFF, "switches", "project/.claude/settings.json"),
             ("project/.claude/settings.local.json", OFF, "switches", "settings.local.json"),
-            ("project/.claude/settings.json", Write(r#"{"env": {"CLAUDE_CODE_SIMPLE": 1}}"#), "switches", "SIMPLE"),
+            (USER, Replace("{", r#"{"env": {"CLAUDE_CODE_SIMPLE": 1},"#), "switches", "SIMPLE"),
             (".bashrc", Write("# mine\nalias c='claude --bare'"), "flags", ".bashrc:2"),
             (".zshrc", Write("c() { claude --safe-mode \"$@\"; }"), "flags", "--safe-mode"),
         ],
@@ -131,6 +131,7 @@ fn copilot() {
         "copilot",
         &[
             (HOOKS, Remove, "installed", "runs unguarded"),
+            (HOOKS, Replace("{", "\u{feff}{"), "installed", "byte order mark"),
             (HOOKS, Replace("{", "{\"disableAllHooks\": true,"), "switches", "approvald.json"),
             (HOOKS, Replace("\"timeoutSec\": 3600", "\"timeout_sec\": 3600"), "current", "timeout_sec"),
             (".copilot/settings.json", OFF, "switches", ".copilot/settings.json"),

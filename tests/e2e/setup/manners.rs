@@ -15,7 +15,8 @@ fn commands(machine: &Machine) -> Vec<(Vec<String>, String)> {
         let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
         let below: Vec<Vec<String>> =
             names.filter(|name| *name != "help").map(|name| [&words[..], &[name.into()]].concat()).collect();
-        if below.is_empty() || help.contains("[COMMAND]") {
+        let runs_alone = help.lines().any(|line| line.starts_with("Usage:") && !line.contains("<COMMAND>"));
+        if below.is_empty() || runs_alone {
             leaves.push((words, help));
         }
         open.extend(below);
@@ -29,6 +30,19 @@ fn listings(machine: &Machine) -> Vec<Vec<String>> {
     let needs_argument = |help: &str| help.lines().any(|line| line.starts_with("Usage:") && line.contains(" <"));
     let listings = commands(machine).into_iter().filter(|(_, help)| help.contains("--json") && !needs_argument(help));
     listings.map(|(words, _)| words).collect()
+}
+
+fn is_coloured(output: &str) -> bool {
+    output
+        .split("\x1b[")
+        .skip(1)
+        .any(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').starts_with('m'))
+}
+
+fn closed_pipe() -> std::io::PipeWriter {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    writer
 }
 
 fn strs(words: &[String]) -> Vec<&str> {
@@ -75,14 +89,14 @@ fn every_listing_prints_json_drops_its_colour_and_is_quiet_on_a_closed_pipe() {
 
         let mut plain = machine.cli(&strs(words));
         plain.env("NO_COLOR", "1");
-        assert!(!Terminal::run(plain).output().contains("\x1b["), "{words:?} is coloured");
+        assert!(!is_coloured(&Terminal::run(plain).output()), "{words:?} is coloured");
     }
-    assert!(Terminal::run(machine.cli(&["doctor"])).output().contains("\x1b[32m"));
+    assert!(is_coloured(&Terminal::run(machine.cli(&["doctor"])).output()));
 
     let others = [vec!["--help"], vec!["completions", "zsh"], vec!["log", "export"], vec!["explain", "--", "ls"]];
     for words in listings.iter().map(|words| strs(words)).chain(others) {
         let open = machine.cli(&words).output().unwrap();
-        let closed = machine.cli(&words).stdout(std::io::pipe().unwrap().1).stderr(Stdio::piped()).output().unwrap();
+        let closed = machine.cli(&words).stdout(closed_pipe()).stderr(Stdio::piped()).output().unwrap();
         assert!(text(&closed.stderr).len() <= open.stderr.len(), "{words:?}: {}", text(&closed.stderr));
         assert_eq!(closed.status.code(), open.status.code(), "{words:?}: a closed pipe must not change the answer");
     }
@@ -102,8 +116,10 @@ fn before_setup_every_listing_works_or_names_the_next_step() {
     machine.call(&["status"]).exits(1);
     machine.call(&["pending"]).exits(2).says(machine.state.to_str().unwrap());
     machine.call(&["pendign"]).exits(2).says("pending");
-    let closed = machine.cli(&["status"]).stdout(std::io::pipe().unwrap().1).output().unwrap();
-    Said::from(closed).exits(1);
+    machine.write(".approvald.toml", "protected = 3");
+    for no in [&["status"][..], &["doctor"], &["policy", "check"]] {
+        Said::from(machine.cli(no).stdout(closed_pipe()).output().unwrap()).exits(1);
+    }
 }
 
 #[test]
@@ -118,4 +134,11 @@ fn completions_load_and_every_command_has_a_man_page() {
     for (words, _) in commands(&machine) {
         assert!(machine.get(&format!("man/man1/approvald-{}.1", words.join("-"))).contains("Example"), "{words:?}");
     }
+}
+
+#[test]
+fn a_listing_that_follows_ends_when_its_reader_has_left() {
+    let machine = Machine::set_up(&[]);
+    let mut follower = machine.cli(&["log", "show", "--follow"]).stdout(closed_pipe()).spawn().unwrap();
+    assert!(crate::sandbox::eventually("it exits", || follower.try_wait().unwrap()).success());
 }

@@ -76,8 +76,7 @@ fn a_manager_that_fails_is_quoted_and_no_hook_is_installed() {
     let machine = Machine::new();
     machine.stand_in("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
     machine.setup(&["--service", "systemd"]).exits(2).says("Failed to connect to bus").says("--service detached");
-    assert!(!machine.home.join(".claude").exists());
-    assert_eq!(files_in(&machine, ".config/systemd/user"), 0);
+    assert!(!machine.home.join(".claude").exists() && !machine.home.join(".config").exists());
     if cfg!(target_os = "linux") {
         machine.setup(&[]).succeeds().says("in the background");
     }

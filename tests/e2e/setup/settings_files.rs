@@ -209,3 +209,22 @@ fn the_hook_of_another_home_is_neither_replaced_nor_removed() {
     machine.call(&["uninstall"]).succeeds().says("hook removed");
     assert_eq!((machine.settings(CLAUDE), machine.state.exists()), (json!({}), false));
 }
+
+#[test]
+fn settings_behind_a_link_or_in_a_moved_folder_are_guarded_where_they_really_are() {
+    let mut machine = Machine::new();
+    machine.write("dotfiles/claude/settings.json", "{}");
+    symlink(machine.project.join("dotfiles/claude"), machine.home.join(".claude")).unwrap();
+    machine.variables.push(("CODEX_HOME", machine.project.join("cx").display().to_string()));
+    machine.setup(&["--host=claude,codex"]).succeeds();
+    for path in ["dotfiles/claude/settings.json", "cx/hooks.json", "cx/config.toml"] {
+        machine.send(&machine.pre_write(path, "")).denies("parked");
+    }
+    machine.send(&machine.pre_bash("rm -r dotfiles")).denies("parked");
+    machine.send(&machine.pre_write("dotfiles/claude/CLAUDE.md", "")).passes();
+
+    symlink(machine.project.join("dotfiles"), machine.home.join(".gemini")).unwrap();
+    machine.finds(&[], "fail approvald/daemon", "have moved");
+    machine.setup(&[]).succeeds();
+    machine.send(&machine.pre_write("dotfiles/settings.json", "")).denies("parked");
+}

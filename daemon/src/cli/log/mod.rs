@@ -130,8 +130,7 @@ fn git(cli: &Cli) -> Git {
     Git::new(&cli.user_home, Path::new("."))
 }
 
-/// Prints a verdict. A closed pipe must not turn a no into exit 0.
 fn conclude(text: &str, yes: bool) -> anyhow::Result<ExitCode> {
-    let printed = say!("{text}");
-    if yes { Ok(printed.map(|()| ExitCode::SUCCESS)?) } else { Ok(ExitCode::FAILURE) }
+    say!("{text}")?;
+    Ok(if yes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,5 +1,6 @@
 //! The command log show.
 
+use std::io::Write;
 use std::time::Duration;
 
 use approvald_log::{Reader, Stored, kind, summary};
@@ -50,11 +51,13 @@ impl Arguments {
                 if !self.filter.admits(log, &stored)? {
                     continue;
                 }
-                match (self.json, self.follow) {
-                    (false, _) => say!("{}", line(log, &stored)?)?,
-                    (true, true) => say!("{}", to_json(log, &stored)?)?,
-                    (true, false) => say!("{}{}", if opened { ',' } else { '[' }, to_json(log, &stored)?)?,
-                }
+                let text = match (self.json, self.follow) {
+                    (false, _) => line(log, &stored)?,
+                    (true, true) => to_json(log, &stored)?.to_string(),
+                    (true, false) => format!("{}{}", if opened { ',' } else { '[' }, to_json(log, &stored)?),
+                };
+                // Unlike `say!`, this ends the listing when its reader leaves.
+                writeln!(std::io::stdout(), "{text}")?;
                 opened = true;
             }
             if !self.follow {

@@ -35,11 +35,10 @@ impl Doctor {
     pub fn run(self, cli: &Cli) -> anyhow::Result<ExitCode> {
         let checks = doctor::examine(&cli.home, &cli.user_home, self.root.as_deref(), &self.hosts)?;
         let sound = checks.iter().all(|check| check.state != State::Fail);
-        // The exit code stands even if nobody reads to the end.
         if self.json {
-            _ = print_json(&serde_json::json!({"ok": sound, "checks": checks}));
+            print_json(&serde_json::json!({"ok": sound, "checks": checks}))?;
         } else {
-            _ = show(&checks);
+            show(&checks)?;
         }
         Ok(if sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

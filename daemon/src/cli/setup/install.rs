@@ -97,6 +97,9 @@ impl Setup {
         (installed.hosts, changes) = self.plan(&hook, &places, records)?;
         setup::record(&cli.home, Some(&installed))?;
         apply(cli, &changes)?;
+        if !service::knows_displaced(&cli.home, &cli.user_home) {
+            service::restart(&installed.service, &cli.home)?;
+        }
         installed.hosts.iter().for_each(|record| describe(record, &changes));
         self.caveats(&installed, &places);
         if self.no_test {

@@ -53,6 +53,9 @@ fn daemon(report: &mut Report, patient: &Patient) {
         } else if !service::is_current(status) {
             report.note(State::Warn, "daemon", "approvald has been installed anew since it started", SETUP);
         }
+        if !service::knows_displaced(patient.home, patient.user_home) {
+            report.fail("daemon", "a host's settings have moved since it started, and are not protected there", SETUP);
+        }
         if status.frozen {
             report.note(State::Warn, "daemon", "every agent is frozen", "run `approvald thaw`");
         }

@@ -83,18 +83,7 @@ fn registration(report: &mut Report, patient: &Patient, layer: &Layer, document:
                 report.fail(
                     "installed",
                     format!("in {path}, {error}, so {host} drops the file's hooks"),
-                    "correct that setting",
-                );
-            } else if settings::read(&layer.path)
-                .ok()
-                .flatten()
-                .is_some_and(|bytes| bytes.starts_with("\u{feff}".as_bytes()))
-            {
-                report.note(
-                    State::Warn,
-                    "installed",
-                    format!("{path} starts with a byte order mark, which {host} may not read past"),
-                    SETUP,
+                    format!("correct that, then {SETUP}"),
                 );
             }
         });

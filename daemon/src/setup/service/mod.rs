@@ -12,7 +12,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use approvald_hook::process::Process;
 use approvald_hook::settings::{self, Service};
+use approvald_hook::situation::StateFile;
 use approvald_hook::{Home, client};
+use approvald_schema::state::Shared;
 use approvald_schema::wire::{Query, Status};
 use approvald_schema::{Digest, Time};
 use rustix::process::{Pid, Signal};
@@ -98,8 +100,18 @@ pub fn ensure_running(service: &Service, home: &Home) -> anyhow::Result<bool> {
     if let Service::Systemd { .. } = service {
         systemctl(&["show-environment"])?;
     }
+    restart(service, home).map(|()| true)
+}
+
+/// Whether the hook knows every one of the guard's files that is not in its usual place.
+pub fn knows_displaced(home: &Home, user_home: &Path) -> bool {
+    let published = StateFile::shared(home).read::<Shared>().ok().flatten().unwrap_or_default().displaced;
+    settings::displaced(home, user_home).iter().all(|file| published.contains(file))
+}
+
+pub fn restart(service: &Service, home: &Home) -> anyhow::Result<()> {
     stop(service, home)?;
-    definition.as_ref().map(Change::apply).transpose()?;
+    definition(service, home)?.as_ref().map(Change::apply).transpose()?;
     let mut child = None;
     let see = match service {
         Service::Systemd { unit } => {
@@ -125,7 +137,7 @@ pub fn ensure_running(service: &Service, home: &Home) -> anyhow::Result<bool> {
         ensure!(Instant::now() < deadline, "the daemon was started but does not answer; see {see}");
         std::thread::sleep(POLL);
     }
-    Ok(true)
+    Ok(())
 }
 
 /// Stops the daemon and takes its service away.

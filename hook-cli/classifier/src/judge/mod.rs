@@ -52,6 +52,8 @@ pub struct Scene {
     /// approvald's home.
     pub state: PathBuf,
     pub binaries: Option<PathBuf>,
+    /// The guard's own files that no default pattern names.
+    pub displaced: Vec<PathBuf>,
 }
 
 type TermsOf<'a> = dyn Fn(&Repo) -> Arc<Terms> + 'a;

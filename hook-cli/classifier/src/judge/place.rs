@@ -104,6 +104,7 @@ impl Place<'_> {
         let installed = || folder.ends_with("bin") || self.judge.scene.binaries.as_deref() == Some(folder);
         self.by_default(defaults::OWN).next().is_some()
             || defaults::MANAGED.iter().any(|dir| self.judge.within(self.path, Path::new(dir)))
+            || self.judge.scene.displaced.iter().any(|file| self.judge.within(self.path, file))
             || defaults::BINARIES.contains(&self.subject.name()) && installed()
     }
 

@@ -81,6 +81,7 @@ impl Place<'_> {
         let defaults: &[&[&str]] = if clone { &[] } else { &[defaults::OWN, defaults::PROTECTED] };
         let mut below = self.named_below(defaults, |terms| &terms.protected);
         below.extend(judge.scene.binaries.iter().filter(|dir| dir.ends_with("bin")).map(|dir| dir.join("approvald")));
+        below.extend(judge.scene.displaced.iter().cloned());
         below.retain(|path| judge.within(path, self.path));
         if change == Change::Delete && self.tier == Tier::Workspace && !self.is_generated() && !clone {
             below.extend(self.walk());
