@@ -6,8 +6,8 @@ import { sentence } from "./words.js";
 
 const SIGNS = { context: " ", removed: "−", added: "+", remark: "" };
 
-/** Lines in one block, which the browser lays out only when it nears the screen. */
-const BLOCK = 200;
+/** Past the first 5,000 lines, a block is laid out only when it nears the screen, so that the page stays quick. */
+const [BLOCK, EAGER] = [200, 5000];
 
 /** @param {Line} line */
 function lineRow({ sign, number, pieces }) {
@@ -20,7 +20,7 @@ function lineRow({ sign, number, pieces }) {
 /** @param {Line[]} lines */
 function blocks(lines) {
   const starts = Array.from({ length: Math.ceil(lines.length / BLOCK) }, (_, index) => index * BLOCK);
-  return starts.map((start) => h("div", start ? "block later" : "block", lines.slice(start, start + BLOCK).map(lineRow)));
+  return starts.map((start) => h("div", start < EAGER ? "block" : "block later", lines.slice(start, start + BLOCK).map(lineRow)));
 }
 
 /** @param {HunkView[]} hunks */
