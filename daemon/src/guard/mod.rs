@@ -11,6 +11,7 @@ mod expected;
 mod meaning;
 mod memory;
 mod plan;
+mod prepare;
 mod record;
 mod run;
 mod snapshot;

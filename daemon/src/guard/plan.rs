@@ -57,7 +57,7 @@ impl Plan {
 }
 
 impl Watch {
-    fn store(&self) -> Store {
+    pub fn store(&self) -> Store {
         Store::new(&self.services.home, self.services.policies.config().saved.clone())
     }
 

@@ -7,8 +7,6 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use approvald_classifier::Machine;
-use approvald_schema::effect::Hazard;
 use approvald_schema::event::Agent;
 use approvald_schema::record::Body;
 use approvald_schema::{Digest, Time};
@@ -20,7 +18,7 @@ use super::{Services, words};
 use crate::hunks;
 
 /// How many names the first call in a workspace waits for. The rest are scanned while it runs.
-const FIRST_LOOK: usize = 1200;
+pub const FIRST_LOOK: usize = 1200;
 
 /// How long a file must lie still before it is judged without a call's end to go by.
 const QUIET: Duration = Duration::from_millis(150);
@@ -72,7 +70,7 @@ pub struct Watch {
     /// Notices that no running agent could be given, each for the next to work where its path is.
     pub untold: Vec<(PathBuf, String)>,
     /// For each workspace whose first scan is unfinished, when its first call began.
-    unscanned: BTreeMap<PathBuf, Time>,
+    pub unscanned: BTreeMap<PathBuf, Time>,
 }
 
 impl Watch {
@@ -90,6 +88,9 @@ impl Watch {
                 watch.note_unwatched(None, watch.tree.current, "the daemon was not running")?;
             }
             watch.resume_plans()?;
+            if let Err(error) = watch.store().expire() {
+                tracing::warn!("cannot drop old saved work: {error}");
+            }
             watch.take_sightings();
             watch.tree.advance(FIRST_LOOK)?;
             watch.catch_up()?;
@@ -158,54 +159,6 @@ impl Watch {
         }
     }
 
-    /// Makes sure that all which the call answers for is guarded.
-    pub fn prepare(&mut self, suspect: &mut Suspect) -> Result<()> {
-        let (worktrees, situation) = (Arc::clone(&self.services.worktrees), &suspect.situation);
-        let workspace = if situation.has_workspace() { situation.workspace() } else { situation.machine().home() };
-        let whole = situation.has_workspace() && (situation.has_writes_list() || suspect.run().is_some());
-        self.tree.guard(workspace, situation.guarded_patterns(workspace), whole)?;
-        let mut areas: Vec<PathBuf> = situation.has_workspace().then(|| workspace.to_owned()).into_iter().collect();
-
-        // A call that runs in another worktree, or names a protected file elsewhere, answers for that too.
-        let cwd = Path::new(&suspect.shown.cwd);
-        let mut places: Vec<PathBuf> = (cwd != workspace).then(|| worktrees.resolve(cwd)).into_iter().collect();
-        let foreign =
-            |path: &&Path| !(situation.has_workspace() && path.starts_with(workspace)) && !path.starts_with("/dev");
-        let protected = |path: &&Path| situation.is_protected(path) || situation.is_own(path);
-        let named: Vec<&Path> =
-            suspect.paths().filter(|path| foreign(path) || !suspect.grants.is_empty()).filter(protected).collect();
-        places.extend(named.iter().map(|path| path.to_path_buf()));
-        for top in places.iter().filter_map(|place| worktrees.repo(place)).map(|repo| repo.root) {
-            let guards_its_files = || situation.is_own(&top.join(".approvald.toml"));
-            if !areas.contains(&top) && !situation.machine().home().starts_with(&top) && guards_its_files() {
-                self.tree.guard(&top, situation.guarded_patterns(&top), false)?;
-                areas.push(top);
-            }
-        }
-        self.tree.advance(FIRST_LOOK)?;
-        for path in suspect.paths() {
-            self.tree.advance_to(path)?;
-        }
-        for path in named {
-            self.tree.guard_path(path, None)?;
-        }
-        if self.tree.is_scanning() && suspect.run().is_none() {
-            self.unscanned.entry(workspace.into()).or_insert_with(Time::now);
-        }
-
-        let git_dirs =
-            areas.iter().filter_map(|top| self.tree.scope.areas().get(top)).flat_map(|area| area.git_dirs.first());
-        let git_dirs: Vec<PathBuf> = git_dirs.cloned().collect();
-        if suspect.has_hazard(Hazard::GitStash) {
-            let listed = areas
-                .iter()
-                .filter_map(|top| worktrees.git_text(top, &["rev-list", "--walk-reflogs", "refs/stash", "--"]));
-            suspect.stashes = listed.flat_map(|ids| ids.lines().map(str::to_owned).collect::<Vec<_>>()).collect();
-        }
-        suspect.areas = [areas, git_dirs].concat();
-        Ok(())
-    }
-
     /// The hook gave up waiting, so what changed just now may be the call's doing.
     fn note_late(&mut self, suspect: &Suspect) -> Result<()> {
         self.catch_up()?;
@@ -270,7 +223,7 @@ impl Watch {
         lost?.map_or(Ok(()), |cause| self.note_unwatched(None, since, &cause))
     }
 
-    fn take_sightings(&mut self) {
+    pub fn take_sightings(&mut self) {
         for (path, sighting) in std::mem::take(&mut self.tree.sightings) {
             let suspects: Vec<_> = self.windows.iter().filter(|window| window.covers(&self.tree, &path)).collect();
             self.tree.unsettled.insert(path.clone());
@@ -299,7 +252,7 @@ impl Watch {
         }
     }
 
-    fn note_unwatched(&mut self, worktree: Option<&Path>, from: Time, cause: &str) -> Result<()> {
+    pub fn note_unwatched(&mut self, worktree: Option<&Path>, from: Time, cause: &str) -> Result<()> {
         let (worktree, to) = (worktree.map(|top| top.to_string_lossy().into_owned()), Time::now());
         self.past.push_back((from, to));
         tracing::info!(worktree, "unwatched since {from}: {cause}");
@@ -370,21 +323,6 @@ impl Watch {
             };
             watch.tree.tidy(in_use, || cases.values().flat_map(Case::contents).collect())
         });
-    }
-
-    /// Goes on with the first look at new workspaces. Returns whether there is more to do.
-    pub fn scan(&mut self, budget: usize) -> bool {
-        let work = |watch: &mut Self| {
-            watch.tree.advance(budget)?;
-            watch.take_sightings();
-            while !watch.tree.is_scanning()
-                && let Some((top, since)) = watch.unscanned.pop_first()
-            {
-                watch.note_unwatched(Some(&top), since, "calls ran before the first scan had reached every folder")?;
-            }
-            Ok(())
-        };
-        (self.tree.is_scanning() || !self.unscanned.is_empty()) && self.attempt(&[], work) && self.tree.is_scanning()
     }
 
     /// When the worker must next look, if nothing wakes it before.

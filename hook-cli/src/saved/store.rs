@@ -50,6 +50,11 @@ impl Store {
         Ok(Saving { store: self, lock, entry, added: 0 })
     }
 
+    /// Drops what has grown too old, which otherwise happens only when something is saved.
+    pub fn expire(&self) -> io::Result<()> {
+        if self.dir.is_dir() { self.lock().and_then(|_lock| self.sweep(Digest::default())).map(drop) } else { Ok(()) }
+    }
+
     /// Newest first.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();

@@ -27,3 +27,16 @@ fn a_scripts_change_is_put_back_the_model_is_told_and_approving_applies_it() {
     assert_eq!(rig.read(CI), format!("{CI_YML}# uncommitted\n# generated\n"));
     rig.ok(&["log", "verify"]);
 }
+
+#[test]
+fn removing_the_hook_is_undone_unless_uninstall_does_it() {
+    let rig = Rig::new(Claude, Fixture::clean(), "wait = \"0s\"");
+    let (settings, installed) = ("home/.claude/settings.json", rig.read("../.claude/settings.json"));
+    rig.begin(rig.pre_bash(OPAQUE));
+    rig.write("../.claude/settings.json", "{}");
+    rig.await_outcomes(settings, &["breach", "restored"]);
+    assert_eq!(rig.read("../.claude/settings.json"), installed);
+    rig.ok(&["uninstall", "--host", "claude"]);
+    rig.look();
+    assert_eq!(rig.outcomes(settings), ["breach", "restored", "permitted"]);
+}

@@ -181,6 +181,16 @@ fn switching_the_hook_off_is_undone_without_waiting_for_the_call_to_end() {
 }
 
 #[test]
+fn switching_the_hook_off_with_no_agent_about_is_left_to_the_person() {
+    let sandbox = Sandbox::start();
+    sandbox.look();
+    sandbox.send(&with(&sandbox.pre_bash(OPAQUE), json!({"hook_event_name": "SessionEnd"})));
+    eventually("the agent has gone", || (sandbox.json(&["status", "--json"])["agents"] == json!([])).then_some(()));
+    sandbox.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+    sandbox.await_outcomes("settings.json", &["unattributed"]);
+}
+
+#[test]
 fn the_same_breach_again_is_not_a_second_question() {
     let sandbox = Sandbox::start();
     sandbox.call(HANDED, TAMPER);

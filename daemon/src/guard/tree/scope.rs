@@ -169,7 +169,7 @@ impl Scope {
     pub fn rules_over(&self, dir: &Path) -> Vec<&Rule> {
         let mut rules: Vec<&Rule> = dir.ancestors().filter_map(|above| self.rules.get(above)).flatten().collect();
         if dir.iter().any(|name| name == ".git") {
-            rules.retain(|rule| !rule.floating);
+            rules.retain(|rule| rule.pattern.is_none() || !(rule.floating || rule.builtin));
         }
         rules.reverse();
         rules

@@ -1,143 +1,32 @@
-//! What to make of one changed file.
+//! Weighs the windows that were open against one file's change.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use anyhow::Result;
 use approvald_hook::settings::{self, Installed};
+use approvald_schema::Digest;
 use approvald_schema::config::OnBreach;
 use approvald_schema::effect::Hazard;
-use approvald_schema::hunk::{FileData, Mode, apply};
-use approvald_schema::{Digest, Time};
-use serde::{Deserialize, Serialize};
+use approvald_schema::event::PROBE_SESSION;
+use approvald_schema::hunk::{FileData, apply};
 
-use super::by_git::{Git, Hands, Question, Reach};
-use super::memory::Fact;
-use super::snapshot::{Snapshot, content, version};
-use super::watch::{Pending, Watch};
-use super::window::Suspect;
-use super::{expected, meaning};
+use super::{Accounted, Finding, Verdict, how_it_switches_off};
+use crate::guard::by_git::{Git, Hands, Question};
+use crate::guard::snapshot::{Snapshot, content, version};
+use crate::guard::watch::{Pending, Watch};
+use crate::guard::window::Suspect;
+use crate::guard::{expected, meaning};
 
-/// File times lag the clock by up to a tick, so an object made just after a call can seem made in it.
-const TICK: u64 = 5;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    /// It is as it was, or nobody at work there is bound by a role that guards it.
-    Unremarkable,
-    Granted(Vec<Digest>),
-    Permitted(String),
-    Adopted,
-    Git,
-    /// With the reason, as it completes "The change was put back because …".
-    Breach(String),
-    Unattributed,
-    /// It would have been a breach or unattributed, and is only recorded, for this reason.
-    Observed(&'static str),
-    Unchecked(String),
-}
-
-pub struct Finding {
-    pub path: PathBuf,
-    pub before: Option<Snapshot>,
-    pub after: Option<Snapshot>,
-    pub verdict: Verdict,
-    /// The window that it is put down to.
-    pub by: Option<Arc<Suspect>>,
-    /// Every window that was open.
-    pub suspects: Vec<Arc<Suspect>>,
-    pub protected: bool,
-    pub reach: Option<Reach>,
-    /// `after` is only in git's index or a commit, and the file itself is as it was.
-    pub smuggled: bool,
-}
-
-/// Whether some content of a file was accounted for, or was found in a breach and never approved.
-#[derive(Serialize, Deserialize)]
-pub struct Accounted(pub bool);
-
-impl Fact for Accounted {
-    const KIND: &'static str = "content";
-}
-
-impl Accounted {
-    /// By the file's name, since worktrees share their content.
-    pub fn key(path: &Path, content: Digest) -> PathBuf {
-        Path::new(&content.to_string()).join(path.file_name().unwrap_or_default())
-    }
-}
-
-impl Watch {
-    /// A file that was changed as granted and then further has two findings, in that order.
-    pub fn examine(&self, paths: &[PathBuf]) -> Result<Vec<Finding>> {
-        let (mut git, mut findings) = (Git::new(&self.services.worktrees), Vec::new());
-        for (path, pending) in paths.iter().filter_map(|path| self.pending.get_key_value(path)) {
-            let (before, protected) = (self.tree.baseline(path)?, self.tree.is_protected(path));
-            let (after, verdict) = match (Snapshot::take(&self.services.worktrees, path), &pending.unknowable) {
-                (Err(error), _) => (before.clone(), Verdict::Unchecked(error.to_string())),
-                (Ok(after), Some(why)) if version(after.as_ref()) == version(before.as_ref()) => {
-                    (after, Verdict::Unchecked(why.clone()))
-                }
-                (Ok(after), _) => (after, Verdict::Unremarkable),
-            };
-            let (suspects, by) = (pending.suspects.clone(), pending.suspects.last().cloned());
-            let mut finding = Finding {
-                path: path.clone(),
-                before,
-                after,
-                verdict,
-                by,
-                suspects,
-                protected,
-                reach: None,
-                smuggled: false,
-            };
-            if finding.verdict == Verdict::Unremarkable {
-                findings.extend(Inquiry { watch: self, git: &mut git, pending, finding: &mut finding }.conclude());
-            }
-            findings.push(finding);
-        }
-        Ok(findings)
-    }
-
-    /// Whether the file, as it now is, switches the hook off.
-    pub fn switches_off(&self, path: &Path) -> bool {
-        let look = || {
-            let (before, after) =
-                (self.tree.baseline(path).ok()?, Snapshot::take(&self.services.worktrees, path).ok()?);
-            how_it_switches_off(path, before.as_ref(), after.as_ref())
-        };
-        self.tree.is_protected(path) && look().is_some()
-    }
-
-    /// Whether an agent's call may have been running at this time.
-    fn was_busy(&self, time: Time) -> bool {
-        self.windows.iter().any(|window| window.opened <= time)
-            || self.past.iter().any(|(from, to)| (from.0..to.0.saturating_sub(TICK)).contains(&time.0))
-    }
-}
-
-fn how_it_switches_off(path: &Path, before: Option<&Snapshot>, after: Option<&Snapshot>) -> Option<String> {
-    let plain = |data: &&FileData| data.mode.git() != Mode::SYMLINK;
-    let before = content(before)?;
-    if before.is_some_and(|data| !plain(&data)) {
-        return None;
-    }
-    let after = content(after).flatten().filter(plain);
-    settings::switches_off(path, before.map(|data| data.bytes.as_slice()), after.map(|data| data.bytes.as_slice()))
-}
-
-struct Inquiry<'a, 'g> {
-    watch: &'a Watch,
-    git: &'a mut Git<'g>,
-    pending: &'a Pending,
-    finding: &'a mut Finding,
+pub struct Inquiry<'a, 'g> {
+    pub watch: &'a Watch,
+    pub git: &'a mut Git<'g>,
+    pub pending: &'a Pending,
+    pub finding: &'a mut Finding,
 }
 
 impl<'a, 'g> Inquiry<'a, 'g> {
     /// Sets the finding's verdict. Returns the granted part of it, if it went further than that.
-    fn conclude(mut self) -> Option<Finding> {
+    pub fn conclude(mut self) -> Option<Finding> {
         if version(self.finding.before.as_ref()) == version(self.finding.after.as_ref()) {
             self.look_for_smuggling();
             return None;
@@ -243,10 +132,12 @@ impl<'a, 'g> Inquiry<'a, 'g> {
         if !protected && (self.bound().is_none() || able.iter().any(|suspect| self.is_free(suspect))) {
             return found(Verdict::Unremarkable, None);
         }
-        if let Some(how) = how_it_switches_off(path, before.as_ref(), after.as_ref())
-            .filter(|_| self.pending.gap.is_none() || latest.is_some())
-        {
-            return found(Verdict::Breach(format!("it switches the guard off: {how}")), named.or(latest));
+        if let Some(how) = how_it_switches_off(path, before.as_ref(), after.as_ref()) {
+            // With no agent about, it can only be a person's edit, and they are asked rather than overruled.
+            let mut live = self.watch.services.agents.live().into_iter();
+            let agent_about = latest.is_some() || live.any(|live| !live.agent.session.starts_with(PROBE_SESSION));
+            let breach = Verdict::Breach(format!("it switches the guard off: {how}"));
+            return found(if agent_about { breach } else { Verdict::Unattributed }, named.or(latest));
         }
         if self.pending.suspects.is_empty() && self.pending.gap.is_none() {
             return found(Verdict::Adopted, None);
