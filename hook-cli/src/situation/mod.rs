@@ -217,10 +217,6 @@ impl Situation {
         self.judge().place(path).is_private_key()
     }
 
-    pub fn is_always_writable(&self, path: &Path) -> bool {
-        self.judge().place(path).is_always_writable()
-    }
-
     /// The role, list or profile that lets this agent change a guarded file without asking.
     pub fn permitted_by(&self, path: &Path) -> Option<String> {
         self.judge().place(path).permitted_by()
