@@ -16,7 +16,7 @@ pub fn outcome(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Outcome 
     let reply = match &event.kind {
         EventKind::Before(call) => return before(daemon, &situation(), call, event.hears),
         EventKind::Prompt(_) if situation().config().relay_prompts => {
-            return daemon.hold(None).map_or(Outcome::Pass(None), obey);
+            return daemon.hold(None).map_or(Outcome::Pass(None), |(reply, _)| obey(reply));
         }
         EventKind::Prompt(_) => None,
         EventKind::ConfigChange { path } => {
@@ -57,10 +57,10 @@ fn before(daemon: &Daemon, situation: &Situation, call: &Call, hears: bool) -> O
             reply => Outcome::Pass(joined(reply.notices)),
         };
     }
-    match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(obey) {
-        Ok(denied @ Outcome::Deny(_)) => denied,
+    match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(|(reply, waited)| (obey(reply), waited)) {
+        Ok((outcome @ Outcome::Deny(_), _) | (outcome, false)) => outcome,
         // The files may have changed while the call was held.
-        Ok(allowed) => match save() {
+        Ok((allowed, true)) => match save() {
             Err(cause) if unsaved.is_none() => Outcome::Deny(denial::unsaved(&cause)),
             _ => allowed,
         },
