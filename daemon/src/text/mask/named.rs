@@ -79,6 +79,7 @@ pub fn values(text: &str) -> Vec<Range<usize>> {
             (program, has_only_operands) = (None, false);
         }
         let after_option = has_only_operands || previous.starts_with('-') && gap.trim().is_empty();
+        let is_file_name = matches!(previous, "-name" | "-iname");
         has_only_operands |= name == "--";
         let is_first = previous_end == 0 || (previous == "export" && start == "export ".len());
         (previous, previous_end) = (name, start + name.len());
@@ -86,7 +87,7 @@ pub fn values(text: &str) -> Vec<Range<usize>> {
             continue;
         }
         let slot = program.and_then(|program| after_short_flag(program, name, &text[start..]));
-        program = FLAGS.iter().find(|(word, _)| *word == name && !after_option).or(program);
+        program = FLAGS.iter().find(|(word, _)| *word == name && !is_file_name).or(program);
         let is_key = starts_line || gap.ends_with(QUOTES) || gap.contains(['{', ',']);
         let Some(slot) = slot.or_else(|| after_name(name, &text[previous_end..], is_key, after_option)) else {
             continue;

@@ -53,6 +53,7 @@ fn values_are_known_by_name() {
             r#"const clientSecret = "«a1b2c3»"; config["password"] = '«pässword»'"#,
             "$password = '«swordfish»';\nconnect($password);",
             "SECRET=«abc123»; echo $SECRET | sha256sum",
+            "find . -exec curl -u me:«swordfish» -T {} ftp://host; ls | xargs -n1 curl --user me:«swordfish»",
             "Server=db;Password=«swordfish»;Database=app",
             "PASSWORD=\"«correct horse battery»\" ./deploy",
             "export DB_PASSWORD='«p@ss$w0rd&more»'",
