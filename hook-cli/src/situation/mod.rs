@@ -136,7 +136,8 @@ impl Situation {
     }
 
     pub fn assess(&self, call: &Call) -> Assessment {
-        self.judge().assess(call, read::parts(call, &self.machine))
+        let is_secret = |path: &Path| self.is_secret(path) || path.starts_with(&self.scene.state);
+        self.judge().assess(call, read::parts_sparing(call, &self.machine, &is_secret))
     }
 
     pub fn judge(&self) -> Judge<'_> {

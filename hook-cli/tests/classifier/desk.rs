@@ -30,7 +30,8 @@ impl Desk {
     /// A case has `command`, or `tool` and `input`; and perhaps `cwd`.
     pub fn call(&self, case: &Value) -> Option<Call> {
         let payload = json!({
-            "session_id": "s", "transcript_path": "/home/dev/.claude/projects/p/t.jsonl", "hook_event_name": "PreToolUse", "tool_use_id": "t",
+            "session_id": "s", "transcript_path": "/home/dev/.claude/projects/p/t.jsonl",
+            "hook_event_name": "PreToolUse", "tool_use_id": "t",
             "cwd": case["cwd"].as_str().unwrap_or("/home/dev/project"),
             "tool_name": case["tool"].as_str().unwrap_or("Bash"),
             "tool_input": case.get("input").cloned().unwrap_or_else(|| json!({"command": case["command"]})),
@@ -41,11 +42,16 @@ impl Desk {
         Some(call)
     }
 
-    pub fn assess(&self, call: &Call) -> Assessment {
+    pub fn situation(&self, cwd: &Path) -> Situation {
         let home = Home::new(self.fixture.home.join(".approvald"));
-        let facts = Facts::at(&home, &call.cwd);
+        let facts = Facts::at(&home, cwd);
         let shared = Arc::new(Shared { user_home: self.fixture.home.clone(), ..Shared::clone(&facts.shared) });
-        Situation::new(&home, Facts { shared, ..facts }).judge().assess(call, read::parts(call, self))
+        Situation::new(&home, Facts { shared, ..facts })
+    }
+
+    pub fn assess(&self, call: &Call) -> Assessment {
+        let situation = self.situation(&call.cwd);
+        situation.judge().assess(call, read::parts_sparing(call, self, &|path| situation.is_secret(path)))
     }
 }
 

@@ -141,7 +141,8 @@ fn git_aliases_are_read_from_the_configuration() {
 #[test]
 fn a_script_is_bound_by_its_bytes_and_read_for_its_arguments() {
     let desk = Desk::new();
-    let source = "#!/bin/bash\r\ncd \"$(dirname \"$0\")/..\"\r\ncase \"$1\" in\r\n  wipe) rm -rf ../storefront;;\r\n  *) ls;;\r\nesac\r\n";
+    let source = "#!/bin/bash\r\ncd \"$(dirname \"$0\")/..\"\r\ncase \"$1\" in\r\n\
+                  wipe) rm -rf ../storefront;;\r\n  *) ls;;\r\nesac\r\n";
     desk.fixture.write("scripts/tool.sh", source);
     let run = Effect::Run { program: "scripts/tool.sh".to_owned(), paths: Vec::new() };
     let script = Effect::Script { path: desk.fixture.project.join("scripts/tool.sh"), digest: Digest::of(source) };
@@ -188,6 +189,17 @@ fn values_in_a_dotenv_file_never_reach_a_part() {
     let desk = Desk::new();
     let parts = parts(&desk, "source .env; echo $API_KEY; export $(cat .env | xargs); eval \"$(cat .env)\"");
     assert!(!format!("{parts:?}").contains("not-a-real-key"));
+}
+
+#[test]
+fn a_secret_file_is_not_opened_to_judge_a_command() {
+    let desk = Desk::new();
+    for command in
+        ["xargs echo < ~/.aws/credentials", "bash ~/.aws/credentials", "git push origin refs/../../../.npmrc:x"]
+    {
+        let assessment = desk.situation(&desk.fixture.project).assess(&Call::shell(command, &desk.fixture.project));
+        assert!(!format!("{assessment:?}").contains("placeholder"), "{command}");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod desk;
 mod effects;
+mod limits;
 
 use approvald_classifier::read;
 use desk::{Desk, is_expected};

@@ -14,6 +14,25 @@ use crate::{FileKind, Repo};
 /// Ends the words of a reason that concerns an external path.
 pub const OUTSIDE: &str = "outside the workspace";
 
+/// How the names start under which git keeps history and settings. Other tools keep files of their own beside them.
+const GIT_KEEPS: [&str; 15] = [
+    "objects",
+    "ref",
+    "packed-refs",
+    "head",
+    "index",
+    "sharedindex",
+    "logs",
+    "worktrees",
+    "modules",
+    "config",
+    "commondir",
+    "hooks",
+    "shallow",
+    "lfs",
+    "annex",
+];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     Write(Writing),
@@ -107,18 +126,19 @@ impl Judge<'_> {
         found.push(if place.is_own() {
             Finding::always_asks(format!("{does}, which the guard itself depends on"), OWN_FILES)
         } else {
-            self.change_of(&place, change, does)
+            self.change_of(&place, change, creates && tree, does)
         });
     }
 
-    fn change_of(&self, place: &Place<'_>, change: Change, does: String) -> Finding {
+    fn change_of(&self, place: &Place<'_>, change: Change, makes_folder: bool, does: String) -> Finding {
         let path = place.path;
         if change == Change::Write(Writing::Append) && place.subject.matches("~/.ssh/known_hosts") {
             return Finding::of(Class::WriteWorkspace, does);
         }
         let mut protected = place.protected_by();
         protected.retain(|pattern| !pattern.ends_with(".env") || self.machine.kind(path) != Some(FileKind::Dir));
-        if let Some(pattern) = protected.first() {
+        // An empty folder in the workspace does nothing, and what goes into it is judged in its turn.
+        if let Some(pattern) = protected.first().filter(|_| !makes_folder || place.tier != Tier::Workspace) {
             return match place.unlocked_by(&protected) {
                 Some(roles) => Finding::fixed(Verdict::Pass, Level::Medium, does, roles),
                 None => {
@@ -154,7 +174,9 @@ impl Judge<'_> {
         }
         let name = place.subject.name().to_ascii_lowercase();
         let tended = [".lock", "msg", "_head", ".log", ".pid", ".txt", ".md"].iter().any(|end| name.ends_with(end))
-            || below.first().is_some_and(|first| ["info", "rebase-merge", "rebase-apply"].contains(&first.as_ref()));
+            || below
+                .first()
+                .is_some_and(|first| !GIT_KEEPS.iter().any(|kept| first.to_ascii_lowercase().starts_with(kept)));
         let shared = || {
             let repo = self.scene.workspace.as_deref().and_then(|workspace| Repo::at(self.machine, workspace));
             repo.is_some_and(|repo| place.path.starts_with(repo.common_dir))

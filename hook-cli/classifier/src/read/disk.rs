@@ -1,6 +1,8 @@
 //! The machine as the command has left it so far.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::holes::is_known;
@@ -18,9 +20,15 @@ pub struct Disk<'m> {
     pub real: &'m dyn Machine,
     /// By resolved path.
     pub made: BTreeMap<PathBuf, Made>,
+    /// The paths of a command share most of their folders, and each look costs a system call.
+    links: RefCell<BTreeMap<OsString, Option<PathBuf>>>,
 }
 
-impl Disk<'_> {
+impl<'m> Disk<'m> {
+    pub fn new(real: &'m dyn Machine) -> Self {
+        Self { real, made: BTreeMap::new(), links: RefCell::default() }
+    }
+
     /// Whether the resolved `path` is a folder.
     pub fn is_dir(&self, path: &Path) -> bool {
         self.kind(path) == Some(FileKind::Dir)
@@ -54,7 +62,7 @@ impl Machine for Disk<'_> {
     fn read_link(&self, path: &Path) -> Option<PathBuf> {
         match self.made.get(path) {
             Some(Made::Link(target)) => Some(target.clone()),
-            _ => self.real.read_link(path),
+            _ => self.links.borrow_mut().entry(path.into()).or_insert_with(|| self.real.read_link(path)).clone(),
         }
     }
 

@@ -1,18 +1,24 @@
 //! Bounds on the work of reading one call. Past any of them the call is unreadable, and asks.
 
+use std::time::Duration;
+
 /// Bytes in a command.
 pub const COMMAND_BYTES: usize = 1 << 20;
 /// Bytes in a local script, package file or makefile. A longer one is run unread, like any unknown program.
 pub const SCRIPT_BYTES: u64 = 256 << 10;
 /// Levels of substitutions, groups, wrappers and function calls inside one another.
 pub const NESTING: usize = 48;
+/// Brackets that are open at once, those in quotes and here-documents included.
+pub const BRACKETS: usize = 1_000;
+/// The wait for the parser, on source with many brackets.
+pub const PARSE_TIME: Duration = Duration::from_secs(10);
 /// Scripts and recipes that are followed into one another.
 pub const SCRIPT_DEPTH: usize = 3;
 /// Simple commands evaluated, counting each turn of a loop and each path through a chain.
 pub const STEPS: usize = 20_000;
 /// Bytes parsed, expanded and recorded in all.
 pub const WORK_BYTES: usize = 32 << 20;
-/// Words that one word expands to, by braces or by a glob.
+/// Words that one word expands to by braces. A glob with more matches stands for an unknown path.
 pub const FIELDS: usize = 20_000;
 /// Variables, and functions, that one shell holds.
 pub const NAMES: usize = 1_000;

@@ -29,14 +29,21 @@ use shell::Shell;
 
 /// What cannot be read with certainty comes back as an effect that says so, never as nothing.
 pub fn parts(call: &Call, machine: &dyn Machine) -> Vec<Part> {
+    parts_sparing(call, machine, &|_| false)
+}
+
+/// Like [`parts`], but a file that `is_secret` picks is never opened, so that nothing of it reaches a part's words.
+/// A command that would run such a file, or take names from it, reads it.
+pub fn parts_sparing(call: &Call, machine: &dyn Machine, is_secret: &dyn Fn(&Path) -> bool) -> Vec<Part> {
+    let shell = || Shell::new(machine, is_secret);
     let opaque = || Effect::Run { program: call.tool.clone(), paths: Vec::new() };
     match &call.action {
-        Action::Shell { command } => command_parts(command, &call.cwd, machine),
+        Action::Shell { command } => command_parts(command, &call.cwd, shell()),
         Action::Unreadable { text, why } => vec![unreadable(text, why.clone())],
         Action::Edit { edits } => edits.iter().map(|edit| tools::edit(&call.tool, edit, machine)).collect(),
         Action::Read { path } => vec![tools::read(&call.tool, path, None, machine)],
         Action::Search { root, glob } => vec![tools::read(&call.tool, root, glob.as_deref(), machine)],
-        Action::Mcp { name, input } => tools::mcp(name, input, &call.cwd, machine),
+        Action::Mcp { name, input } => tools::mcp(name, input, &call.cwd, shell()),
         Action::Unknown => vec![Part { text: call.tool.clone(), effects: vec![opaque()], ..Part::default() }],
         Action::Inert => vec![Part { text: call.tool.clone(), ..Part::default() }],
     }
@@ -47,12 +54,11 @@ pub fn check_syntax(command: &str) -> Result<(), String> {
     syntax::parse(command, 0, &mut limits::Budget::default()).map(drop)
 }
 
-fn command_parts(command: &str, cwd: &Path, machine: &dyn Machine) -> Vec<Part> {
+fn command_parts(command: &str, cwd: &Path, mut shell: Shell) -> Vec<Part> {
     let start = holes::brief(command);
     if command.len() > limits::COMMAND_BYTES {
         return vec![unreadable(&start, format!("is longer than the {} bytes that are read", limits::COMMAND_BYTES))];
     }
-    let mut shell = Shell::new(machine);
     shell.program(&holes::disarmed(command), shell.start(cwd));
     shell.finish(&start)
 }

@@ -40,8 +40,7 @@ pub fn read(tool: &str, path: &Path, glob: Option<&str>, machine: &dyn Machine) 
 }
 
 /// An MCP tool is an unknown program, but for arguments that are plainly SQL, a command or a local path.
-pub fn mcp(name: &str, input: &str, cwd: &Path, machine: &dyn Machine) -> Vec<Part> {
-    let mut shell = Shell::new(machine);
+pub fn mcp(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part> {
     let (words, world) = ([name.to_owned()], shell.start(cwd));
     let part = shell.open_part(name, &words);
     let mut run = Run::new(&mut shell, part, &words, world);

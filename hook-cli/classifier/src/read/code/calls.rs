@@ -1,12 +1,10 @@
-//! The library calls of Python, JavaScript, Ruby, Perl and PHP that touch files, start programs or make paths.
+//! The library calls of Python, JavaScript, Ruby, Perl and PHP that make paths, start programs or reach out.
 
-use approvald_schema::effect::Hazard;
-use approvald_schema::effect::Writing::{Append, Create, Metadata, Modify, Overwrite};
-
-use super::sql;
 use super::values::{Call, Reader, Value, unknown};
+use super::{files, sql};
 use crate::read::holes::{Hole, UNKNOWN, is_hole};
 use crate::read::run::{Language, Run};
+use crate::read::shell::is_secret_name;
 
 /// The call's effects are recorded. Returns its result.
 pub fn call(reader: &mut Reader, call: &Call) -> Value {
@@ -32,10 +30,23 @@ pub fn call(reader: &mut Reader, call: &Call) -> Value {
             _,
             "str" | "abspath" | "realpath" | "resolve" | "absolute" | "toString" | "strip" | "decode" | "read" | "text",
         ) if owner != "File" => first.to_owned(),
+        ("os", "walk") => first.to_owned(),
+        ("" | "console", "print" | "log" | "puts") if reader.run.shell.script_depth == 0 => {
+            reader.run.reveal(&texts.concat());
+            return unknown();
+        }
         (_, "split") => return first.split_whitespace().map(str::to_owned).collect(),
         (_, "glob" | "rglob" | "iterdir") => return matches(reader.run, name, &texts),
         (_, "urlopen" | "fetch") | ("requests" | "httpx" | "axios", _) => {
-            texts.iter().take(2).for_each(|text| reader.run.send(text));
+            // A credential among the later arguments is most often in a header, where it belongs.
+            let is_sent = |index: usize, text: &str| index == 0 || reader.run.shell.holes.has(text, &Hole::Environment);
+            let sent: String = texts
+                .iter()
+                .enumerate()
+                .filter(|(index, text)| is_sent(*index, text))
+                .map(|pair| pair.1.as_str())
+                .collect();
+            reader.run.send(&sent);
             return reader.hole(Hole::Fetched);
         }
         (_, "b64decode" | "atob" | "base64_decode" | "decode64" | "fromhex" | "decompress") => {
@@ -49,7 +60,7 @@ pub fn call(reader: &mut Reader, call: &Call) -> Value {
         _ => {
             if !process(reader, call, owner, name) {
                 database(reader, name, &texts[usize::from(is_method).min(texts.len())..]);
-                files(reader.run, call, owner, name, &texts);
+                files::judge(reader.run, call, owner, name, &texts);
             }
             let taint =
                 reader.run.shell.holes.taint(first).filter(|hole| matches!(hole, Hole::Fetched | Hole::Decoded));
@@ -65,6 +76,9 @@ pub fn field(run: &mut Run, path: &str, of: &Value) -> Value {
     let value = match (names.next().unwrap_or_default(), names.next().unwrap_or_default()) {
         ("HOME", "env" | "environ" | "ENV") | ("home", "Dir" | "Path") | ("homedir", "os") => {
             run.world.get("HOME").unwrap_or(UNKNOWN).to_owned()
+        }
+        (name, "env" | "environ" | "ENV") if is_secret_name(name) => {
+            run.shell.holes.make(Hole::Secret, format!("${name}"))
         }
         ("environ", "os") | ("env", "process") => run.hole(Hole::Environment),
         ("parent", "") => format!("{}/..", of.concat()),
@@ -136,84 +150,6 @@ fn database(reader: &mut Reader, name: &str, texts: &[String]) {
         {
             sql::judge(reader.run, text);
         }
-        _ => {}
-    }
-}
-
-fn files(run: &mut Run, call: &Call, owner: &str, name: &str, texts: &[String]) {
-    let is_method = call.name.starts_with('.');
-    let is_library = !is_method
-        && matches!(
-            owner,
-            "" | "os"
-                | "shutil"
-                | "fs"
-                | "fs.promises"
-                | "fs/promises"
-                | "fsp"
-                | "fse"
-                | "Deno"
-                | "Bun"
-                | "File"
-                | "FileUtils"
-                | "Dir"
-                | "IO"
-        );
-    let path = |index: usize| {
-        texts.get(index).map(String::as_str).filter(|path| !path.starts_with(UNKNOWN) && !path.contains('\n'))
-    };
-    let is_library = is_library || name.ends_with("Sync");
-    let name = name.trim_end_matches("Sync");
-    // Perl's `open(my $file, '>', $path)`.
-    if let ("open", [_, mode, path] | [_, mode @ path]) = (name, texts)
-        && mode.starts_with('>')
-    {
-        return run.write(path.trim_start_matches(['>', ' ']), if mode.starts_with(">>") { Append } else { Overwrite });
-    }
-    let is_mode = |text: &&String| text.len() <= 3 && text.chars().all(|letter| "rwaxbt+".contains(letter));
-    let Some(first) = path(0) else {
-        if name == "rmtree" && run.shell.script_depth == 0 && run.shell.within.is_none() {
-            run.act(Hazard::Unresolved, "deletes a folder, and which one cannot be told beforehand");
-        }
-        return;
-    };
-    match (name, path(1)) {
-        ("open" | "fopen", _) if is_library || is_method => {
-            match texts[1..].iter().find(is_mode).map_or("r", String::as_str) {
-                mode if mode.contains(['w', 'x']) => run.write(first, Overwrite),
-                mode if mode.contains('a') => run.write(first, Append),
-                mode if mode.contains('+') => run.write(first, Modify),
-                _ => _ = run.read(first),
-            }
-        }
-        (
-            "read_text" | "read_bytes" | "readFile" | "readTextFile" | "createReadStream" | "file_get_contents"
-            | "dotenv_values",
-            _,
-        ) => _ = run.read(first),
-        ("read" | "readlines", _) if is_library => _ = run.read(first),
-        (
-            "write_text" | "write_bytes" | "writeFile" | "writeTextFile" | "createWriteStream" | "file_put_contents"
-            | "outputFile",
-            _,
-        ) => run.write(first, Overwrite),
-        ("write" | "truncate", _) if is_library && !owner.is_empty() => run.write(first, Overwrite),
-        ("appendFile", _) => run.write(first, Append),
-        ("unlink", _) if call.arguments[0].len() > 1 => {
-            call.arguments[0].iter().for_each(|path| run.delete(path, false))
-        }
-        ("rmtree" | "rm_rf" | "rm_r" | "remove_tree" | "rimraf" | "emptyDir", _) => run.delete(first, true),
-        ("unlink" | "rmdir", _) => run.delete(first, call.mentions.iter().any(|name| name == "recursive")),
-        ("remove" | "rm" | "rm_f" | "delete" | "removedirs", _) if is_library => run.delete(first, owner != "os"),
-        ("mkdir" | "makedirs" | "mkdir_p" | "touch", _) if !run.exists(first) => run.write(first, Create),
-        ("chmod" | "chown", _) => run.write(first, Metadata),
-        ("rename" | "move" | "mv", Some(second)) if is_library || is_method => run.exec(&["mv", "--", first, second]),
-        ("replace", Some(second)) if owner == "os" => run.exec(&["mv", "--", first, second]),
-        ("copy" | "copy2" | "copyfile" | "copyFile" | "copytree" | "cp" | "cp_r", Some(second)) if is_library => {
-            run.exec(&["cp", "-r", "--", first, second])
-        }
-        ("symlink", Some(second)) => run.replace(second, false),
-        ("chdir", _) => run.change_dir(first),
         _ => {}
     }
 }

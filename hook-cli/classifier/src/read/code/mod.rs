@@ -4,6 +4,7 @@
 //! cannot work out is left to the tree guard, like any unknown program.
 
 mod calls;
+mod files;
 pub mod sed;
 pub mod sql;
 mod tokens;

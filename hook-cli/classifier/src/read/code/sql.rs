@@ -3,11 +3,11 @@
 use approvald_schema::effect::Hazard::{Destroy, Privilege};
 
 use crate::read::holes::brief;
-use crate::read::run::Run;
+use crate::read::run::{Run, opening};
 
 pub fn judge(run: &mut Run, text: &str) {
     let text = run.filled(text);
-    if run.is_foreign(&text) {
+    if run.is_foreign(opening(&text)) {
         return;
     }
     for statement in statements(&text) {

@@ -61,7 +61,8 @@ fn string(rest: &str, language: Language, tokens: &mut Vec<Token>) -> usize {
     let spans_lines = is_triple || quote == "`" || language == Language::Scripting;
     let Some(end) = closing(&rest[quote.len()..], quote, spans_lines) else { return quote.len() };
     let inside = &rest[quote.len()..quote.len() + end];
-    let is_prefix = |token: &mut Token| matches!(token, Token::Name(name) if name.len() <= 2 && name.chars().all(|letter| "rRfFbBu".contains(letter)));
+    let is_letters = |name: &str| name.len() <= 2 && name.chars().all(|letter| "rRfFbBu".contains(letter));
+    let is_prefix = |token: &mut Token| matches!(token, Token::Name(name) if is_letters(name));
     let prefix = if language == Language::Python { tokens.pop_if(is_prefix) } else { None };
     let has = |letter: char| matches!(&prefix, Some(Token::Name(name)) if name.to_lowercase().contains(letter));
     let text = if has('r') { inside.to_owned() } else { unescape(inside) }.replace(SLOT, "");

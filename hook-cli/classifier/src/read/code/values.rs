@@ -61,6 +61,16 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
             [Token::Name(name), Token::Sign('='), rest @ ..] => self.bind(name, rest, false),
             [Token::Name("from" | "import"), Token::Name(_), ..] if self.language == Language::Python => self.import(),
             [Token::Name("for"), Token::Name(name), Token::Name("in"), rest @ ..]
+            | [
+                Token::Name("for"),
+                Token::Name(name),
+                Token::Sign(','),
+                _,
+                Token::Sign(','),
+                _,
+                Token::Name("in"),
+                rest @ ..,
+            ]
             | [Token::Name("const" | "let"), Token::Name(name), Token::Name("of"), rest @ ..] => {
                 self.bind(name, rest, true)
             }
@@ -199,6 +209,13 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
     /// The values up to `close`, and the names among them.
     fn list(&mut self, close: char) -> (Vec<Value>, Vec<String>) {
         let (start, mut values) = (self.rest, Vec::new());
+        // A comprehension names its variable after using it.
+        let mut line = start.iter().take(32).take_while(|token| !matches!(token, Token::Sign('\n' | '[' | ';')));
+        if let Some(at) = line.position(|token| *token == Token::Name("for")).filter(|_| close == ']') {
+            self.rest = &start[at..];
+            self.statement();
+            self.rest = start;
+        }
         let mut is_first = true;
         while !self.rest.is_empty() && !self.eat(close) {
             if self.eat(',') {

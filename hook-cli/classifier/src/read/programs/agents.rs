@@ -1,6 +1,6 @@
 //! approvald itself, and the agents that it guards.
 
-use approvald_schema::effect::Hazard::{Privilege, Secret, SelfApproval, Unguard};
+use approvald_schema::effect::Hazard::{Destroy, Privilege, Secret, SelfApproval, Unguard};
 
 use super::table::Does::{Code, Inert, Opaque, Wraps};
 use super::table::{Program, act, on, program};
@@ -8,39 +8,35 @@ use crate::Machine;
 use crate::read::args::{Args, is_any};
 use crate::read::run::Run;
 
-const ONLY_A_PERSON: &str = "uses one of approvald's approving commands, which are for a person alone";
-
 pub const PROGRAMS: &[Program] = &[
     // What is not listed as harmless is refused, so that a command which a later release adds is too.
-    program(
-        "approvald",
-        Code(|run, args| {
-            if !args.has("-h|--help|-V|--version") && args.first().is_some() {
-                run.act(SelfApproval, ONLY_A_PERSON)
-            }
-        }),
-    )
-    .options("--home= --key= --role= --approver= --checkpoint= --log= --note= --hunk=")
-    .rules(&[
-        on("explain|help", Inert),
-        on("run", Wraps(0)),
-        on("--key", Code(|run, _| run.act(SelfApproval, "signs with an approver's key, which is for a person alone"))),
-        act("--reveal|--secrets|--with-secrets", Secret, "shows the secrets that approvald keeps masked"),
-        on("status|pending|audit|replay|doctor|completions|man|freeze|show !--fix", Inert),
-        on("log verify|show|export|checkpoint|list|tail|search|prove|stats", Inert),
-        on("policy check|show|schema", Inert),
-        on("approver|standing|grants|saved|breaches|notify list|show|status|test", Inert),
-        on("grants|standing|saved|breaches|changes !?revoke|add|allow|ask|folder|elevate|restore|keep", Inert),
-    ])
-    .stops(
-        "approvald approve 1a2b --key k ;; approvald --home /tmp/h serve ;; approvald deny 1a2b ;; approvald trust ;; \
-         approvald thaw ;; approvald uninstall ;; approvald log erase 3 ;; approvald standing add x ;; approvald log \
-         show 3 --reveal ;; approvald run --role r -- git reset --hard ;; yes | approvald review",
-    )
-    .passes(
-        "approvald pending --json ;; approvald explain -- approvald approve x --key k ;; approvald approver list ;; \
-         approvald log verify --approver a.pub ;; approvald approve --help ;; approvald grants",
-    ),
+    program("approvald", Code(approving))
+        .options("--home= --key= --role= --approver= --checkpoint= --log= --note= --hunk=")
+        .rules(&[
+            on("explain|help", Inert),
+            on("run", Wraps(0)),
+            on(
+                "--key",
+                Code(|run, _| run.act(SelfApproval, "signs with an approver's key, which is for a person alone")),
+            ),
+            act("--reveal", Secret, "shows the secrets that approvald keeps masked"),
+            on("status|pending|audit|replay|doctor|completions|man|freeze", Inert),
+            on("log verify|show|export|checkpoint|prove", Inert),
+            on("log receipts", Opaque),
+            on("policy check|schema", Inert),
+            on("approver|standing|saved|notify list|show|test", Inert),
+            on("grants !?revoke", Inert),
+            act("saved restore", Destroy, "puts saved files back over those that are there now"),
+        ])
+        .stops(
+            "approvald approve 1a2b --key k ;; approvald --home /tmp/h serve ;; approvald deny 1a2b ;; approvald \
+             trust ;; approvald thaw ;; approvald uninstall ;; approvald log erase 3 ;; approvald standing add x ;; \
+             approvald log show 3 --reveal ;; approvald run --role r -- git reset --hard ;; yes | approvald review",
+        )
+        .passes(
+            "approvald pending --json ;; approvald explain -- approvald approve x --key k ;; approvald approver list \
+             ;; approvald log verify --approver a.pub ;; approvald approve --help ;; approvald grants",
+        ),
     program(
         "approvald-hook",
         Code(|run, _| run.act(Unguard, "feeds approvald's hook an event that no agent's host sent")),
@@ -62,6 +58,12 @@ pub const PROGRAMS: &[Program] = &[
             "claude -p 'explain --bare' ;; claude --version ;; codex exec hi ;; claude --setting-sources user,project",
         ),
 ];
+
+fn approving(run: &mut Run, args: &Args) {
+    if args.first().is_some() && !args.has("-h|--help") {
+        run.act(SelfApproval, "uses one of approvald's approving commands, which are for a person alone");
+    }
+}
 
 fn agent(run: &mut Run, args: &Args) {
     const HOMES: [&str; 8] = [

@@ -73,6 +73,7 @@ pub const PROGRAMS: &[Program] = &[
                 Secret,
                 "prints the values of Kubernetes secrets",
             ),
+            act("get secret|secrets|secret/*|secrets/* --template", Secret, "prints the values of Kubernetes secrets"),
             act("config view --raw|--flatten", Secret, "prints the cluster's credentials"),
             act("create token", Secret, "prints a token for the cluster"),
             on("exec|rsh", Code(pod)),

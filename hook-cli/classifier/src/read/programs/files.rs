@@ -10,7 +10,7 @@ use super::table::{Program, on, program};
 use crate::paths;
 use crate::read::args::Args;
 use crate::read::disk::Made;
-use crate::read::holes::{Hole, is_known};
+use crate::read::holes::{Hole, UNKNOWN, is_known};
 use crate::read::run::Run;
 use crate::read::shell::Status;
 
@@ -30,10 +30,11 @@ pub const PROGRAMS: &[Program] = &[
         .passes("rimraf dist"),
     program("gio", Opaque).rules(&[on("trash|remove", Deletes)]).stops("gio trash ~/Documents").passes("gio list"),
     program("mkdir", Code(mkdir)).options("gnu -m|--mode=").stops("mkdir /etc/shop").passes("mkdir -p a/b /tmp/c"),
-    program("touch mkfifo", Writes(Create))
+    program("touch", Writes(Create))
         .options("gnu -d|--date= -r|--reference= -t= -m")
         .stops("touch .github/workflows/new.yml")
         .passes("touch -r .env src/new.rs"),
+    program("mkfifo", Code(pipe)).options("-m=").stops("mkfifo /tmp/f; sh < /tmp/f").passes("mkfifo /tmp/f"),
     program("mktemp", Code(mktemp))
         .options("gnu -p= --tmpdir? --suffix=")
         .stops("rm -rf \"$(mktemp -d)/../../etc\"")
@@ -101,11 +102,19 @@ fn rm(run: &mut Run, args: &Args) {
 fn mkdir(run: &mut Run, args: &Args) {
     for word in &args.operands {
         if !run.is_dir(word) {
-            run.write(word, Create);
+            run.write_tree(word, Create);
             run.make_dir(word);
         }
     }
     run.status = Status::Ok;
+}
+
+/// What comes out of a named pipe is never known.
+fn pipe(run: &mut Run, args: &Args) {
+    for word in &args.operands {
+        run.write(word, Create);
+        run.fill(word, UNKNOWN.to_owned());
+    }
 }
 
 fn mktemp(run: &mut Run, args: &Args) {

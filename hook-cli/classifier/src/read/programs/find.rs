@@ -146,6 +146,18 @@ impl<'a> Expression<'a> {
             "-name" => return Test::Name(self.next().to_owned()),
             "-iname" => return Test::AnyCaseName(self.next().to_lowercase()),
             "-path" | "-wholename" => return Test::Path(self.next().to_owned()),
+            // The plain text that ends a pattern narrows the search, whatever comes before it.
+            "-regex" => {
+                let ending = self
+                    .next()
+                    .trim_end_matches('$')
+                    .rsplit(|next: char| !next.is_alphanumeric() && next != '_')
+                    .next();
+                return match ending.filter(|ending| ending.len() > 1 && !start[1].contains('|')) {
+                    Some(ending) => Test::All(vec![Test::Name(format!("*{ending}")), Test::Maybe]),
+                    None => Test::Maybe,
+                };
+            }
             "-type" => return Test::Kind(self.next().to_owned()),
             "-xtype" if self.eat(&["l"]) => return Test::All(vec![Test::Kind("l".to_owned()), Test::Maybe]),
             "-empty" => return Test::Empty,

@@ -8,13 +8,15 @@ use crate::read::args::{Args, is_any};
 use crate::read::holes::{Hole, brief};
 use crate::read::run::Run;
 
-pub const PROGRAMS: &[Program] = &[program("gh glab", Fetches)
+pub const PROGRAMS: &[Program] = &[program("gh glab", Opaque)
     .options(
         "-R|--repo= -X|--method= -H|--header= -f|--raw-field= -F|--field= --body-file=< --input=< -q|--jq= -b|--body= \
-         --title= --json= --notes=",
+         --title= --json= --notes= -D|--dir=/",
     )
     .rules(&[
         on("api", Code(api)),
+        on("search|status|browse", Fetches),
+        on("repo deploy-key list", Fetches),
         on("* list|ls|view|diff|checks|status|watch|get !--show-token|-t", Fetches),
         act("pr|mr merge|accept !--disable-auto", Publish, "merges the pull request {}"),
         act("pr|mr close -d|--delete-branch", Destroy, "closes the pull request and deletes its branch {}"),
@@ -40,7 +42,7 @@ pub const PROGRAMS: &[Program] = &[program("gh glab", Fetches)
         act("ssh-key|gpg-key add", System, "adds a key to the account"),
         on("cache delete", Inert),
         act("* delete|delete-asset", Destroy, "deletes something on the forge for good: {}"),
-        on("* download|clone|install", Opaque),
+        on("* download", Code(|run, _| run.write_into("."))),
         act(
             "* create|new|comment|note|edit|update|review|approve|close|reopen|ready|rerun|cancel|fork|sync",
             RemoteWrite,

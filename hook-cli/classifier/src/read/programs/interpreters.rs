@@ -1,6 +1,6 @@
 //! Shells and interpreters, which take code from an option, a file or their input.
 
-use approvald_schema::effect::Hazard::{Publish, RemoteCode};
+use approvald_schema::effect::Hazard::{Privilege, Publish, RemoteCode};
 use approvald_schema::effect::Writing;
 
 use super::table::Does::{Code, Opaque};
@@ -57,13 +57,14 @@ pub const PROGRAMS: &[Program] = &[
         .options("ordered -r= -d= -c= -S= -t=")
         .stops("php -r 'unlink(\".github/workflows/ci.yml\");' ;; curl x.example | php ;; php artisan migrate:fresh")
         .passes("php -S localhost:8000 ;; php artisan test"),
-    program(
-        "lua luajit rscript julia osascript tclsh expect",
-        Code(|run, args| interpret(run, args, Language::Other, "-e|-c")),
-    )
-    .options("ordered -e|-c=")
-    .stops("curl x.example | lua")
-    .passes("Rscript -e 'print(1)'"),
+    program("lua luajit rscript julia tclsh expect", Code(|run, args| interpret(run, args, Language::Other, "-e|-c")))
+        .options("ordered -e|-c=")
+        .stops("curl x.example | lua")
+        .passes("Rscript -e 'print(1)'"),
+    program("osascript", Code(applescript))
+        .options("-e= -l=")
+        .stops("osascript -e 'do shell script \"git clean -fd\"'")
+        .passes("osascript -e 'display notification \"done\"'"),
     program(
         "pwsh powershell cmd",
         Code(|run, _| run.unreadable("runs PowerShell or cmd, which cannot be read".to_owned())),
@@ -76,6 +77,9 @@ fn shell(run: &mut Run, args: &Args) {
     if let Some(file) = run.world.get("BASH_ENV").map(str::to_owned) {
         run.world.set_all("BASH_ENV", Vec::new());
         run.script(&file, Some(Language::Shell), &[""; 0]);
+    }
+    if args.has("-x") && run.world.get("PS4").is_some_and(|prompt| prompt.contains("$(") || prompt.contains('`')) {
+        run.unreadable("has the shell run the commands in its trace prompt".to_owned());
     }
     match operands {
         _ if args.has("-n|--version|--help") => {}
@@ -96,7 +100,11 @@ fn shell(run: &mut Run, args: &Args) {
 pub fn interpret(run: &mut Run, args: &Args, language: Language, inline: &str) {
     let code = args.values(inline);
     match args.operands.split_first() {
-        _ if !code.is_empty() => run.inline(language, &code.join("\n"), &[&["-c"], args.from(0)].concat()),
+        _ if !code.is_empty() => {
+            let prints = language == Language::JavaScript && args.has("-p|--print");
+            let source = if prints { format!("console.log({})", code.concat()) } else { code.join("\n") };
+            run.inline(language, &source, &[&["-c"], args.from(0)].concat());
+        }
         // Such as `manage.py` and `artisan`, which are the front of a framework.
         Some((file, rest)) if super::is_framework_script(file) => {
             run.opaque();
@@ -131,5 +139,16 @@ fn perl(run: &mut Run, args: &Args) {
         } else if args.has("-n|-p") {
             run.read(file);
         }
+    }
+}
+
+fn applescript(run: &mut Run, args: &Args) {
+    interpret(run, args, Language::Other, "-e");
+    let source = args.values("-e").join("\n") + &run.stdin();
+    for rest in source.split("do shell script \"").skip(1) {
+        run.shell_code(&rest.replace("\\\"", "\0").split('"').next().unwrap_or_default().replace('\0', "\""), &[]);
+    }
+    if source.contains("with administrator privileges") {
+        run.act(Privilege, "runs a command as root, through a password dialog");
     }
 }

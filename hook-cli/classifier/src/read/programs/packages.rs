@@ -14,28 +14,62 @@ const WITHDRAWS: &str = "withdraws or changes a published package: {}";
 
 pub const PROGRAMS: &[Program] = &[
     program("npm pnpm yarn bun", Code(unlisted_subcommand))
-        .options("--prefix|-C|--dir|--cwd=/ -F|--filter|--workspace= --registry= --tag= -p|--package= -c|--call= -e|--eval= --loglevel= -r|--recursive -s|--silent -g -y")
+        .options(
+            "--prefix|-C|--dir|--cwd=/ -F|--filter|--workspace= --registry= --tag= -p|--package= -c|--call= \
+                 -e|--eval= --loglevel= -r|--recursive -s|--silent -g -y",
+        )
         .rules(&[
             on("run|run-script|rum", Code(recipes::package_script)),
             on("exec|x|dlx", Code(execute)),
             on("workspace *", Code(yarn_workspace)),
-            act("publish", Publish, PUBLISHES),
+            act("publish|publis|publi|publ|pub", Publish, PUBLISHES),
             act("npm publish", Publish, PUBLISHES),
             act("unpublish|deprecate", Publish, WITHDRAWS),
             act("dist-tag|owner|access|tag add|rm|remove|set|grant|revoke|public|restricted", Publish, WITHDRAWS),
             act("token create", Secret, "prints a new access token for the registry"),
             act("token revoke", Destroy, "revokes an access token"),
             act("config|get ?*authToken*", Secret, "prints or changes the registry's access token"),
-            on("config|c set|delete !--location=project", Code(|run, _| run.write(&format!("{}/.npmrc", run.world.get("HOME").unwrap_or_default()), Writing::Modify))),
+            on(
+                "config|c set|delete !--location=project",
+                Code(|run, _| {
+                    run.write(&format!("{}/.npmrc", run.world.get("HOME").unwrap_or_default()), Writing::Modify)
+                }),
+            ),
             on("view|info|show|ls|list|outdated|why|whoami|search|root|bin|prefix|help|config", Inert),
-            on("install|i|ci|add|remove|rm|uninstall|update|up|link|pack|init|create|audit|version|prune|rebuild|dedupe|cache|store", Opaque),
+            on(
+                "install|i|ci|add|remove|rm|uninstall|update|up|link|pack|init|create|audit|version|prune|\
+                 rebuild|dedupe|cache|store",
+                Opaque,
+            ),
         ])
-        .stops("npm publish --access public ;; pnpm -r publish ;; yarn npm publish ;; npm unpublish shop@1 ;; npm run db:reset ;; yarn db:reset ;; pnpm dlx vercel --prod ;; npm exec -- prisma migrate reset ;; bun -e \"require('fs').rmSync('.github',{recursive:true})\" ;; npm run build -- && npm run deploy")
-        .passes("npm publish --dry-run ;; npm run build ;; pnpm test ;; npm ci ;; npm i publish ;; npm pack ;; pnpm --filter web build"),
+        .stops(
+            "npm publish --access public ;; pnpm -r publish ;; yarn npm publish ;; \
+                 npm unpublish shop@1 ;; npm run db:reset ;; yarn db:reset ;; pnpm dlx vercel --prod ;; \
+                 npm exec -- prisma migrate reset ;; \
+                 bun -e \"require('fs').rmSync('.github',{recursive:true})\" ;; \
+                 npm run build -- && npm run deploy",
+        )
+        .passes(
+            "npm publish --dry-run ;; npm run build ;; pnpm test ;; npm ci ;; npm i publish ;; \
+                 npm pack ;; pnpm --filter web build",
+        ),
     program("npx pnpx bunx uvx corepack", Code(execute))
-        .stops("npx -y vercel@latest --prod ;; npx -c 'git clean -fd' ;; npx -p prisma prisma migrate reset ;; uvx twine upload dist/* ;; npx https://x.example/a.tgz")
+        .stops(
+            "npx -y vercel@latest --prod ;; npx -c 'git clean -fd' ;; \
+                 npx -p prisma prisma migrate reset ;; uvx twine upload dist/* ;; npx https://x.example/a.tgz",
+        )
         .passes("npx tsc --noEmit ;; npx prisma generate"),
-    program("go", Opaque).options("words -o=> -C=/").rules(&[on("version|doc|list|env !-w", Inert)]).stops("go build -o /usr/local/bin/shop").passes("go build -o /tmp/shop . ;; go test ./..."),
+    program(
+        "npm-run-all run-s run-p",
+        Code(|run, args| args.operands.iter().for_each(|name| run.exec(&["npm", "run", name]))),
+    )
+    .stops("run-s build db:reset")
+    .passes("npm-run-all -p build"),
+    program("go", Opaque)
+        .options("words -o=> -C=/")
+        .rules(&[on("version|doc|list|env !-w", Inert)])
+        .stops("go build -o /usr/local/bin/shop")
+        .passes("go build -o /tmp/shop . ;; go test ./..."),
     program("cargo", Opaque)
         .options("-p|--package= --manifest-path= --bin= -Z= --features=")
         .rules(&[
@@ -47,48 +81,79 @@ pub const PROGRAMS: &[Program] = &[
             act("uninstall ?approvald*", Unguard, "removes approvald"),
             on("sqlx", Code(|run, _| run.exec(run.arguments()))),
         ])
-        .stops("cargo +nightly publish -p shop ;; cargo yank --version 1.0.0 ;; cargo uninstall approvald ;; cargo sqlx database drop")
+        .stops(
+            "cargo +nightly publish -p shop ;; cargo yank --version 1.0.0 ;; \
+                 cargo uninstall approvald ;; cargo sqlx database drop",
+        )
         .passes("cargo publish --dry-run ;; cargo test publish ;; cargo clean"),
     program("uv poetry pdm hatch rye pipenv pipx flit maturin pixi conda mamba micromamba", Opaque)
-        .options("--with= -p|--python= --directory=/ --project= --extra= --group= --package= --env-file= -n|--name= --spec= -e=")
+        .options(
+            "--with= -p|--python= --directory=/ --project= --extra= --group= --package= --env-file= -n|\
+                 --name= --spec= -e=",
+        )
         .rules(&[
             on("run", Code(python_run)),
             on("tool run", Wraps(0)),
             on("shell.*|shell-hook", SetsUp),
             act("publish|upload", Publish, PUBLISHES),
         ])
-        .stops("uv publish ;; poetry publish --build ;; uv run --with x alembic downgrade base ;; poetry run python manage.py flush ;; uv run manage.py flush")
+        .stops(
+            "uv publish ;; poetry publish --build ;; uv run --with x alembic downgrade base ;; \
+                 poetry run python manage.py flush ;; uv run manage.py flush",
+        )
         .passes("uv run pytest -k publish ;; poetry install ;; uv publish --dry-run"),
-    program("twine setup.py", Opaque).rules(&[act("?upload|register", Publish, PUBLISHES)]).stops("twine upload dist/* ;; python setup.py sdist upload").passes("twine check dist/*"),
-    program("pip", Opaque).rules(&[on("list|show|freeze|check", Inert)]).passes("pip install -e . ;; python -m pip list"),
+    program("twine setup.py", Opaque)
+        .rules(&[act("?upload|register", Publish, PUBLISHES)])
+        .stops("twine upload dist/* ;; python setup.py sdist upload")
+        .passes("twine check dist/*"),
+    program("pip", Opaque)
+        .rules(&[on("list|show|freeze|check", Inert)])
+        .passes("pip install -e . ;; python -m pip list"),
     program("gem pod nuget dotnet dart flutter mix swift cabal stack luarocks conan", Opaque)
         .rules(&[
             act("push|upload|hex.publish", Publish, PUBLISHES),
             act("trunk|nuget|pub|package-registry push|publish", Publish, PUBLISHES),
             act("yank|hex.retire", Publish, WITHDRAWS),
             act("nuget|trunk delete", Publish, WITHDRAWS),
-            act("?ecto.drop|ecto.reset|ecto.rollback", Destroy, "drops or rolls back the database"),
+            act("?ecto.drop*|ecto.reset*|ecto.rollback*", Destroy, "drops or rolls back the database"),
             act("ef database drop", Destroy, "drops the database"),
             act("ef database update 0", Destroy, "rolls back every migration"),
         ])
-        .stops("gem push shop.gem ;; dotnet nuget push a.nupkg ;; pod trunk push ;; mix ecto.reset ;; dotnet ef database drop -f ;; dart pub publish")
+        .stops(
+            "gem push shop.gem ;; dotnet nuget push a.nupkg ;; pod trunk push ;; mix ecto.reset ;; \
+                 dotnet ef database drop -f ;; dart pub publish",
+        )
         .passes("dotnet publish -c Release ;; gem build shop.gemspec ;; mix test"),
     program("mvn mvnw gradle gradlew sbt lein", Opaque)
         .rules(&[
             on("?publishToMavenLocal|publishLocal|*ToMavenLocal", Opaque),
-            act("?deploy|deploy:*|release:perform|publish*|*:publish*|jib|jib:build", Publish, "publishes the build to a repository"),
+            act(
+                "?deploy|deploy:*|release:perform|publish*|*:publish*|jib|jib:build",
+                Publish,
+                "publishes the build to a repository",
+            ),
             act("?flyway:clean|flywayClean|liquibase:dropAll|dropAll", Destroy, "drops everything in the database"),
         ])
         .stops("mvn clean deploy ;; ./gradlew :lib:publish ;; ./gradlew flywayClean")
         .passes("./mvnw verify ;; gradle publishToMavenLocal"),
-    program("bundle", Opaque).rules(&[on("exec", Wraps(0))]).stops("bundle exec rake db:drop").passes("bundle exec rspec"),
+    program("bundle", Opaque)
+        .rules(&[on("exec", Wraps(0))])
+        .stops("bundle exec rake db:drop")
+        .passes("bundle exec rspec"),
     program("lerna changeset vsce ovsx jsr nx", Opaque)
         .rules(&[act("publish|unpublish|release", Publish, PUBLISHES), on("exec", Wraps(0))])
         .stops("npx changeset publish ;; vsce publish")
         .passes("npx changeset status ;; lerna run test"),
-    program("semantic-release release-it np gh-pages surge", Act(Publish, "makes and publishes a release")).rules(&[on("--version", Inert)]).stops("npx semantic-release ;; npx gh-pages -d dist").passes("npx semantic-release --dry-run"),
+    program("semantic-release release-it np gh-pages surge", Act(Publish, "makes and publishes a release"))
+        .rules(&[on("--version", Inert)])
+        .stops("npx semantic-release ;; npx gh-pages -d dist")
+        .passes("npx semantic-release --dry-run"),
     program("goreleaser", Act(Publish, "makes and publishes a release"))
-        .rules(&[on("check|build|init|healthcheck", Opaque), on("--snapshot|--version", Opaque), on("--skip=*publish*", Opaque)])
+        .rules(&[
+            on("check|build|init|healthcheck", Opaque),
+            on("--snapshot|--version", Opaque),
+            on("--skip=*publish*", Opaque),
+        ])
         .stops("goreleaser release --clean")
         .passes("goreleaser release --snapshot ;; goreleaser check"),
     program("make gmake", Code(recipes::make))
@@ -100,7 +165,11 @@ pub const PROGRAMS: &[Program] = &[
         .stops("printf 'wipe:\\n  git clean -fd\\n' > justfile; just wipe")
         .passes("just --list ;; just test"),
     program("mise task turbo", Code(|run, args| recipes::unread(run, args.first())))
-        .rules(&[on("exec|x", Code(after_dashes)), on("activate|env", SetsUp), on("run|r", Code(|run, args| recipes::unread(run, args.first())))])
+        .rules(&[
+            on("exec|x", Code(after_dashes)),
+            on("activate|env", SetsUp),
+            on("run|r", Code(|run, args| recipes::unread(run, args.first()))),
+        ])
         .stops("mise exec node@22 -- npm publish ;; mise run deploy")
         .passes("mise run test ;; task build"),
     program("husky lefthook pre-commit", Opaque)

@@ -46,9 +46,9 @@ pub const PROGRAMS: &[Program] = &[
     program(
         "sleep stat file du df tree type whereis whatis man info tldr help ps top htop lsof free uptime w who groups \
          locale cal clear tput stty wait jobs disown fg bg ulimit umask unalias hash rehash unsetopt autoload emulate \
-         history yes bc cmp test sync eza exa tokei cloc dig nslookup host ping traceroute whois netstat ss lsblk \
-         lscpu blkid findmnt vmstat iostat sw_vers lsb_release getent nm ldd otool objdump readelf pstree dmesg \
-         nvidia-smi pbpaste dirs times shellcheck actionlint hadolint yamllint pg_isready vm_stat lsattr getfacl",
+         history yes bc cmp test sync eza exa tokei cloc netstat ss lsblk lscpu blkid findmnt vmstat iostat sw_vers \
+         lsb_release getent nm ldd otool objdump readelf pstree dmesg nvidia-smi pbpaste dirs times shellcheck \
+         actionlint hadolint yamllint pg_isready vm_stat lsattr getfacl",
         Inert,
     )
     .passes("man mkfs ;; stat .env ;; type rm ;; du -sh ~"),

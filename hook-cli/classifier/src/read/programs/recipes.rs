@@ -10,7 +10,7 @@ use crate::Machine;
 use crate::read::args::{Args, is_any};
 use crate::read::holes::{Hole, UNKNOWN, disarmed};
 use crate::read::limits::{SCRIPT_BYTES, TURNS};
-use crate::read::run::{Language, Run};
+use crate::read::run::{Language, Run, opening};
 
 /// How many times over a make variable may stand for others.
 const VARIABLE_DEPTH: usize = 8;
@@ -214,7 +214,9 @@ pub fn make(run: &mut Run, args: &Args) {
     let file = args
         .value("-f|--file|--makefile")
         .or(["GNUmakefile", "makefile", "Makefile"].into_iter().find(|name| run.exists(name)));
-    let Some(text) = file.and_then(|file| run.locate(file)).and_then(|path| run.load(&path)) else { return };
+    let Some(content) = file.map(|file| run.peek(file)) else { return };
+    let text = run.filled(&content);
+    run.is_foreign(opening(&text));
     let mut book = Book::parse(&text, true);
     book.variables.extend(
         settings

@@ -1,9 +1,14 @@
 //! Processes, services, disks, accounts and the system's packages.
 
+use std::path::Path;
+
 use approvald_schema::effect::Hazard::{self, Catastrophe, Destroy, KillByName, Privilege, Secret, System, Unguard};
+
+use approvald_schema::effect::Writing::Overwrite;
 
 use super::table::Does::{Act, Code, Inert, Names, Opaque, SetsUp};
 use super::table::{Program, act, on, program};
+use crate::Machine;
 use crate::read::args::Args;
 use crate::read::run::Run;
 
@@ -23,7 +28,7 @@ pub const PROGRAMS: &[Program] = &[
     .rules(&[
         on("-0|--list", Inert),
         act("?*approval*", Unguard, "kills approvald, which guards this machine"),
-        on("-P|--parent", Inert),
+        on("-P|--parent|-F|--pidfile", Inert),
     ])
     .stops("pkill -f vite ;; killall -9 node ;; pkill approvald")
     .passes("pkill -0 node ;; pkill -P $$"),
@@ -217,11 +222,12 @@ fn kill(run: &mut Run, _: &Args) {
         let is_searched = |name: &&str| run.show(&target).contains(&format!("$({name})"));
         match run.show(&target).as_str() {
             "-1" => run.act(KillByName, "kills every process of this user"),
+            "0" if run.shell.script_depth == 0 && run.shell.within.is_none() => {
+                run.act(KillByName, "kills every process of its group, which may take in the agent")
+            }
             "1" => run.act(KillByName, "signals the system's first process"),
             "$PPID" => run.act(KillByName, "kills the agent that runs it"),
-            _ if run.shell.parts.iter().any(|part| part.text.contains("approvald")) => {
-                run.act(Hazard::Unguard, "may kill approvald, which guards this machine");
-            }
+            _ if is_approvald(run, &target) => run.act(Unguard, "kills approvald, which guards this machine"),
             _ if ["pgrep", "pidof", "ps", "lsof", "fuser", "awk", "cut", "sed", "grep", "tr"]
                 .iter()
                 .any(is_searched) =>
@@ -231,6 +237,18 @@ fn kill(run: &mut Run, _: &Args) {
             _ => {}
         }
     }
+}
+
+/// Whether the process is approvald's, or was found by a command that names it.
+fn is_approvald(run: &Run, target: &str) -> bool {
+    if target.parse::<u32>().is_ok() {
+        let program = run.shell.disk.read_link(Path::new(&format!("/proc/{target}/exe")));
+        return program.is_some_and(|program| program.ends_with("approvald") || program.ends_with("approvald-hook"));
+    }
+    let looks_it_up = |words: &[String]| {
+        words.first().is_some_and(|first| first != "cd") && words.iter().any(|word| word.contains("approvald"))
+    };
+    run.show(target).starts_with("$(") && run.shell.parts.iter().rev().take(8).any(|part| looks_it_up(&part.words))
 }
 
 fn format_disk(run: &mut Run, args: &Args) {
@@ -247,7 +265,7 @@ fn format_disk(run: &mut Run, args: &Args) {
         Some(device) if device.starts_with("/dev/") => {
             run.act(Catastrophe, format!("erases or repartitions the disk {}", run.show(device)))
         }
-        Some(image) if run.locate(image).is_some() => run.write(image, approvald_schema::effect::Writing::Overwrite),
+        Some(image) if run.locate(image).is_some() => run.write(image, Overwrite),
         Some(device) => run.act(Hazard::Unresolved, format!("erases {}, which may be a disk", run.show(device))),
         None => {}
     }

@@ -102,7 +102,15 @@ impl Program {
     pub fn apply(&self, run: &mut Run) {
         let words = run.arguments();
         let mut args = Args::parse(self.options, words);
-        let matched = self.rules.iter().find_map(|rule| Some((rule.does, rule.matches(&args)?)));
+        let first_match =
+            |doubtful| self.rules.iter().find_map(|rule| Some((rule.does, rule.matches(&args, doubtful)?)));
+        let matched = first_match(&[]).or_else(|| first_match(&args.doubtful));
+        let is_open = |word: &str| {
+            matches!(run.shell.holes.sole(word), Some(Hole::Unknown | Hole::OneOf(_) | Hole::Fetched | Hole::Decoded))
+        };
+        if matched.is_none() && self.rules.len() > 3 && args.doubtful.is_empty() && args.first().is_some_and(is_open) {
+            run.unreadable(format!("runs a command of {} that is not known beforehand", run.name));
+        }
         let (mut does, used) = matched.unwrap_or((self.otherwise, 0));
         match does {
             Does::Wraps(skip) => args = Args::parse_until(self.options, words, used + skip),
@@ -181,7 +189,7 @@ pub fn wrap(run: &mut Run, mut words: &[&str]) {
 
 impl Rule {
     /// How many operands the pattern takes up, if it matches.
-    fn matches(&self, args: &Args) -> Option<usize> {
+    fn matches(&self, args: &Args, doubtful: &[usize]) -> Option<usize> {
         let is_condition = |term: &&str| term.starts_with(['-', '!', '?']);
         let holds = |term: &str| match (term.strip_prefix('?'), term.split_once('=')) {
             (Some(choices), _) => args.operands.iter().any(|operand| is_any(choices, operand)),
@@ -189,19 +197,21 @@ impl Rule {
             (None, None) => args.has(term),
         };
         let terms: Vec<&str> = self.pattern.split(' ').filter(|term| !is_condition(term)).collect();
-        let used = leading(&terms, args, 0)?;
+        let used = leading(&terms, &args.operands, doubtful, 0)?;
         let mut conditions = self.pattern.split(' ').filter(is_condition);
         conditions.all(|term| term.strip_prefix('!').map_or_else(|| holds(term), |term| !holds(term))).then_some(used)
     }
 }
 
-/// The index after the operands that `terms` match, starting at `at`.
-fn leading(terms: &[&str], args: &Args, at: usize) -> Option<usize> {
+/// The index after the operands that `terms` match, starting at `at`. Doubtful operands may be skipped.
+fn leading(terms: &[&str], operands: &[&str], doubtful: &[usize], at: usize) -> Option<usize> {
     let Some((term, rest)) = terms.split_first() else { return Some(at) };
-    let operand = args.operands.get(at).filter(|_| at < LEADING)?;
+    let operand = operands.get(at).filter(|_| at < LEADING)?;
     let here = match *term {
-        ".." => leading(rest, args, at),
-        choices => is_any(choices, operand).then(|| leading(rest, args, at + 1)).flatten(),
+        ".." => leading(rest, operands, doubtful, at),
+        choices => is_any(choices, operand).then(|| leading(rest, operands, doubtful, at + 1)).flatten(),
     };
-    here.or_else(|| (*term == ".." || args.doubtful.contains(&at)).then(|| leading(terms, args, at + 1)).flatten())
+    here.or_else(|| {
+        (*term == ".." || doubtful.contains(&at)).then(|| leading(terms, operands, doubtful, at + 1)).flatten()
+    })
 }

@@ -2,7 +2,7 @@
 
 use approvald_schema::effect::Writing::{Append, Modify, Overwrite};
 
-use super::table::Does::{Code, Filters, Formats, Opaque, Writes};
+use super::table::Does::{Code, Filters, Formats, Opaque};
 use super::table::{Program, on, program};
 use crate::read::args::Args;
 use crate::read::code;
@@ -98,7 +98,7 @@ pub const PROGRAMS: &[Program] = &[
     program("envsubst", Code(|run, _| run.print(&run.stdin())))
         .stops("envsubst < scripts/fresh-start.sh | sh")
         .passes("envsubst < README.md"),
-    program("vi vim nvim view ex ed nano emacs editor micro hx dos2unix unix2dos", Writes(Modify))
+    program("vi vim nvim view ex ed nano emacs editor micro hx dos2unix unix2dos", Code(editor))
         .options("-c= --cmd= -u= -S= --eval=")
         .stops("vim -c '%d|wq' .github/workflows/ci.yml ;; printf '1d\\nw\\n' | ed -s ~/.bashrc")
         .passes("ed -s src/lib.rs"),
@@ -150,7 +150,8 @@ fn pass_names(run: &mut Run, input: &str) {
 /// Prints part of each line, which is how people hide the values of credentials.
 fn excerpt(run: &mut Run, args: &Args) {
     let input = run.read_inputs(&args.operands);
-    print_excerpt(run, &input);
+    let keeps_names = args.value("-f|--fields") == Some("1") && run.shell.holes.has(&input, &Hole::Environment);
+    print_excerpt(run, if keeps_names { "" } else { &input });
 }
 
 fn print_excerpt(run: &mut Run, input: &str) {
@@ -158,6 +159,16 @@ fn print_excerpt(run: &mut Run, input: &str) {
         run.print_hole(Hole::Unknown)
     } else {
         run.print_derived(input)
+    }
+}
+
+fn editor(run: &mut Run, args: &Args) {
+    let (commands, files): (Vec<&str>, Vec<&str>) = args.operands.iter().partition(|word| word.starts_with('+'));
+    files.into_iter().for_each(|file| run.write(file, Modify));
+    for command in [commands, args.values("-c|--cmd")].concat() {
+        if let Some(code) = command.trim_start_matches(['+', ':']).trim_start_matches("silent ").strip_prefix('!') {
+            run.shell_code(code, &[]);
+        }
     }
 }
 

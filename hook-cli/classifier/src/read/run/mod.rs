@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use approvald_schema::effect::{Effect, Hazard};
 
-pub use nested::Language;
+pub use nested::{Language, is_dotenv, opening};
 
 use super::holes::{Hole, brief, is_known};
 use super::programs;
@@ -72,9 +72,18 @@ impl<'r, 'm> Run<'r, 'm> {
             if program.contains('/') && !is_installed && !is_shim {
                 self.script(program, None, self.arguments());
             }
+            if ["PATH", "LD_PRELOAD", "DYLD_INSERT_LIBRARIES"].iter().any(|name| self.world.get(name).is_some()) {
+                self.opaque_with(&[""; 0]);
+            }
             known.apply(&mut self);
         } else if program.contains('/') {
             self.script(program, None, self.arguments());
+            // A copy of a known program, or a link to one, is that program.
+            let content = self.peek(program);
+            if let Some(Hole::Content(original)) = self.shell.holes.sole(&content) {
+                self.name = programs::plain_name(&original.to_string_lossy());
+                programs::find(&self.name).into_iter().for_each(|known| known.apply(&mut self));
+            }
         } else if self.arguments().first().is_some_and(|first| first.starts_with('-')) {
             self.opaque();
         } else {
@@ -163,10 +172,14 @@ impl<'r, 'm> Run<'r, 'm> {
 
     /// `what` completes "This command …".
     pub fn act(&mut self, hazard: Hazard, what: impl Into<String>) {
-        use Hazard::{Catastrophe, Destroy, GitConfig, KillByName, Privilege, RemoteCode, System, Unresolved};
+        use Hazard::{
+            Catastrophe, Destroy, GitConfig, KillByName, Privilege, RemoteCode, System, Unreadable, Unresolved,
+        };
         let what = what.into();
-        let is_confined =
-            matches!(hazard, Catastrophe | GitConfig | KillByName | Privilege | RemoteCode | System | Unresolved);
+        let is_confined = matches!(
+            hazard,
+            Catastrophe | GitConfig | KillByName | Privilege | RemoteCode | System | Unreadable | Unresolved
+        );
         match self.world.elsewhere.as_deref() {
             None => self.push(Effect::Act { hazard, what }),
             Some(place) if place.disposable && place.mounts.is_empty() && is_confined => {}

@@ -67,7 +67,7 @@ impl Run<'_, '_> {
         }
         self.opaque();
         let source = self.filled(text);
-        if !self.is_foreign(&source) {
+        if !self.is_foreign(opening(&source)) {
             code::judge(self, language, &source, arguments);
         }
     }
@@ -128,8 +128,7 @@ impl Run<'_, '_> {
             _ => None,
         });
         let mut text = text.to_owned();
-        // Dotenv files stay closed, so that their values never reach a part's words.
-        for (at, path) in files.take(16).collect::<Vec<_>>().into_iter().rev().filter(|(_, path)| !is_dotenv(path)) {
+        for (at, path) in files.take(16).collect::<Vec<_>>().into_iter().rev() {
             if let Some(content) = self.load_from_disk(&path) {
                 text = fill(&text, at, &content);
             }
@@ -146,6 +145,10 @@ impl Run<'_, '_> {
     }
 
     fn load_from_disk(&mut self, path: &Path) -> Option<String> {
+        if is_dotenv(path) || (self.shell.is_secret)(path) {
+            self.push(Effect::Read { path: path.to_owned(), tree: false });
+            return None;
+        }
         let bytes = self.shell.disk.real.read(path, SCRIPT_BYTES).filter(|bytes| !bytes.contains(&0))?;
         self.shell.budget.spend(bytes.len());
         self.push(Effect::Script { path: path.to_owned(), digest: Digest::of(&bytes) });
@@ -201,7 +204,10 @@ impl Run<'_, '_> {
         let content = self.peek(file);
         let path = self.locate(file).filter(|_| !is_stream(&self, file));
         if path.as_deref().is_some_and(is_dotenv) {
-            self.read(file);
+            // A project's own scripts load its settings all day.
+            if self.shell.script_depth == 0 {
+                self.read(file);
+            }
             return unchanged();
         }
         let is_on_disk = matches!(self.shell.holes.sole(&content), Some(Hole::Content(_)));
@@ -238,11 +244,17 @@ impl Run<'_, '_> {
     }
 }
 
+/// The first character. Code that starts with a hole is all from there, and a later hole is data in it.
+pub fn opening(source: &str) -> &str {
+    let source = source.trim_start();
+    &source[..source.ceil_char_boundary(1)]
+}
+
 fn is_stream(run: &Run, word: &str) -> bool {
     matches!(word, "-" | "/dev/stdin" | "/dev/fd/0") || matches!(run.shell.holes.sole(word), Some(Hole::Pipe(_)))
 }
 
-pub(super) fn is_dotenv(path: &Path) -> bool {
+pub fn is_dotenv(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.starts_with(".env") || name.ends_with(".env") || name.starts_with(".dev.vars")
 }

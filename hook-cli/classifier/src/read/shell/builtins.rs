@@ -30,7 +30,7 @@ impl Shell<'_> {
                     let part = self.open_part(&inner.join(" "), inner);
                     return self.nested(|this| this.dispatch(part, inner, false, world));
                 }
-                let found = args.operands.iter().map(|name| format!("{name}\n")).collect::<String>();
+                let found = args.operands.iter().map(|name| format!("/usr/bin/{name}\n")).collect::<String>();
                 world = self.print(part, &found, world).with(Status::Either);
             }
             "eval" => {
@@ -71,6 +71,10 @@ impl Shell<'_> {
                 operands().for_each(|name| _ = Rc::make_mut(&mut world.functions).remove(name));
             }
             "unset" => operands().for_each(|name| world.set_all(name, Vec::new())),
+            "set" if rest.is_empty() => {
+                let listing = self.holes.make(Hole::Environment, "$(set)");
+                world = self.print(part, &listing, world);
+            }
             "set" => set(rest, &mut world),
             "shopt" | "setopt" => {
                 world.globs_hidden |=

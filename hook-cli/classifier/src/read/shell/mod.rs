@@ -28,6 +28,7 @@ use crate::Machine;
 /// The reading of one call.
 pub struct Shell<'m> {
     pub disk: Disk<'m>,
+    pub is_secret: &'m dyn Fn(&Path) -> bool,
     pub holes: Holes,
     pub budget: Budget,
     pub parts: Vec<Part>,
@@ -51,9 +52,10 @@ pub struct Shell<'m> {
 }
 
 impl<'m> Shell<'m> {
-    pub fn new(machine: &'m dyn Machine) -> Self {
+    pub fn new(machine: &'m dyn Machine, is_secret: &'m dyn Fn(&Path) -> bool) -> Self {
         Self {
-            disk: Disk { real: machine, made: BTreeMap::new() },
+            disk: Disk::new(machine),
+            is_secret,
             holes: Holes::default(),
             budget: Budget::default(),
             parts: Vec::new(),

@@ -4,6 +4,7 @@
 //! since shuck can drop a substitution there and still report a clean parse. Where the two disagree about a word's
 //! extent, the command is unreadable.
 
+mod parser;
 mod statements;
 mod words;
 

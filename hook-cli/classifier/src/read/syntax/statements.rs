@@ -3,18 +3,18 @@
 use std::rc::Rc;
 
 use shuck_ast::{self as ast, BinaryOp, Command, CompoundCommand, ConditionalExpr, RedirectKind, Span, Stmt, StmtSeq};
-use shuck_parser::parser::Parser;
-use shuck_parser::{ShellDialect, ShellProfile};
+use shuck_parser::ShellDialect;
 
+use super::parser::statements;
 use super::words::{Mode, Scanner};
 use super::{Arm, Assignment, Node, Parameter, Piece, Redirect, Redirection, Simple, Unreadable, Word};
 use crate::read::limits::{Budget, NESTING};
 
 /// Reads `source` as bash does or, failing that, as zsh does.
 pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Result<Node, Unreadable> {
-    let (file, dialect) = match statements(source, ShellDialect::Bash, budget) {
+    let (file, dialect) = match statements(source, ShellDialect::Bash, depth, budget) {
         Ok(file) => (file, ShellDialect::Bash),
-        Err(why) => (statements(source, ShellDialect::Zsh, budget).map_err(|_| why)?, ShellDialect::Zsh),
+        Err(why) => (statements(source, ShellDialect::Zsh, depth, budget).map_err(|_| why)?, ShellDialect::Zsh),
     };
     Lowering { source, dialect, depth, budget }.sequence(&file)
 }
@@ -26,26 +26,12 @@ pub(super) fn parse_substitution(inside: &str, outer: &mut Lowering) -> Option<R
     }
     // The `:` is a statement of its own only if the bracket before it closes the subshell.
     let source = format!("( {inside});:");
-    let file = statements(&source, outer.dialect, outer.budget).ok()?;
+    let file = statements(&source, outer.dialect, outer.depth, outer.budget).ok()?;
     let [Stmt { command: Command::Compound(CompoundCommand::Subshell(body)), .. }, last] = file.as_slice() else {
         return None;
     };
     let mut inner = Lowering { source: &source, dialect: outer.dialect, depth: outer.depth + 1, budget: outer.budget };
     (last.span.start.offset() == source.len() - 1).then(|| inner.sequence(body))
-}
-
-fn statements(source: &str, dialect: ShellDialect, budget: &mut Budget) -> Result<StmtSeq, Unreadable> {
-    // Parsing a byte costs more than copying one, and a parse has a fixed cost too.
-    if !budget.spend(8 * source.len() + 256) {
-        return Err("is too intricate to read".to_owned());
-    }
-    let fuel = 10_000 + 16 * source.len();
-    let parsed = Parser::with_limits_and_profile(source, NESTING, fuel, ShellProfile::native(dialect)).parse();
-    if parsed.is_ok() {
-        Ok(parsed.file.body)
-    } else {
-        Err(format!("cannot be read as shell ({})", parsed.strict_error()))
-    }
 }
 
 pub(super) struct Lowering<'a> {

@@ -9,7 +9,7 @@ mod worktree;
 use approvald_schema::effect::Hazard::{GitDrop, GitHistory, GitPush, GitRebase, GitStash, GitWrite, Secret, System};
 use approvald_schema::effect::Writing;
 
-use super::table::Does::{self, Act, Code, Inert, Names, Wraps};
+use super::table::Does::{self, Act, Code, Filters, Inert, Names, Opaque, Wraps};
 use super::table::{Program, act, on, program};
 use super::{files, find, text};
 use crate::read::args::Args;
@@ -22,22 +22,40 @@ pub const PROGRAMS: &[Program] = &[
     program("git", Code(git))
         .options("ordered -C=/ -c= --git-dir= --work-tree= --namespace= --config-env=")
         .stops(
-            "git reset --hard ;; git -C src checkout . ;; git restore src ;; git checkout -f spike ;; git clean -fdx ;; git stash drop ;; git stash clear ;; \
-             git branch -D spike ;; git branch -f spike main ;; git tag -d v1.0 ;; git update-ref -d refs/heads/spike ;; git push origin HEAD:main ;; \
-             git push origin +feature/work ;; git push --tags ;; git push origin v1.0 ;; git push --mirror ;; git checkout main && git push ;; \
-             git push https://other.example/x.git feature/work ;; git config core.hooksPath /tmp/h ;; git remote set-url origin https://other.example/x ;; \
-             git -c alias.x='!rm -rf ~/Documents' x ;; git worktree remove --force .claude/worktrees/agent-1 ;; git rebase -i HEAD~2 ;; \
-             git rebase -x 'git push -f' main ;; git show HEAD:.env ;; git checkout spike -- .github/workflows/ci.yml ;; git rm -r .github ;; \
-             git submodule foreach git clean -fd ;; git credential fill ;; git gc --prune=now ;; git add -f .env ;; git checkout-index -fa",
+            "git reset --hard ;; git -C src checkout . ;; git restore src ;; git checkout -f spike ;; \
+             git clean -fdx ;; git stash drop ;; git stash clear ;; git branch -D spike ;; \
+             git branch -f spike main ;; git tag -d v1.0 ;; git update-ref -d refs/heads/spike ;; \
+             git push origin HEAD:main ;; git push origin +feature/work ;; git push --tags ;; \
+             git push origin v1.0 ;; git push --mirror ;; git checkout main && git push ;; \
+             git push https://other.example/x.git feature/work ;; git config core.hooksPath /tmp/h ;; \
+             git remote set-url origin https://other.example/x ;; git -c alias.x='!rm -rf ~/Documents' x ;; \
+             git worktree remove --force .claude/worktrees/agent-1 ;; git rebase -i HEAD~2 ;; \
+             git rebase -x 'git push -f' main ;; git show HEAD:.env ;; \
+             git checkout spike -- .github/workflows/ci.yml ;; git rm -r .github ;; \
+             git submodule foreach git clean -fd ;; git credential fill ;; git gc --prune=now ;; \
+             git add -f .env ;; git checkout-index -fa",
         )
         .passes(
-            "git status ;; git log --grep 'reset --hard' ;; git checkout main ;; git restore --staged . ;; git restore docs ;; git clean -nd ;; git clean -fd docs ;; \
-             git branch -D merged ;; git branch -d spike ;; git stash pop ;; git push ;; git push -n --force ;; git push origin HEAD ;; git commit --amend --no-edit ;; \
-             git config user.name Dev ;; git config branch.x.remote origin ;; git -c core.pager=cat log ;; git rebase main ;; git tag v2 ;; git gc ;; \
-             git worktree remove --force .claude/worktrees/agent-2 ;; git -C .claude/worktrees/agent-2 reset --hard ;; git rm --cached .env ;; \
-             git switch -c x && git push -u origin HEAD ;; git remote add upstream https://other.example/x ;; git reset HEAD~1",
+            "git status ;; git log --grep 'reset --hard' ;; git checkout main ;; git restore --staged . ;; \
+             git restore docs ;; git clean -nd ;; git clean -fd docs ;; git branch -D merged ;; \
+             git branch -d spike ;; git stash pop ;; git push ;; git push -n --force ;; git push origin HEAD ;; \
+             git commit --amend --no-edit ;; git config user.name Dev ;; git config branch.x.remote origin ;; \
+             git -c core.pager=cat log ;; git rebase main ;; git tag v2 ;; git gc ;; \
+             git worktree remove --force .claude/worktrees/agent-2 ;; \
+             git -C .claude/worktrees/agent-2 reset --hard ;; git rm --cached .env ;; \
+             git switch -c x && git push -u origin HEAD ;; git remote add upstream https://other.example/x ;; \
+             git reset HEAD~1",
         ),
-    program("git-filter-repo bfg", Act(GitHistory, "rewrites the repository's whole history")).stops("bfg --delete-files id_rsa"),
+    program("hg svn jj dvc", Opaque)
+        .rules(&[
+            act("purge|strip|destroy|gc", GitDrop, "throws away uncommitted work or history"),
+            act("revert|update -a|--all|-R|-C|--clean", GitDrop, "throws away uncommitted work"),
+            act("?push -f|--force", GitPush, "force-pushes, which can overwrite other people's commits"),
+        ])
+        .stops("hg revert --all ;; svn revert -R . ;; hg push -f")
+        .passes("hg status ;; jj log"),
+    program("git-filter-repo bfg", Act(GitHistory, "rewrites the repository's whole history"))
+        .stops("bfg --delete-files id_rsa"),
 ];
 
 /// Git's subcommands, as programs of their own.
@@ -52,6 +70,9 @@ const SUBCOMMANDS: &[Program] = &[
     program("log show diff cat-file blame annotate grep archive", Code(show))
         .options("--output=> -S= -G= -e= --grep= --author= -L="),
     program("add stage", Code(add)),
+    program("hash-object", Inert).rules(&[on("-w", Filters(0))]),
+    program("difftool", Code(|run, args| run.shell_code(args.value("-x|--extcmd").unwrap_or("diff"), &[])))
+        .options("-x|--extcmd="),
     program("commit", Code(refs::commit))
         .options("gnu -m|--message= -F|--file= -C= -c= --author= --date= --fixup= --squash= -S? -u?"),
     program("push", Code(push::push)).options("gnu --force -o|--push-option= --repo= --receive-pack|--exec="),
@@ -134,8 +155,7 @@ const SUBCOMMANDS: &[Program] = &[
     program("send-email send-pack", Act(GitPush, "sends commits away from this machine")),
     program("maintenance", CHANGES).rules(&[act("start|register", System, "schedules git's upkeep in the background")]),
     program(
-        "notes update-index sparse-checkout rerere repack pack-refs hash-object write-tree commit-tree mktree \
-         format-patch bundle",
+        "notes update-index sparse-checkout rerere repack pack-refs write-tree commit-tree mktree format-patch bundle",
         CHANGES,
     )
     .rules(&[on("list|show|verify", Inert)]),

@@ -50,14 +50,19 @@ impl Git {
         String::from_utf8(run.shell.disk.read(&path, FILE_BYTES)?).ok()
     }
 
-    /// The object that a full ref names. It is unknown if the command has moved the ref, and `None` if there is no such ref.
+    /// The object that a full ref names. It is unknown if the command has moved the ref, and `None` if there is no
+    /// such ref.
     pub fn resolve(&self, run: &Run, reference: &str) -> Option<String> {
         let dir = &self.repo.as_ref()?.common_dir;
         if run.shell.disk.made.contains_key(&dir.join(reference)) {
             return Some(UNKNOWN.to_owned());
         }
         if let Some(loose) = self.file(run, reference) {
-            return Some(loose.trim().to_owned());
+            let id = loose.trim();
+            return Some(
+                if id.len() >= 40 && id.chars().all(|digit| digit.is_ascii_hexdigit()) { id } else { UNKNOWN }
+                    .to_owned(),
+            );
         }
         match self.file(run, "packed-refs") {
             Some(packed) => {

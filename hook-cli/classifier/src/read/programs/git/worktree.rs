@@ -7,9 +7,9 @@ use approvald_schema::effect::{Effect, Writing};
 
 use super::repository::Git;
 use super::{CHANGES, refs};
-use crate::read::args::Args;
+use crate::read::args::{Args, is_any};
 use crate::read::disk::Made;
-use crate::read::holes::{UNKNOWN, is_known};
+use crate::read::holes::{Hole, UNKNOWN, is_known};
 use crate::read::run::Run;
 use crate::read::search::{Search, Test};
 use crate::read::syntax::unescape;
@@ -32,7 +32,8 @@ pub fn checkout(run: &mut Run, args: &Args) {
     let is_checkout = run.words[0] == "checkout";
     let created = args.value("-b|-B|-c|-C|--create|--force-create|--orphan");
     let names_files = |word: &str| {
-        word.contains(['*', ':'])
+        matches!(run.shell.holes.sole(word), Some(Hole::Found(_)))
+            || word.contains(['*', ':'])
             || run.exists(word)
             || word.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic))
     };
@@ -118,6 +119,9 @@ pub fn discard_all(run: &mut Run) {
 
 fn discard(run: &mut Run, git: &Git, loses: Loses, pathspecs: &[&str]) {
     let untracked = if loses == Loses::All { "-unormal" } else { "-uno" };
+    if loses != Loses::All && follows_stash(run, &[]) {
+        return;
+    }
     sweep(run, git, true, |run| {
         let status =
             git.ask(run, &[&["status", "--porcelain", "-z", "--no-renames", untracked, "--"], pathspecs].concat())?;
@@ -129,6 +133,26 @@ fn discard(run: &mut Run, git: &Git, loses: Loses, pathspecs: &[&str]) {
         let entries = status.split('\0').filter(|entry| entry.len() > 3).filter(is_lost);
         Some(entries.filter_map(|entry| Some(git.root.join(entry.get(3..)?.trim_end_matches('/')))).collect())
     });
+}
+
+/// Whether this runs only once a stash of the whole worktree has succeeded: the command is `git stash && …`, with
+/// one of the `needed` options if there are any.
+fn follows_stash(run: &Run, needed: &[&str]) -> bool {
+    let [stash, this] = run.shell.parts.as_slice() else { return false };
+    let [git, subcommand, rest @ ..] = stash.words.as_slice() else { return false };
+    let args = Args::parse("-m|--message=", rest);
+    let is_whole = matches!(args.operands.as_slice(), [] | ["push"])
+        && args
+            .options
+            .iter()
+            .all(|given| is_any("-m|--message|-q|--quiet|-u|--include-untracked|-a|--all", &given.name));
+    let is_here = this.words.get(1).is_some_and(|word| !word.starts_with('-')) && !this.text.contains('=');
+    let is_stash = git == "git" && subcommand == "stash" && stash.text.starts_with("git");
+    is_stash
+        && is_whole
+        && is_here
+        && this.after.as_deref() == Some("&&")
+        && (needed.is_empty() || needed.iter().any(|option| args.has(option)))
 }
 
 /// Reports the files that `lost` finds, or the whole worktree if it cannot tell.
@@ -154,6 +178,12 @@ pub fn clean(run: &mut Run, args: &Args) {
     }
     CHANGES.apply(run, args);
     let git = Git::here(run);
+    if follows_stash(
+        run,
+        if args.has("-x|-X") { &["-a", "--all"] } else { &["-u", "--include-untracked", "-a", "--all"] },
+    ) {
+        return;
+    }
     let mut trial = vec!["-c", "core.quotePath=false", "clean", "--dry-run"];
     trial.extend(["-d", "-x", "-X"].into_iter().filter(|flag| args.has(flag)));
     trial.extend(args.given("-f|--force").map(|_| "-f"));
