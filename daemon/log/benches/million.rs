@@ -89,11 +89,12 @@ fn verify(path: &Path) {
     let (verdict, elapsed, megabytes) = (verdict.unwrap(), start.elapsed(), fs::metadata(path).unwrap().len() >> 20);
     print!("  verify the {what} ({megabytes} MB, {} approvals): {elapsed:.2?}", verdict.decisions);
     // Only Linux has these.
-    if let (Ok(status), Ok(times)) =
-        (fs::read_to_string("/proc/self/status"), fs::read_to_string("/proc/self/schedstat"))
-    {
+    if let (Ok(status), Ok(times)) = (fs::read_to_string("/proc/self/status"), fs::read_to_string("/proc/self/stat")) {
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap().trim();
-        let cpu = Duration::from_nanos(times.split(' ').next().unwrap().parse().unwrap());
+        // User and system time, in hundredths of a second.
+        let ticks =
+            times.rsplit(") ").next().unwrap().split(' ').skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap());
+        let cpu = Duration::from_millis(10 * ticks.sum::<u64>());
         print!(", CPU {cpu:.2?}, peak memory {peak}");
     }
     println!();

@@ -133,7 +133,7 @@ fn changed(change: &Change) -> String {
     let what = match change.outcome {
         Outcome::Granted => format!("{files} changed as granted"),
         Outcome::Permitted => format!("{files} changed as permitted"),
-        Outcome::Adopted => format!("{files} changed with no agent call seen"),
+        Outcome::Adopted => return format!("{files} changed with no agent call seen"),
         Outcome::Git => format!("{files} changed through git"),
         Outcome::Breach => format!("breach: {} changed {files} with no grant", who(&change.origin)),
         Outcome::Unattributed => format!("{files} changed, and nothing shows who did it"),

@@ -251,7 +251,7 @@ impl Reading<'_> {
         };
         let (account, records) = match change.outcome {
             Outcome::Permitted => (own(Status::Permitted), vec![seq]),
-            Outcome::Adopted => (own(Status::Adopted), vec![seq]),
+            Outcome::Adopted => (Account { note: None, ..own(Status::Adopted) }, vec![seq]),
             Outcome::Granted => {
                 let mut behind =
                     change.under.iter().filter_map(|grant| self.seen.answered.get(self.seen.grants.get(grant)?));

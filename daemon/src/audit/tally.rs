@@ -1,6 +1,7 @@
 //! Accounts for commits one by one, and uses each logged hunk once.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use approvald_hook::situation::ProtectedSet;
 use approvald_schema::Time;
@@ -8,10 +9,13 @@ use approvald_schema::hunk::Change;
 
 use super::Outcome;
 use super::evidence::{Item, Piece};
-use super::finding::{Account, Finding, line_in};
+use super::finding::{Account, Finding, Status, line_in};
 use super::history::{Blob, Commit, Delta, History, data};
 use super::search::{Route, Search, Use};
 use crate::hunks;
+
+/// How long the daemon may take to log a change that was committed at once.
+const NOTICING: Duration = Duration::from_secs(60);
 
 pub struct Tally<'a> {
     history: &'a History,
@@ -118,7 +122,12 @@ impl<'a> Tally<'a> {
     /// The items that this commit may use, with their indexes.
     fn usable(&self, commit: &Commit, until: Time) -> impl DoubleEndedIterator<Item = (usize, &Item)> {
         let is_root = commit.id == self.history.repository;
-        let usable = move |item: &Item| item.time <= until && (is_root || !item.facts.repository.is_empty());
+        let latest = commit.time.plus(NOTICING);
+        let usable = move |item: &Item| {
+            // A change that was seen after the commit was made is no account of it: it is that commit being checked out.
+            let timely = item.account.status == Status::Approved || item.account.time <= Some(latest);
+            timely && item.time <= until && (is_root || !item.facts.repository.is_empty())
+        };
         self.items.iter().enumerate().filter(move |(_, item)| usable(item))
     }
 

@@ -152,6 +152,20 @@ fn what_rests_on_the_daemons_word_is_listed_and_fails_a_strict_audit() {
 }
 
 #[test]
+fn checking_a_commit_out_does_not_account_for_it() {
+    let fixture = Fixture::clean();
+    fixture.sh("git tag base && git switch -qc theirs && echo '* @a' > CODEOWNERS && git add -A
+                GIT_COMMITTER_DATE='2020-01-01T00:00:00Z' git commit -qm theirs && git switch -q main");
+    let sandbox = Sandbox::start_with(fixture, "wait = \"0s\"");
+    sandbox.write_approved(CI, &ci(&[TEST]));
+    sandbox.sh("git switch -q theirs");
+    eventually("the checkout is logged", || {
+        sandbox.records("change").into_iter().find(|change| change["outcome"] != "granted")
+    });
+    sandbox.audits(&[], &["theirs: unaccounted"]);
+}
+
+#[test]
 fn a_breach_is_approved_once_a_person_keeps_it() {
     let sandbox = Sandbox::tagged();
     let call = sandbox.pre_bash("./tidy .github/workflows/ci.yml");

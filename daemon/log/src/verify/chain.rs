@@ -7,12 +7,13 @@ use approvald_schema::record::Body;
 use approvald_schema::{Bytes, Digest};
 
 use super::grants::Grants;
+use super::pipeline::Parsed;
 use super::{Checked, Demands, Verdict};
 use crate::error::require;
 use crate::key::Public;
 use crate::roster::check_history;
 use crate::tree::{Edge, Nodes};
-use crate::{Entry, Error, Head, Roster, Stored};
+use crate::{Error, Head, Roster};
 
 /// One signature vouches for all records before it. Checking one in this many bounds the search for the first bad one.
 const STRIDE: usize = 1024;
@@ -50,13 +51,16 @@ impl<'a> Chain<'a> {
         }
     }
 
-    pub fn push(&mut self, entry: Entry, visit: &mut impl FnMut(Checked<'_>)) -> Result<(), Error> {
+    pub fn push(
+        &mut self,
+        Parsed { entry, stored, content }: Parsed,
+        visit: &mut impl FnMut(Checked<'_>),
+    ) -> Result<(), Error> {
         let seq = self.tree.size;
         if entry.seq != seq {
             let hint = if seq == 0 { " (a resumed export is checked together with its earlier parts)" } else { "" };
             return Err(Error::record(seq, format!("is missing: record {} is in its place{hint}", entry.seq)));
         }
-        let stored = Stored::parse(seq, &entry.record);
         let hash = stored.as_ref().map_or_else(|_| Digest::of(&entry.record), |stored| stored.hash);
         // Noted before any error, so that a record of an unknown kind is believed only if it is signed.
         self.unvouched.push((seq, hash, entry.signature.clone()));
@@ -78,7 +82,7 @@ impl<'a> Chain<'a> {
             _ if self.unvouched.len() >= STRIDE => self.vouch()?,
             _ => {}
         }
-        entry.check_content(&record.body)?;
+        content?;
         let statement = self.roster.apply(&record.body).map_err(|error| error.at(seq))?;
         if let (Some(statement), Body::Decision(signed)) = (&statement, &record.body) {
             check_history(statement, self.verdict.log, seq, &self.tree).map_err(|error| error.at(seq))?;

@@ -2,6 +2,7 @@
 
 mod chain;
 mod grants;
+mod pipeline;
 
 use std::io::{BufRead, Read};
 
@@ -91,11 +92,12 @@ impl<'a> Source<'a> {
         let verdict = match self {
             Self::Receipt(receipt) => receipt.verify(demands, visit)?,
             Self::Export(input) => {
-                let read = read_export(input, |entry| chain.push(entry, &mut visit));
+                let read = pipeline::run(|feed| read_export(input, feed), |parsed| chain.push(parsed, &mut visit));
                 chain.finish(read)?
             }
             Self::Database(reader) => {
-                let read = reader.scan(0..u64::MAX, |entry| chain.push(entry, &mut visit));
+                let read =
+                    pipeline::run(|feed| reader.scan(0..u64::MAX, feed), |parsed| chain.push(parsed, &mut visit));
                 let verdict = chain.finish(read)?;
                 let indexed = reader.root(verdict.head.size)? == verdict.head.root;
                 crate::error::require(
