@@ -37,7 +37,7 @@ pub(super) fn advance(home: &Home) -> Result<(), Trouble> {
 }
 
 /// Remembers an anchor from elsewhere that the log does not extend, so that no restart forgets it.
-pub fn hold_to(home: &Home, anchor: &Checkpoint) -> anyhow::Result<()> {
+pub(super) fn hold_to(home: &Home, anchor: &Checkpoint) -> anyhow::Result<()> {
     let _writing = WRITING.lock();
     write(home, anchor)
 }

@@ -55,7 +55,8 @@ impl Phone {
 
 #[test]
 fn an_assertion_passes_each_check_or_is_rejected() {
-    let cases: [(&str, fn(&mut Phone)); 10] = [
+    type Change = fn(&mut Phone);
+    let cases: [(&str, Change); 10] = [
         ("", |_| {}),
         ("", |phone| phone.high_s = true),
         ("another type", |phone| phone.client["type"] = json!("webauthn.create")),

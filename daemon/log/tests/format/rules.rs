@@ -23,7 +23,8 @@ fn breaks(saying: &str, tell: impl FnOnce(&mut Story)) {
 
 #[test]
 fn a_grant_is_exactly_what_was_approved() {
-    let changes: [(&str, fn(&mut Grant, Digest)); 7] = [
+    type Change = fn(&mut Grant, Digest);
+    let changes: [(&str, Change); 7] = [
         ("grants other hunks", |grant, denied| grant.hunks.push(denied)),
         ("grants other hunks", |grant, _| grant.hunks.clear()),
         ("grants until another time", |grant, _| grant.until.0 += 1),

@@ -58,7 +58,8 @@ fn records_cannot_be_dropped_swapped_repeated_or_spliced() {
     let (entries, other) = (Story::told().entries(), Story::told().entries());
     let mut exports = Vec::new();
     for seq in 0..entries.len() - 1 {
-        let edits: [&dyn Fn(&mut Vec<Entry>); 5] = [
+        type Edit<'a> = &'a dyn Fn(&mut Vec<Entry>);
+        let edits: [Edit; 5] = [
             &|entries| drop(entries.remove(seq)),
             &|entries| entries.swap(seq, seq + 1),
             &|entries| entries.insert(seq, entries[seq].clone()),

@@ -59,7 +59,7 @@ impl Arguments {
     }
 }
 
-pub fn unsound(path: &std::path::Path, error: &Error) -> String {
+fn unsound(path: &std::path::Path, error: &Error) -> String {
     format!("{} {}", style("Not sound:").red().bold(), escape(&format!("{}: {error}", path.display())))
 }
 
