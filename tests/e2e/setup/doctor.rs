@@ -278,3 +278,10 @@ fn the_daemons_own_faults_are_found() {
     machine.finds(&[], "fail approvald/log", "record");
     machine.finds(&[], "unchecked approvald/clock", "");
 }
+
+#[test]
+fn observe_mode_is_never_shown_as_all_well() {
+    let machine = Machine::with_config("mode = \"observe\"");
+    machine.setup(&[]).succeeds();
+    machine.finds(&[], "warn approvald/mode", "recorded and runs");
+}

@@ -158,3 +158,26 @@ fn at_a_terminal_it_asks_for_a_passphrase_and_ends_with_a_request_to_answer() {
         assert_eq!(machine.json(&["grants", "--json"]), json!([]));
     }
 }
+
+#[test]
+fn a_home_that_has_lost_its_log_enrols_the_keys_that_it_has() {
+    let machine = Machine::set_up(&[]);
+    let before = machine.json(&["approver", "list", "--json"]);
+    machine.call(&["uninstall"]).succeeds();
+    for entry in fs::read_dir(&machine.state).unwrap().map(|entry| entry.unwrap().path()) {
+        if !entry.ends_with("keys") && !entry.ends_with("config.toml") {
+            fs::remove_dir_all(&entry).or_else(|_| fs::remove_file(&entry)).unwrap();
+        }
+    }
+    machine.setup(&[]).succeeds();
+    assert_eq!(machine.json(&["approver", "list", "--json"]), before);
+}
+
+#[test]
+fn an_agent_may_run_doctor_but_neither_setup_nor_uninstall() {
+    let machine = Machine::set_up(&[]);
+    machine.send(&machine.pre_bash("approvald doctor")).passes();
+    for command in ["approvald uninstall", "approvald uninstall --host claude", "approvald setup --no-passphrase"] {
+        machine.send(&machine.pre_bash(command)).denies("refused");
+    }
+}

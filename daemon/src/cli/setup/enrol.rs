@@ -62,7 +62,10 @@ enum Recovery {
 impl Enrolment {
     pub fn prepare(&self, cli: &Cli, enrolled: &[Approver]) -> anyhow::Result<Prepared<'_>> {
         let path = self.key.clone().unwrap_or_else(|| default_key(cli));
-        let recovery = match &self.recovery_key {
+        // A home that has lost its log still has its recovery key.
+        let earlier = keys::public_path(&keys::recovery_path(&cli.home));
+        let earlier = Some(&earlier).filter(|path| enrolled.is_empty() && !self.no_recovery && path.exists());
+        let recovery = match self.recovery_key.as_ref().or(earlier) {
             Some(path) => {
                 Some(read_public_key(path)?).filter(|key| !holds(enrolled, key)).map_or(Recovery::None, Recovery::Given)
             }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use approvald_schema::statement::Decision;
 use approvald_schema::wire::{Open, Pending, Query};
 
@@ -24,7 +24,10 @@ pub fn run(cli: &Cli, probe: &Probe, signer: &Signer) -> anyhow::Result<()> {
         let ended = hook.try_wait()?.is_some();
         match find(cli, probe)? {
             Some(open) => break (open, ended),
-            None if ended => bail!("the test call `{COMMAND}` made no request; see `approvald explain -- {COMMAND}`"),
+            None if ended => {
+                step("Test", format!("your policy does not ask about it; see `approvald explain -- {COMMAND}`"));
+                return Ok(());
+            }
             None => std::thread::sleep(Duration::from_millis(25)),
         }
     };

@@ -12,7 +12,7 @@ use approvald_schema::config::Span;
 use approvald_schema::wire::Query;
 use ssh_key::PrivateKey;
 
-use super::{Patient, Report, SETUP, State};
+use super::{Patient, Report, SETUP, State, files};
 use crate::setup::hook::VERSION;
 use crate::setup::{keys, service};
 
@@ -87,7 +87,7 @@ fn service(report: &mut Report, patient: &Patient) {
 fn approvers(report: &mut Report, patient: &Patient, enrolled: &[Approver]) {
     let names: Vec<&str> = enrolled.iter().map(|approver| approver.name.as_str()).collect();
     let folders = [patient.home.keys(), patient.user_home.join(".ssh")];
-    let files = folders.iter().flat_map(|dir| dir.read_dir()).flatten().flatten().map(|entry| entry.path());
+    let candidates = folders.iter().flat_map(|dir| dir.read_dir()).flatten().flatten().map(|entry| entry.path());
     let approves = |path: PathBuf| {
         let key = PrivateKey::from_openssh(approvald_hook::settings::read(&path).ok()??).ok()?;
         let id = ssh::approver_key(key.public_key()).ok()?;
@@ -102,11 +102,16 @@ fn approvers(report: &mut Report, patient: &Patient, enrolled: &[Approver]) {
             }
             _ => {}
         }
-        for (path, locked) in files.filter_map(approves) {
+        for (path, locked) in candidates.filter_map(approves) {
             let shown = path.display();
             if !locked {
                 let detail = format!("{shown} has no passphrase, so a program that reads it can approve");
-                report.note(State::Warn, "approvers", detail, format!("run `ssh-keygen -p -f {shown}`"));
+                report.note(
+                    State::Warn,
+                    "approvers",
+                    detail,
+                    format!("run `ssh-keygen -p -f {}`", files::quoted(&path)),
+                );
             } else if path == keys::recovery_path(patient.home) {
                 report.note(State::Warn, "approvers", format!("{shown} is still on this machine"), "move it elsewhere");
             }

@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use approvald_hook::situation::{Facts, Situation};
+
 use super::{Patient, Report, State};
 use crate::setup::hook::this_program;
 
@@ -14,6 +16,10 @@ pub fn check(report: &mut Report, patient: &Patient) {
         }
         Ok(_) => report.ok("config", format!("no error in {}", patient.home.config().display())),
         Err(error) => report.fail("config", format!("{error:#}"), "correct it; the last good settings stay in force"),
+    }
+    if Situation::new(patient.home, Facts::at(patient.home, patient.here())).is_observing() {
+        let detail = "observe mode is on here, so a call that would ask is recorded and runs";
+        report.note(State::Warn, "mode", detail, "when you are ready, remove `mode` from the policy file that sets it");
     }
     modes(report, patient);
     watches(report, patient);
@@ -26,6 +32,7 @@ fn modes(report: &mut Report, patient: &Patient) {
     let private = [home.dir().to_owned(), home.keys()].into_iter().chain(secrets);
     let settings = patient.installed.iter().flat_map(|installed| &installed.hosts).map(|host| host.file.clone());
     let steady = [home.config(), home.database(), patient.hook.program.clone()].into_iter().chain(this_program());
+    let steady = steady.chain(patient.hook.program.parent().map(Path::to_owned));
     let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
     let all = private.map(|path| (path, true)).chain(steady.chain(settings).map(|path| (path, false)));
     let all: Vec<(PathBuf, bool)> = all.collect();
@@ -49,7 +56,7 @@ fn modes(report: &mut Report, patient: &Patient) {
     });
 }
 
-fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     shlex::try_quote(&text).unwrap_or_default().into_owned()
 }

@@ -86,6 +86,10 @@ struct Patient<'a> {
 }
 
 impl<'a> Patient<'a> {
+    fn here(&self) -> &Path {
+        self.projects.first().map_or(self.user_home, |dir| dir)
+    }
+
     fn new(
         home: &'a Home,
         user_home: &'a Path,

@@ -22,7 +22,7 @@ const SHELL_FILES: [&str; 8] = [
 
 pub fn check(report: &mut Report, patient: &Patient, host: Host, managed: bool) {
     let mut loaded: Vec<(Layer, Document)> = Vec::new();
-    let here = patient.projects.first().map_or(Path::new("."), |dir| dir).display();
+    let here = patient.here().display();
     report.ok_unless("switches", format!("none in the settings or variables that apply in {here}"), |report| {
         let layers = patient.places.layers(host, &patient.projects).into_iter();
         for layer in layers.filter(|layer| layer.kind != Kind::OpenCodePlugin) {

@@ -20,6 +20,7 @@ fn case_is_ignored_where_the_file_system_ignores_it() {
         unknown_policy: None,
         state: "/home/user/Library/Application Support/approvald".into(),
         binaries: None,
+        displaced: Vec::new(),
     };
     for (command, expected) in [
         ("touch .GitHub/Workflows/ci.yml", [Verdict::Pass, Verdict::Ask]),
