@@ -8,7 +8,6 @@ use approvald_schema::approver::Approver;
 use approvald_schema::record::Body;
 use approvald_schema::request::{Close, Closing, Topic};
 use approvald_schema::statement::{Decision, Signed};
-use approvald_schema::wire::Ruling;
 use approvald_schema::{Digest, Time};
 
 use super::desk::{Desk, Ticket, Waiter};

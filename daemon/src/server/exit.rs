@@ -13,7 +13,10 @@ pub async fn of(process: &Process) -> io::Result<()> {
     let handle = handle(pid);
     // Checked after the handle is taken, since the id may by now be another process's.
     if process.is_alive() {
-        AsyncFd::with_interest(handle?, Interest::READABLE)?.readable().await?.retain_ready();
+        #[expect(unsafe_code, reason = "tokio cannot know that the descriptor stays open")]
+        // SAFETY: the `AsyncFd` owns the descriptor.
+        let handle = unsafe { AsyncFd::register_with_interest(handle?, Interest::READABLE) }?;
+        handle.readable().await?.retain_ready();
     }
     Ok(())
 }

@@ -8,8 +8,14 @@ use std::time::Instant;
 
 use crate::hosts::Output;
 
-/// A stack overflow and a failed allocation both end in SIGABRT.
-const SIGNALS: [libc::c_int; 5] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGALRM, libc::SIGABRT];
+/// A failed allocation ends in SIGABRT, and a stack overflow in one of the last two.
+const SIGNALS: [libc::c_int; 7] =
+    [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGALRM, libc::SIGABRT, libc::SIGSEGV, libc::SIGBUS];
+
+const SPARE_STACK_SIZE: usize = 64 << 10;
+
+/// Where the handler runs, since the stack may be what has run out.
+static mut SPARE_STACK: [u8; SPARE_STACK_SIZE] = [0; SPARE_STACK_SIZE];
 
 /// What to say before the event has been read, and after.
 static PREPARED: [OnceLock<Output>; 2] = [OnceLock::new(), OnceLock::new()];
@@ -19,12 +25,23 @@ static SPEAKING: AtomicBool = AtomicBool::new(false);
 pub fn prepare(output: Output) {
     match PREPARED[0].set(output) {
         Err(corrected) => drop(PREPARED[1].set(corrected)),
-        Ok(()) => {
-            for signal in SIGNALS {
-                // SAFETY: the handler only loads atomics and calls `write` and `_exit`.
-                unsafe { libc::signal(signal, on_signal as extern "C" fn(libc::c_int) as libc::sighandler_t) };
-            }
+        Ok(()) => catch_signals(),
+    }
+}
+
+fn catch_signals() {
+    let stack = libc::stack_t { ss_sp: (&raw mut SPARE_STACK).cast(), ss_flags: 0, ss_size: SPARE_STACK_SIZE };
+    // SAFETY: only the kernel uses the spare stack, all zeros is a valid action, and the handler only loads atomics
+    // and calls `write` and `_exit`.
+    unsafe {
+        libc::sigaltstack(&raw const stack, std::ptr::null_mut());
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = on_signal as extern "C" fn(libc::c_int) as libc::sighandler_t;
+        action.sa_flags = libc::SA_ONSTACK;
+        for signal in SIGNALS {
+            libc::sigaction(signal, &raw const action, std::ptr::null_mut());
         }
+        libc::signal(libc::SIGPIPE, libc::SIG_IGN);
     }
 }
 
@@ -54,7 +71,7 @@ extern "C" fn on_signal(_: libc::c_int) {
 }
 
 fn write(fd: libc::c_int, text: &str) -> bool {
-    // SAFETY: the runtime opens the standard streams before `main`, and nothing closes them.
+    // SAFETY: nothing closes the standard streams. If the host gave none, the write fails, and that blocks.
     let fd = unsafe { BorrowedFd::borrow_raw(fd) };
     let mut rest = text.as_bytes();
     while !rest.is_empty() {

@@ -7,7 +7,6 @@ mod last_words;
 
 use std::io::{self, Read};
 use std::panic::{self, AssertUnwindSafe};
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use approvald_schema::wire::MAX_FRAME;
@@ -20,7 +19,8 @@ use crate::hosts::{self, BadEvent, Occasion, Outcome, Output, Stage};
 /// The most that reading, judging and saving may take. Only a person is waited for longer.
 const WORK: Duration = Duration::from_secs(60);
 
-pub fn main() -> ExitCode {
+/// Returns the exit code.
+pub fn main() -> u8 {
     let started = Instant::now();
     let output = match args::parse(std::env::args_os().skip(1)) {
         Invocation::Print(text) => Output { stdout: text, ..Output::default() },
@@ -34,7 +34,7 @@ pub fn main() -> ExitCode {
             }
         }
     };
-    last_words::say(&output).into()
+    last_words::say(&output)
 }
 
 fn unless_it_crashes(occasion: &mut Occasion, work: impl FnOnce(&mut Occasion) -> Outcome) -> Outcome {
