@@ -117,10 +117,8 @@ impl<'a> Expression<'a> {
             let failed = choices.iter().take(TURNS).map(|test| Test::Not(Box::new(test.clone())));
             let mut known: Vec<Test> = known.iter().cloned().chain(failed).collect();
             let start = known.len();
-            while !self.rest.is_empty()
-                && !matches!(self.rest[0], "-o" | "-or" | ",")
-                && !(depth > 0 && self.rest[0] == ")")
-            {
+            let is_end = |word: &str| matches!(word, "-o" | "-or" | ",") || (depth > 0 && word == ")");
+            while self.rest.first().is_some_and(|word| !is_end(word)) {
                 let test = self.one(&known[..known.len().min(TURNS)], depth);
                 known.push(test);
             }

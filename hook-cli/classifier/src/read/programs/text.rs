@@ -215,7 +215,8 @@ fn grep(run: &mut Run, args: &Args) {
         let pattern =
             [&args.operands[..skip.min(args.operands.len())], &args.values("-e")].concat().concat().to_lowercase();
         let is_secret =
-            ["token", "secret", "passw", "key"].iter().any(|word| pattern.contains(word)) && !args.has("-v|-o");
+            ["token", "secret", "passw", "key", "aws", "credential"].iter().any(|word| pattern.contains(word))
+                && !args.has("-v|-o");
         let picked = run.shell.holes.make(if is_secret { Hole::Secret } else { Hole::Unknown }, "the environment");
         run.print(&picked);
     } else if args.has("-o") {
