@@ -116,9 +116,13 @@ fn table(node: &mut dyn TableLike, old: &Value, new: &Value) -> anyhow::Result<(
         if let (Some(kept), Some(tables)) =
             (node.get(key).and_then(Item::as_array_of_tables), fresh.as_array_of_tables_mut())
         {
+            // A table remembers its place in the file, so those that are kept must stay in their order.
+            let mut rest: Vec<(&Value, &Table)> = old[key].as_array().into_iter().flatten().zip(kept).collect();
             for (table, value) in tables.iter_mut().zip(value.as_array().into_iter().flatten()) {
-                let at = old[key].as_array().and_then(|old| old.iter().position(|was| was == value));
-                at.and_then(|at| kept.get(at)).into_iter().for_each(|kept| table.clone_from(kept));
+                let same = rest.iter().position(|(was, _)| *was == value);
+                if let Some((_, kept)) = same.and_then(|at| rest.drain(..=at).next_back()) {
+                    table.clone_from(kept);
+                }
             }
         }
         node.insert(key, fresh);
