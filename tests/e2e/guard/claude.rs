@@ -10,9 +10,9 @@ use crate::hosts::rig::Rig;
 #[test]
 fn a_scripts_change_is_put_back_the_model_is_told_and_approving_applies_it() {
     let fixture = Fixture::clean();
-    // Policy cannot see what this does with its argument. It fails too, which the client reports by another event.
-    fixture
-        .write("tools/fix.py", "import sys\ngetattr(open(sys.argv[1], 'a'), 'write')('# generated\\n')\nsys.exit(3)\n");
+    // Policy does not follow imports. The script also fails, which the client reports by another event.
+    fixture.write("tools/fix.py", "import sys, generator\ngenerator.run(sys.argv[1])\nsys.exit(3)\n");
+    fixture.write("tools/generator.py", "def run(path):\n    print('# generated', file=open(path, 'a'), flush=True)\n");
     let rig = Rig::new(Claude, fixture, "wait = \"0s\"");
     rig.write(CI, format!("{CI_YML}# uncommitted\n"));
     let mut agent = rig.agent();
