@@ -25,7 +25,7 @@ impl Watch {
         let cwd = Path::new(&suspect.shown.cwd);
         let mut places: Vec<PathBuf> = (cwd != workspace).then(|| worktrees.resolve(cwd)).into_iter().collect();
         let foreign =
-            |path: &&Path| !(situation.has_workspace() && path.starts_with(workspace)) && !path.starts_with("/dev");
+            |path: &&Path| !(path.starts_with("/dev") || (situation.has_workspace() && path.starts_with(workspace)));
         let protected = |path: &&Path| situation.is_protected(path) || situation.is_own(path);
         let named: Vec<&Path> =
             suspect.paths().filter(|path| foreign(path) || !suspect.grants.is_empty()).filter(protected).collect();
