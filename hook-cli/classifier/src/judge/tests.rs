@@ -5,13 +5,12 @@ use approvald_schema::config::Policy;
 use super::*;
 use crate::policy::Bare;
 
-#[test]
-fn case_is_ignored_where_the_file_system_ignores_it() {
+fn scene() -> Scene {
     let terms = Arc::new(Terms::in_force(&[Policy::default()], &[Policy::default()]));
-    let scene = Scene {
+    Scene {
         workspace: Some("/home/user/Shop".into()),
         created: Vec::new(),
-        terms: terms.clone(),
+        terms,
         roles: Vec::new(),
         standing: Vec::new(),
         confirmed: BTreeSet::new(),
@@ -21,7 +20,22 @@ fn case_is_ignored_where_the_file_system_ignores_it() {
         state: "/home/user/Library/Application Support/approvald".into(),
         binaries: None,
         displaced: Vec::new(),
-    };
+    }
+}
+
+#[test]
+fn emptying_a_temporary_folder_asks_and_emptying_a_folder_in_it_passes() {
+    let (scene, machine) = (scene(), Bare { folds_case: false });
+    let verdicts = ["/tmp/*", "/tmp/trial/*"].map(|path| {
+        let part = Part { effects: vec![Effect::Delete { path: path.into(), tree: true }], ..Part::default() };
+        Judge::new(&scene, &machine, |_| scene.terms.clone()).assess(&Call::shell("", "/"), vec![part]).verdict()
+    });
+    assert_eq!(verdicts, [Verdict::Ask, Verdict::Pass]);
+}
+
+#[test]
+fn case_is_ignored_where_the_file_system_ignores_it() {
+    let scene = scene();
     for (command, expected) in [
         ("touch .GitHub/Workflows/ci.yml", [Verdict::Pass, Verdict::Ask]),
         ("touch jenkinsfile", [Verdict::Pass, Verdict::Ask]),
@@ -33,7 +47,9 @@ fn case_is_ignored_where_the_file_system_ignores_it() {
     ] {
         let verdicts = [false, true].map(|folds_case| {
             let (machine, call) = (Bare { folds_case }, Call::shell(command, "/home/user/Shop"));
-            Judge::new(&scene, &machine, |_| terms.clone()).assess(&call, crate::read::parts(&call, &machine)).verdict()
+            Judge::new(&scene, &machine, |_| scene.terms.clone())
+                .assess(&call, crate::read::parts(&call, &machine))
+                .verdict()
         });
         assert_eq!(verdicts, expected, "{command}");
     }

@@ -27,7 +27,14 @@ impl Judge<'_> {
             }
         }
         let swept = |(dir, names): (&Path, BTreeSet<String>)| {
-            let finding = self.vital(dir, Change::Delete, "everything in ")?;
+            let shared = || {
+                let what = format!("deletes everything in {}, which other programs use too", dir.display());
+                defaults::SCRATCH
+                    .iter()
+                    .any(|scratch| dir == Path::new(scratch))
+                    .then(|| Finding::of(Class::WriteExternal, what))
+            };
+            let finding = self.vital(dir, Change::Delete, "everything in ").or_else(shared)?;
             let all = || {
                 let mut visible = self.machine.list(dir)?.into_iter().filter(|name| !name.starts_with('.'));
                 Some(visible.all(|name| names.contains(&name)))
