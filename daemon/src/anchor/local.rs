@@ -46,7 +46,8 @@ fn write(home: &Home, checkpoint: &Checkpoint) -> anyhow::Result<()> {
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(home.dir())?;
         file.write_all(checkpoint.to_string().as_bytes())?;
-        anyhow::Ok(drop(file.persist(path(home))?))
+        file.persist(path(home))?;
+        anyhow::Ok(())
     };
     write().with_context(|| format!("cannot write {}", path(home).display()))
 }

@@ -95,9 +95,9 @@ impl<'a> Tally<'a> {
     fn settle(&mut self, commit: &Commit, deltas: Vec<Delta>, until: Time) -> anyhow::Result<Vec<Matched>> {
         let mut matched = Vec::new();
         for Moved { delta, mut names, renames, paired } in self.follow_renames(commit, deltas, until) {
-            if !self.protected.contains(&delta.path)
-                && !(paired && names.iter().any(|name| self.protected.contains(name)))
-            {
+            let audited = self.protected.contains(&delta.path)
+                || paired && names.iter().any(|name| self.protected.contains(name));
+            if !audited {
                 continue;
             }
             let (old, new) = self.history.sides(commit, &delta)?;
