@@ -1,8 +1,6 @@
 //! `approvald`: the daemon and its command line.
 //!
-//! Imports run one way, each layer using only those before it: `text`, `git`, `worktrees` and `hunks`; the `ledger`;
-//! `card` and `policy`; `agents` and `anchor`; `guard`; the `broker`; the `daemon` that holds them; `notify`; `web`; the `server`;
-//! `setup` and `audit`; the `cli`.
+//! Imports run one way, in the order that `docs/architecture.md` lists.
 
 mod agents;
 mod anchor;
@@ -19,6 +17,7 @@ mod notify;
 mod policy;
 mod server;
 mod setup;
+mod store;
 mod text;
 mod web;
 mod worktrees;

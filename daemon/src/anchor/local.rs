@@ -1,6 +1,5 @@
 //! The latest checkpoint that this home knows of.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -9,6 +8,7 @@ use approvald_log::{Checkpoint, Reader};
 use parking_lot::Mutex;
 
 use super::Trouble;
+use crate::store;
 
 /// Keeps an anchor that the log is behind from being overwritten by a checkpoint that was made meanwhile.
 static WRITING: Mutex<()> = Mutex::new(());
@@ -43,11 +43,5 @@ pub(super) fn hold_to(home: &Home, anchor: &Checkpoint) -> anyhow::Result<()> {
 }
 
 fn write(home: &Home, checkpoint: &Checkpoint) -> anyhow::Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(home.dir())?;
-        file.write_all(checkpoint.to_string().as_bytes())?;
-        file.persist(path(home))?;
-        anyhow::Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path(home).display()))
+    store::write(&path(home), checkpoint.to_string().as_bytes())
 }

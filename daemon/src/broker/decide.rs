@@ -15,6 +15,9 @@ use super::gate::{Screened, unanswered};
 use super::{Broker, Incoming, grants, words};
 use crate::ledger::{self, Case, State};
 
+/// In the line on a decision that is on record but could not be carried out. The inbox looks for it too.
+pub const FAILED: &str = "But it failed";
+
 const MAX_NOTE: usize = 4000;
 
 impl Broker {
@@ -166,7 +169,7 @@ impl Broker {
         } else {
             self.deliver(request, matches!(decision, Decision::Approve { .. }), heard)
         };
-        format!("{} {}", words::done(decision), outcome.unwrap_or_else(|error| format!("But it failed: {error:#}")))
+        format!("{} {}", words::done(decision), outcome.unwrap_or_else(|error| format!("{FAILED}: {error:#}")))
     }
 
     fn deliver(&self, request: Digest, approved: bool, heard: &[(Digest, String)]) -> anyhow::Result<String> {

@@ -204,7 +204,7 @@ impl Broker {
         };
         if wait.is_zero() || desk.is_parked(&request) {
             desk.park(request);
-            return Ok(Handled::Ruled(unanswered(gated.topic, words::parked(&request, &gated.shown.headline))));
+            return Ok(Handled::Ruled(unanswered(gated.topic, words::parked(&request, &gated.shown))));
         }
         let (ticket, ruling) = desk.wait(request, Arc::clone(incoming));
         self.ledger.touch();
@@ -244,7 +244,7 @@ impl Broker {
             desk.park(waiter.request);
         }
         let shown = self.ledger.read(|log, state| state.cases.get(&waiter.request)?.shown(log).ok());
-        Some(Ruling::Deny(words::parked(&waiter.request, &shown.unwrap_or_default().headline)))
+        Some(Ruling::Deny(words::parked(&waiter.request, &shown.unwrap_or_default())))
     }
 
     pub(super) fn close_unless_awaited(&self, desk: &Desk, request: Digest, why: Closing) {

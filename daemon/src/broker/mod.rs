@@ -21,6 +21,7 @@ use approvald_schema::wire::{Need, Ruling};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+pub use self::decide::FAILED;
 pub use self::desk::Ticket;
 use self::desk::{Allowed, Desk};
 use crate::agents::Agents;

@@ -6,6 +6,7 @@ use std::path::Path;
 use approvald_log::Reader;
 use approvald_schema::Digest;
 use approvald_schema::hunk::{Change, Hunk};
+use approvald_schema::request::Shown;
 use approvald_schema::statement::Decision;
 
 use crate::ledger::{Answer, Case};
@@ -25,9 +26,10 @@ pub fn stop_retrying(count: u32) -> String {
     )
 }
 
-pub fn parked(request: &Digest, headline: &str) -> String {
+pub fn parked(request: &Digest, Shown { headline, reasons, .. }: &Shown) -> String {
+    let source = reasons.iter().max().map(|reason| format!(" ({})", reason.source)).unwrap_or_default();
     format!(
-        "approvald: parked. This call needs a person's approval because it {headline}, and nobody has answered yet, so \
+        "approvald: parked. This call needs a person's approval because it {headline}{source}, and nobody has answered yet, so \
          it did not run. Request {} stays open. Do not work around it: carry on with other work, or tell the user to run \
          `approvald review`. You will be told when it is approved, and the very same call will then pass.",
         request.short()

@@ -46,7 +46,7 @@ fn laid_out(view: &View, open: bool) -> String {
         lines.push(String::new());
         lines.extend(view.command.lines().map(|line| format!("  {} {line}", style("│").dim())));
     }
-    if view.parts.len() > 1 {
+    if view.parts.len() > 1 || view.parts.iter().any(|part| !part.targets.is_empty()) {
         lines.push(String::new());
         for (index, part) in view.parts.iter().enumerate() {
             let within = part.within.as_ref().map(|within| format!("  (in {within})")).unwrap_or_default();
@@ -56,6 +56,7 @@ fn laid_out(view: &View, open: bool) -> String {
             };
             lines.push(format!("  {mark} {:>2}  {text}{}", index + 1, style(within).dim()));
             lines.extend(part.risks.iter().map(|risk| format!("        {}", style(risk).red())));
+            lines.extend(part.targets.iter().map(|target| format!("          {target}")));
         }
     }
     lines.extend(view.hunks.iter().enumerate().map(|(index, it)| format!("\n{}", hunk(index + 1, it))));

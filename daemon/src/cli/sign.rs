@@ -1,6 +1,7 @@
 //! Signs decisions with an approver's OpenSSH key.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use approvald_log::ssh;
@@ -9,8 +10,9 @@ use approvald_schema::wire::Query;
 use console::Term;
 use ssh_key::PrivateKey;
 
-use super::Cli;
-use crate::ledger;
+use super::{Cli, say};
+use crate::text::escape;
+use crate::{broker, ledger};
 
 const PASSPHRASE_TRIES: usize = 3;
 
@@ -75,10 +77,9 @@ impl Signer {
     }
 
     /// Submits, and prints what came of it.
-    pub fn decide(&self, cli: &Cli, decisions: Vec<Decision>) -> anyhow::Result<std::process::ExitCode> {
-        for line in self.submit(cli, decisions)? {
-            super::say!("{}", crate::text::escape(&line))?;
-        }
-        Ok(std::process::ExitCode::SUCCESS)
+    pub fn decide(&self, cli: &Cli, decisions: Vec<Decision>) -> anyhow::Result<ExitCode> {
+        let lines = self.submit(cli, decisions)?;
+        lines.iter().try_for_each(|line| say!("{}", escape(line)))?;
+        Ok(if lines.iter().any(|line| line.contains(broker::FAILED)) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::desk::Desk;
 use super::failure::{Failure, Trouble};
-use super::store;
 use crate::card::Card;
+use crate::store;
 
 /// How long the first request of a burst waits for the others. Hosts start the calls of a batch together.
 const GATHER: Duration = Duration::from_millis(400);

@@ -12,7 +12,6 @@ mod http;
 mod notice;
 mod ntfy;
 mod push;
-mod store;
 mod telegram;
 
 use std::collections::BTreeMap;
@@ -35,6 +34,7 @@ pub use self::push::Subscription;
 use self::push::{Push, Subscriptions};
 use self::telegram::{Awaited, Poller, Telegram};
 use crate::daemon::Daemon;
+use crate::store;
 use crate::text::escape;
 
 /// The longest that a command can have the daemon wait for a person in Telegram.

@@ -108,7 +108,10 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
     if !notices.is_empty() {
         daemon.ledger.touch();
     }
-    frames::answer(stream, Ok(Reply { ruling, notices })).await;
+    let reply = Reply { ruling, notices };
+    if !frames::answer(stream, Ok(&reply)).await {
+        reply.notices.into_iter().for_each(|notice| daemon.agents.tell(&incoming.event.agent, notice));
+    }
     Ok(())
 }
 

@@ -44,15 +44,13 @@ impl Budget {
     }
 }
 
-/// A client that has gone, or does not read, is no error of the daemon's.
-pub async fn answer<T: Serialize>(stream: &mut (impl AsyncWrite + Unpin), result: anyhow::Result<T>) {
+/// Returns whether it was sent. A client that has gone, or does not read, is no error of the daemon's.
+pub async fn answer<T: Serialize>(stream: &mut (impl AsyncWrite + Unpin), result: anyhow::Result<T>) -> bool {
     let answer: Answer<T> = result.map_err(|error| format!("{error:#}"));
     let write = async {
         let body = serde_json::to_vec(&answer)?;
         let frame = [&wire::header(body.len())?[..], &body].concat();
         anyhow::Ok(timeout(PATIENCE, stream.write_all(&frame)).await??)
     };
-    if let Err(error) = write.await {
-        tracing::debug!("an answer was not taken: {error}");
-    }
+    write.await.inspect_err(|error| tracing::debug!("an answer was not taken: {error}")).is_ok()
 }

@@ -1,16 +1,16 @@
 //! Which paired device a browser is. A cookie lets it read, deny and freeze; only its passkey approves.
 
-use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
 use approvald_schema::{Digest, Time};
 use axum::http::HeaderMap;
 use axum::http::header::COOKIE;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+use crate::store;
 
 const LIFETIME: Duration = Duration::from_secs(90 * 24 * 3600);
 const PER_DEVICE: usize = 8;
@@ -23,15 +23,8 @@ struct Login {
     until: Time,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "version", content = "logins")]
-enum Saved {
-    #[serde(rename = "1")]
-    V1(Vec<Login>),
-}
-
 pub struct Cookies {
-    dir: PathBuf,
+    file: PathBuf,
     logins: Mutex<Vec<Login>>,
 }
 
@@ -40,15 +33,10 @@ const FILE: &str = "inbox-logins.json";
 impl Cookies {
     /// A file that cannot be read costs each device one sign-in with its passkey, and nothing else.
     pub fn open(dir: &Path) -> Self {
-        let read = || match std::fs::read(dir.join(FILE)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => anyhow::Ok(Saved::V1(Vec::new())),
-            bytes => Ok(serde_json::from_slice(&bytes?)?),
-        };
-        let Saved::V1(logins) = read().unwrap_or_else(|error| {
-            tracing::warn!("cannot read {}, so devices must sign in again: {error:#}", dir.join(FILE).display());
-            Saved::V1(Vec::new())
-        });
-        Self { dir: dir.to_owned(), logins: Mutex::new(logins) }
+        let file = dir.join(FILE);
+        let logins =
+            store::load(&file).inspect_err(|error| tracing::warn!("{error:#}; each device must sign in again"));
+        Self { logins: Mutex::new(logins.ok().flatten().unwrap_or_default()), file }
     }
 
     /// The digest of each of our cookies that a request carries.
@@ -88,14 +76,7 @@ impl Cookies {
     fn change(&self, edit: impl FnOnce(&mut Vec<Login>)) -> anyhow::Result<()> {
         let mut logins = self.logins.lock();
         edit(&mut logins);
-        let save = || -> anyhow::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-            file.write_all(&serde_json::to_vec(&Saved::V1(logins.clone()))?)?;
-            file.as_file().sync_all()?;
-            file.persist(self.dir.join(FILE))?;
-            Ok(())
-        };
-        save().with_context(|| format!("cannot write {}", self.dir.join(FILE).display()))
+        store::save(&self.file, &*logins)
     }
 }
 

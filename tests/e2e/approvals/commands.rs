@@ -57,6 +57,7 @@ fn a_retry_with_other_effects_replaces_the_open_request() {
     let sandbox = lived_in();
     sandbox.send(&sandbox.pre_bash("rm ~/Documents/*.md")).denies("parked");
     let first = sandbox.request();
+    assert!(sandbox.ok(&["pending"]).contains("Documents/thesis.md"));
     sandbox.write("../Documents/new.md", "");
     sandbox.send(&sandbox.pre_bash("rm ~/Documents/*.md")).denies("parked");
     assert_ne!(id(&sandbox.request()), id(&first));

@@ -16,7 +16,8 @@ use web_push_native::Auth;
 use web_push_native::p256::PublicKey;
 
 use super::vapid;
-use crate::notify::{http, store};
+use crate::notify::http;
+use crate::store;
 
 /// What a browser's `PushSubscription.toJSON()` gives.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

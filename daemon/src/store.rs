@@ -1,4 +1,4 @@
-//! The notifiers' small files, which only the user can read and which are replaced whole.
+//! The daemon's small files, which only the user can read and which are replaced whole.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
