@@ -17,7 +17,7 @@ use super::desk::{Allowed, Desk, Ticket};
 use super::gated::{Gated, Judged};
 use super::{Broker, Handled, Incoming, grants, words};
 use crate::card::seal_shown;
-use crate::guard::{Granted, Window};
+use crate::guard::{Ending, Granted, Window};
 use crate::ledger::{Case, State, Tx};
 
 const MAX_OPEN_PER_SESSION: usize = 1000;
@@ -51,7 +51,7 @@ impl Broker {
             Need::Decision { limit_ms, .. } => {
                 gated.judged.situation.config().wait.0.min(Duration::from_millis(limit_ms))
             }
-            Need::Moment | Need::Nothing => Duration::ZERO,
+            Need::Ahead | Need::Moment | Need::Nothing => Duration::ZERO,
         };
         let mut desk = self.desk.lock();
         let found = self.ledger.write(|tx| self.find(tx, &desk, &gated));
@@ -71,9 +71,16 @@ impl Broker {
         };
         let mut assessment = situation.assess(call);
         if let Need::Decision { unsaved: Some(why), .. } = &incoming.need {
+            // Its window was opened ahead, and no window is open while a call is held.
+            self.guard.close(&incoming.event.agent, Ending::Batch { keys: std::slice::from_ref(&call.key) });
             approvald_hook::saved::Unsaved(why.clone()).add_to(&mut assessment);
         }
         let judged = Judged { agent: &incoming.event.agent, call, situation, assessment, hook: incoming.hook };
+        if incoming.need == Need::Ahead {
+            let (passes, may_write) = (judged.assessment.verdict() == Verdict::Pass, judged.assessment.may_write());
+            let ruling = passes.then(|| self.pass(judged)).filter(|_| may_write);
+            return Screened::Ruled(ruling.unwrap_or(Ruling::Undecided));
+        }
         match judged.assessment.enforced() {
             Verdict::Refuse => Screened::Ruled(self.refuse(&judged)),
             Verdict::Pass if !relayed => Screened::Ruled(self.pass(judged)),

@@ -4,6 +4,7 @@ use std::sync::{Weak, mpsc};
 use std::time::Duration;
 
 use approvald_hook::Home;
+use notify::event::EventKindMask;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::Policies;
@@ -15,7 +16,7 @@ const SETTLE: Duration = Duration::from_millis(50);
 pub fn start(home: &Home, policies: Weak<Policies>) -> anyhow::Result<RecommendedWatcher> {
     let (sender, saves) = mpsc::channel();
     let name = home.config().file_name().map(ToOwned::to_owned);
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+    let handler = move |event: notify::Result<notify::Event>| {
         let concerns = |event: notify::Event| {
             let named = event.paths.iter().any(|path| path.file_name() == name.as_deref());
             event.need_rescan() || named && !event.kind.is_access()
@@ -23,7 +24,10 @@ pub fn start(home: &Home, policies: Weak<Policies>) -> anyhow::Result<Recommende
         if event.map_or(true, concerns) {
             _ = sender.send(());
         }
-    })?;
+    };
+    // Without opens, or each hook that reads the file would wake the watcher.
+    let mut watcher =
+        RecommendedWatcher::new(handler, notify::Config::default().with_event_kinds(EventKindMask::CORE))?;
     watcher.watch(home.dir(), RecursiveMode::NonRecursive)?;
     std::thread::Builder::new().name("policy".to_owned()).spawn(move || {
         while saves.recv().is_ok() {

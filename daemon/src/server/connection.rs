@@ -104,7 +104,8 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
             }
         }
     };
-    let notices = if incoming.event.hears { daemon.agents.take_mail(&incoming.event.agent) } else { Vec::new() };
+    let hears = incoming.event.hears && ruling != Ruling::Undecided;
+    let notices = if hears { daemon.agents.take_mail(&incoming.event.agent) } else { Vec::new() };
     if !notices.is_empty() {
         daemon.ledger.touch();
     }

@@ -31,6 +31,12 @@ pub struct Daemon<'a> {
     pub deadline: Instant,
 }
 
+/// An event that was sent before the hook had judged it, and what is left of the moment for its reply.
+pub struct Ahead {
+    connection: Option<Connection>,
+    left: Duration,
+}
+
 impl Daemon<'_> {
     pub fn tell(&self) {
         // A daemon that is down misses the event, which changes nothing for the call.
@@ -40,6 +46,19 @@ impl Daemon<'_> {
     pub fn consult(&self) -> Option<Reply> {
         let deadline = self.within(MOMENT);
         self.send(Need::Moment, deadline).ok()?.answer(Some(deadline)).ok()
+    }
+
+    /// Lets the daemon judge the call while the hook does.
+    pub fn send_ahead(&self) -> Ahead {
+        let started = Instant::now();
+        Ahead {
+            connection: self.send(Need::Ahead, self.within(MOMENT)).ok(),
+            left: MOMENT.saturating_sub(started.elapsed()),
+        }
+    }
+
+    pub fn collect(&self, Ahead { connection, left }: Ahead) -> Option<Reply> {
+        connection?.answer(Some(self.within(left))).ok()
     }
 
     /// Waits for a check of the tree, unless the daemon shows no sign of life.

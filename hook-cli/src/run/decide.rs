@@ -1,7 +1,7 @@
 //! What comes of an event.
 
 use approvald_schema::assessment::{Assessment, Verdict};
-use approvald_schema::call::Call;
+use approvald_schema::call::{Action, Call};
 use approvald_schema::event::{Event, EventKind};
 use approvald_schema::wire::{Reply, Ruling};
 
@@ -37,6 +37,9 @@ pub fn outcome(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Outcome 
 }
 
 fn before(daemon: &Daemon, situation: &Situation, call: &Call, hears: bool) -> Outcome {
+    let has_mail = hears && situation.has_mail();
+    let could_write = matches!(call.action, Action::Shell { .. } | Action::Edit { .. });
+    let ahead = (could_write && !has_mail).then(|| daemon.send_ahead());
     let assessment = situation.assess(call);
     if assessment.enforced() == Verdict::Refuse {
         let reply = daemon.consult().unwrap_or_default();
@@ -51,11 +54,23 @@ fn before(daemon: &Daemon, situation: &Situation, call: &Call, hears: bool) -> O
     let unsaved = save().err().filter(|_| !assessment.observing);
     if assessment.enforced() == Verdict::Pass && unsaved.is_none() {
         let observed = assessment.verdict() != Verdict::Pass;
-        let reply = announce(daemon, assessment.may_write() || observed || (hears && situation.has_mail()));
+        let wants_reply = assessment.may_write() || observed || has_mail;
+        let reply = match ahead {
+            Some(_) if !wants_reply => None,
+            Some(ahead) => match daemon.collect(ahead) {
+                Some(Reply { ruling: Ruling::Undecided, .. }) => daemon.consult(),
+                reply => reply,
+            },
+            None => announce(daemon, wants_reply),
+        };
         return match reply.unwrap_or_default() {
             denied @ Reply { ruling: Ruling::Deny(_), .. } => obey(denied),
             reply => Outcome::Pass(joined(reply.notices)),
         };
+    }
+    if let Some(ahead) = ahead.filter(|_| unsaved.is_some()) {
+        // The daemon closes the window that it opened, so it must have opened it first.
+        daemon.collect(ahead);
     }
     match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(|(reply, waited)| (obey(reply), waited)) {
         Ok((outcome @ Outcome::Deny(_), _) | (outcome, false)) => outcome,
@@ -90,7 +105,7 @@ fn obey(reply: Reply) -> Outcome {
         Ruling::Pass => Outcome::Pass(joined(reply.notices)),
         Ruling::Allow => Outcome::Allow(joined(reply.notices)),
         Ruling::Deny(text) => Outcome::Deny([vec![text], reply.notices].concat().join("\n\n")),
-        Ruling::Held { .. } => Outcome::Deny(denial::failed(&"the daemon gave no ruling")),
+        Ruling::Undecided | Ruling::Held { .. } => Outcome::Deny(denial::failed(&"the daemon gave no ruling")),
     }
 }
 

@@ -101,6 +101,9 @@ pub struct Report {
 pub enum Need {
     /// The hook has decided and will not read a reply.
     Nothing,
+    /// The hook is still judging, and the daemon may do so meanwhile. If the call passes and may write, the daemon
+    /// opens its window and replies as to `Moment`. Otherwise the reply is [`Ruling::Undecided`].
+    Ahead,
     /// The hook has decided, and waits a bounded moment for a reply.
     Moment,
     /// The hook holds the call, for `wait` or `limit_ms`, whichever is less. `unsaved` tells why work that the
@@ -128,6 +131,8 @@ pub enum Ruling {
     Allow,
     /// The whole text for the agent: which outcome it was, and what to do next.
     Deny(String),
+    /// Nothing was done about the call.
+    Undecided,
     /// The call is with a person, and another reply follows within this long.
     Held { wait_ms: u64 },
 }
