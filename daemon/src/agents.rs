@@ -42,9 +42,16 @@ struct Session {
     worktree: String,
     last_seen: Time,
     presence: Presence,
-    /// Each notice, with the request whose answer it is.
-    mail: Vec<(String, Option<Digest>)>,
+    mail: Vec<Notice>,
     refusals: HashMap<Digest, u32>,
+}
+
+#[derive(PartialEq)]
+struct Notice {
+    to: Agent,
+    text: String,
+    /// The request whose answer it is.
+    answers: Option<Digest>,
 }
 
 #[derive(PartialEq)]
@@ -122,35 +129,30 @@ impl Agents {
 
     /// Leaves a notice for the agent's next event.
     pub fn tell(&self, agent: &Agent, notice: String) {
-        self.post(agent, (notice, None));
+        self.post(Notice { to: agent.clone(), text: notice, answers: None });
     }
 
     /// Leaves the answer to a request.
     pub fn tell_answer(&self, agent: &Agent, request: Digest, notice: String) {
-        self.post(agent, (notice, Some(request)));
+        self.post(Notice { to: agent.clone(), text: notice, answers: Some(request) });
     }
 
     /// Takes back the unread answers to these requests, which the agent has now met for itself.
     pub fn retract(&self, agent: &Agent, requests: &[Digest]) {
-        let mut table = self.table.lock();
-        requests.iter().for_each(|request| table.hear(*request));
-        let mail = &mut table.session(agent).mail;
-        let retracted = mail.extract_if(.., |(_, about)| about.is_some_and(|id| requests.contains(&id))).count();
-        if retracted > 0 && mail.is_empty() {
-            self.policies.set_mail(agent, false);
-        }
+        requests.iter().for_each(|request| self.answered(*request));
+        self.take(agent, |notice| notice.answers.is_some_and(|request| requests.contains(&request)));
     }
 
-    fn post(&self, agent: &Agent, notice: (String, Option<Digest>)) {
+    fn post(&self, notice: Notice) {
         let mut table = self.table.lock();
-        let mail = &mut table.session(agent).mail;
+        self.policies.set_mail(&notice.to, true);
+        let mail = &mut table.session(&notice.to).mail;
         if !mail.contains(&notice) {
             mail.push(notice);
         }
         if mail.len() > MAX_MAIL {
             mail.remove(0);
         }
-        self.policies.set_mail(agent, true);
     }
 
     /// Notes that a waiting call was given the answer to this request.
@@ -162,14 +164,20 @@ impl Agents {
         self.table.lock().heard.contains(&request)
     }
 
+    /// A subagent gets its own notices. The agent itself also gets its subagents', which may have ended.
     pub fn take_mail(&self, agent: &Agent) -> Vec<String> {
+        self.take(agent, |notice| agent.subagent.is_none() || agent.subagent == notice.to.subagent)
+    }
+
+    fn take(&self, agent: &Agent, wanted: impl Fn(&Notice) -> bool) -> Vec<String> {
         let mut table = self.table.lock();
-        let mail = std::mem::take(&mut table.session(agent).mail);
-        if !mail.is_empty() {
-            self.policies.set_mail(agent, false);
+        let mail = &mut table.session(agent).mail;
+        let taken: Vec<Notice> = mail.extract_if(.., |notice| wanted(notice)).collect();
+        for notice in taken.iter().filter(|notice| mail.iter().all(|left| left.to.subagent != notice.to.subagent)) {
+            self.policies.set_mail(&notice.to, false);
         }
-        mail.iter().filter_map(|(_, request)| *request).for_each(|request| table.hear(request));
-        mail.into_iter().map(|(notice, _)| notice).collect()
+        taken.iter().filter_map(|notice| notice.answers).for_each(|request| table.hear(request));
+        taken.into_iter().map(|notice| notice.text).collect()
     }
 
     /// Counts one more refusal of this call, and returns how many there have been.

@@ -71,6 +71,9 @@ pub struct Shown {
     pub description: Option<String>,
     pub parts: Vec<Part>,
     pub reasons: Vec<Reason>,
+    /// `command` is an edit tool's input for a secret file, so all of its values are masked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub holds_secret_file: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

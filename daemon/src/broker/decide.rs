@@ -8,6 +8,7 @@ use approvald_schema::approver::Approver;
 use approvald_schema::record::Body;
 use approvald_schema::request::{Close, Closing, Topic};
 use approvald_schema::statement::{Decision, Signed};
+use approvald_schema::wire::Ruling;
 use approvald_schema::{Digest, Time};
 
 use super::desk::{Desk, Ticket, Waiter};
@@ -133,6 +134,14 @@ impl Broker {
 
     /// Rules on a call whose request has been answered. It does not ask again.
     fn wake(&self, waiter: Waiter) {
+        // A no holds even if the call has meanwhile stopped needing a yes.
+        let denial = self.ledger.read(|log, state| {
+            state.cases.get(&waiter.request).filter(|case| case.was_denied()).map(|case| words::answered(log, case))
+        });
+        if let Some(text) = denial {
+            _ = waiter.ruling.send(Ruling::Deny(text.unwrap_or_else(|error| words::failed(&error))));
+            return;
+        }
         let ruling = match self.screen_again(&waiter.incoming) {
             Screened::Ruled(ruling) => ruling,
             Screened::Gated(gated) => {

@@ -16,7 +16,6 @@ use approvald_schema::{Digest, Time};
 use super::desk::{Allowed, Desk, Ticket};
 use super::gated::{Gated, Judged};
 use super::{Broker, Handled, Incoming, grants, words};
-use crate::card::seal_shown;
 use crate::guard::{Ending, Granted, Window};
 use crate::ledger::{Case, State, Tx};
 
@@ -111,7 +110,7 @@ impl Broker {
     fn record_judgement(&self, judged: &Judged<'_>, observed: bool) {
         let (verdict, level) = (judged.assessment.verdict(), judged.assessment.level());
         let (origin, mut sealer) = (judged.origin(&self.worktrees), Sealer::default());
-        let recorded = seal_shown(&mut sealer, &judged.shown()).and_then(|shown| {
+        let recorded = judged.seal(&mut sealer, &judged.shown()).and_then(|shown| {
             self.ledger.append(Body::Judgement(Judgement { origin, verdict, level, observed, shown }), sealer)
         });
         if let Err(error) = recorded {

@@ -7,8 +7,10 @@ use approvald_log::Sealer;
 use approvald_schema::Digest;
 use approvald_schema::assessment::Assessment;
 use approvald_schema::call::{Action, Call, EditOp};
+use approvald_schema::effect::Effect;
 use approvald_schema::event::Agent;
 use approvald_schema::request::{Origin, Request, Shown, Topic};
+use approvald_schema::sealed::Sealed;
 
 use super::proposal::{Proposal, propose};
 use crate::card::{self, seal_shown};
@@ -69,12 +71,22 @@ impl Judged<'_> {
             description: self.call.description.clone(),
             parts: self.assessment.parts.clone(),
             reasons: self.assessment.reasons.clone(),
+            holds_secret_file: false,
         }
     }
 
     /// The same for a call and for the host's own prompt about it.
     pub fn text_digest(&self) -> Digest {
         Digest::of_parts(&[self.call.cwd.as_os_str().as_encoded_bytes(), b"\0", spelled_out(self.call).as_bytes()])
+    }
+
+    /// A command that writes a secret file may spell out its content.
+    pub fn seal(&self, sealer: &mut Sealer, shown: &Shown) -> anyhow::Result<Sealed<Shown>> {
+        let fills = |effect: &Effect| matches!(effect, Effect::Write { path, .. } if self.situation.is_secret(path));
+        if shown.holds_secret_file || (!shown.command.is_empty() && self.assessment.effects().any(fills)) {
+            return Ok(sealer.seal(shown, true)?);
+        }
+        seal_shown(sealer, shown)
     }
 
     fn touches_a_secret(&self) -> bool {
@@ -92,10 +104,11 @@ impl<'a> Gated<'a> {
             _ if relayed => {
                 shown.headline = format!("{} asks for its own permission: {}", judged.agent.host, shown.headline);
                 shown.command = spelled_out(judged.call);
+                shown.holds_secret_file = judged.touches_a_secret();
                 (Topic::Prompt, Vec::new())
             }
             Action::Edit { edits } => {
-                let files = propose(worktrees, &judged.situation, judged.agent.host, judged.call, edits)?;
+                let files = propose(worktrees, &judged, edits)?;
                 shown.headline = card::edit_headline(&origin.worktree, files.iter().flat_map(|file| &file.hunks));
                 (Topic::Edit, files)
             }
@@ -120,8 +133,7 @@ impl<'a> Gated<'a> {
             let changes = file.hunks.iter().map(|hunk| hunk.change.clone()).collect();
             files.push(hunks::seal(sealer, &file.path.to_string_lossy(), changes, file.secret, git)?);
         }
-        let holds_content = self.topic == Topic::Prompt && self.judged.touches_a_secret();
-        let shown = if holds_content { sealer.seal(&self.shown, true)? } else { seal_shown(sealer, &self.shown)? };
+        let shown = self.judged.seal(sealer, &self.shown)?;
         Ok(Request {
             origin: self.origin.clone(),
             topic: self.topic,

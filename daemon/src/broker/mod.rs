@@ -82,20 +82,25 @@ impl Broker {
     /// Also returns the host's process when it is first seen, for [`Self::host_exited`].
     pub fn event(&self, incoming: &Arc<Incoming>) -> (Handled, Option<Process>) {
         let Incoming { event, need, hook } = &**incoming;
-        let situation = self.policies.situation(event, *hook);
-        let host = self.agents.heard(&event.agent, situation.workspace(), *hook);
+        let host = self.agents.heard(&event.agent, &self.policies.pin(event).workspace, *hook);
+        if matches!(event.kind, EventKind::Before(_) | EventKind::Prompt(_)) && *need != Need::Nothing {
+            return (self.call(incoming, self.policies.situation(event, *hook)), host);
+        }
+        if !matches!(event.kind, EventKind::After { .. } | EventKind::BatchEnd { .. }) {
+            // Takes in a changed policy file. After a call, the event before it has just done so.
+            self.policies.situation(event, *hook);
+        }
         let ending = match &event.kind {
-            EventKind::Before(_) if *need == Need::Nothing => {
+            EventKind::Before(_) => {
                 self.passes.fetch_add(1, Ordering::Relaxed);
                 None
             }
-            EventKind::Before(_) | EventKind::Prompt(_) => return (self.call(incoming, situation), host),
             EventKind::After { key, background } => Some(Ending::Call { key, background: *background }),
             EventKind::Moved { key, .. } => Some(Ending::Call { key, background: false }),
             EventKind::BatchEnd { keys } => Some(Ending::Batch { keys }),
             EventKind::Stop { background_tasks } => Some(Ending::Turn { background_tasks: *background_tasks }),
             EventKind::SessionEnd => Some(Ending::Session),
-            EventKind::ConfigChange { .. } | EventKind::Other => None,
+            EventKind::Prompt(_) | EventKind::ConfigChange { .. } | EventKind::Other => None,
         };
         if let Some(ending) = ending {
             self.end(&event.agent, ending);

@@ -10,6 +10,7 @@ use approvald_schema::call::{Action, Call, EditOp, FileEdit};
 use approvald_schema::event::Host;
 use approvald_schema::hunk::{Change, FileData, Hunk};
 
+use super::gated::Judged;
 use super::words;
 use crate::hunks;
 use crate::worktrees::Worktrees;
@@ -30,23 +31,18 @@ pub struct Proposal {
 }
 
 /// The error is the whole text for the agent.
-pub fn propose(
-    worktrees: &Worktrees,
-    situation: &Situation,
-    host: Host,
-    call: &Call,
-    edits: &[FileEdit],
-) -> Result<Vec<Proposal>, String> {
-    let alone = |edit: &FileEdit| Call { action: Action::Edit { edits: vec![edit.clone()] }, ..call.clone() };
+pub fn propose(worktrees: &Worktrees, judged: &Judged<'_>, edits: &[FileEdit]) -> Result<Vec<Proposal>, String> {
+    let Judged { agent, call, situation, assessment, .. } = judged;
+    let alone = |edit: &FileEdit| Call { action: Action::Edit { edits: vec![edit.clone()] }, ..Call::clone(call) };
     let gated = |edit| edits.len() == 1 || situation.assess(&alone(edit)).verdict() > Verdict::Pass;
     let gated: Vec<bool> = edits.iter().map(gated).collect();
-    let gated_as_a_whole = !gated.contains(&true);
+    let gated_as_a_whole = !gated.contains(&true) || assessment.deciding().iter().any(|reason| reason.part.is_none());
 
     let mut proposals: Vec<Proposal> = Vec::new();
     let mut size = 0;
     for (edit, gated) in edits.iter().zip(gated) {
         let gated = gated || gated_as_a_whole;
-        match files_of(worktrees, situation, host, edit) {
+        match files_of(worktrees, situation, agent.host, edit) {
             Ok(files) => {
                 for (path, before, after, moved_to) in files {
                     size += [&before, &after].into_iter().flatten().map(|file| file.bytes.len()).max().unwrap_or(0);
@@ -82,7 +78,12 @@ fn files_of(worktrees: &Worktrees, situation: &Situation, host: Host, edit: &Fil
     };
     let moved_to = moved_to.filter(|to| *to != path);
     let before = read(&path)?;
-    let after = predict(host, &edit.op, before.as_ref()).map_err(|why| words::inexact(&path, &why.0))?;
+    let after = predict(host, &edit.op, before.as_ref());
+    // One answer for a miss and for a match that changes nothing, or guesses at the content would cost nothing.
+    if situation.is_secret(&path) && moved_to.is_none() && after.as_ref().ok().is_none_or(|after| *after == before) {
+        return Err(words::inexact(&path, "Make an edit that matches the file exactly and changes it."));
+    }
+    let after = after.map_err(|why| words::inexact(&path, &why.0))?;
     let mut files = Vec::new();
     if let Some(to) = &moved_to {
         // A move overwrites what is in its way, and the person must see that go.

@@ -93,7 +93,11 @@ impl Card {
 
 /// Sealed as a secret if it holds a credential.
 pub fn seal_shown(sealer: &mut Sealer, shown: &Shown) -> anyhow::Result<Sealed<Shown>> {
-    let secret = std::iter::once(&shown.command).chain(&shown.description).any(|text| crate::text::mask(text) != *text);
+    // A part can come from a script, and so hold what the command does not.
+    let parts = shown.parts.iter().flat_map(|part| [part.text.clone(), part.words.join(" ")]);
+    let texts: Vec<String> = parts.collect();
+    let secret =
+        texts.iter().chain([&shown.command]).chain(&shown.description).any(|text| crate::text::mask(text) != *text);
     Ok(sealer.seal(shown, secret)?)
 }
 

@@ -145,10 +145,7 @@ impl Card {
                     .collect(),
             });
         }
-        // A credential in a command is found by its shape. A secret file's content has none to go by.
-        let holds_secret_file =
-            self.secret && self.request.topic == Topic::Prompt && mask(&shown.command) == shown.command;
-        let command: Vec<String> = veil.text(&shown.command, holds_secret_file).split('\n').map(escape).collect();
+        let command: Vec<String> = veil.text(&shown.command, shown.holds_secret_file).split('\n').map(escape).collect();
         let hunks =
             self.hunks.iter().map(|it| hunk_view(&mut veil, &origin.worktree, it.id, &it.hunk, it.secret)).collect();
 

@@ -85,6 +85,20 @@ impl Policies {
 
     pub fn situation(&self, event: &Event, hook: u32) -> Situation {
         let agent = &event.agent;
+        let pin = self.pin(event);
+        if matches!(event.kind, EventKind::Stop { .. } | EventKind::SessionEnd) {
+            self.prune();
+        }
+        if event.kind == EventKind::SessionEnd {
+            self.change(|memory| _ = memory.confirmed.remove(&agent.session));
+        }
+        let session = self.memory.lock().session(&agent.session);
+        Situation::new(&self.home, self.facts(pin).of_agent(agent, session, Some(hook)))
+    }
+
+    /// Where the agent works, which is much cheaper to learn than its whole situation.
+    pub fn pin(&self, event: &Event) -> Pin {
+        let agent = &event.agent;
         let key = (agent.session.clone(), agent.subagent.clone());
         let known = self.pins.lock().get(&key).cloned();
         let pin = pin::follow(&self.home, &self.machine, event, known.clone());
@@ -95,14 +109,7 @@ impl Policies {
             }
             pins.insert(key, pin.clone());
         }
-        if matches!(event.kind, EventKind::Stop { .. } | EventKind::SessionEnd) {
-            self.prune();
-        }
-        if event.kind == EventKind::SessionEnd {
-            self.change(|memory| _ = memory.confirmed.remove(&agent.session));
-        }
-        let session = self.memory.lock().session(&agent.session);
-        Situation::new(&self.home, self.facts(pin).of_agent(agent, session, Some(hook)))
+        pin
     }
 
     /// For work in the folder `cwd` by no agent in particular, under the roles of the runs above `process`.

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail, ensure};
 use approvald_hook::hosts;
 use approvald_hook::process::Process;
+use approvald_schema::approver::Proof;
+use approvald_schema::statement::Signed;
 use approvald_schema::wire::{Need, Query, Reply, Report, Ruling};
 use serde_json::{Value, to_value};
 use tokio::io::{AsyncReadExt, BufReader};
@@ -59,6 +61,10 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Event(_) => bail!("an event has no single answer"),
         Query::Status => to_value(server.inbox.status()?)?,
         Query::Pending { .. } => to_value(daemon.broker.pending())?,
+        // A tap is only the daemon's word, so the daemon must have seen it itself.
+        Query::Decide(Signed { proof: Proof::Telegram { .. }, .. }) => {
+            bail!("a tap counts only if it comes from Telegram")
+        }
         Query::Decide(signed) => to_value(daemon.broker.decide(signed)?)?,
         Query::EnrolFirst(approver) => to_value(daemon.broker.enrol_first(approver)?)?,
         Query::Approvers => daemon.ledger.read(|_, state| to_value(state.roster.approvers()))?,
@@ -100,7 +106,10 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
                     Some(parked) => parked,
                     None => ruling.await?,
                 },
-                () = hang_up(stream) => return Ok(drop(block_in_place(|| daemon.broker.give_up(ticket, false)))),
+                () = hang_up(stream) => {
+                    block_in_place(|| daemon.broker.give_up(ticket, false));
+                    return Ok(());
+                }
             }
         }
     };

@@ -14,7 +14,7 @@ use crate::{client, denial, saved, settings};
 pub fn outcome(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Outcome {
     let situation = || Situation::load(daemon.home, event);
     let reply = match &event.kind {
-        EventKind::Before(call) => return before(daemon, &situation(), call, event.hears),
+        EventKind::Before(call) => return before(daemon, event, call),
         EventKind::Prompt(_) if situation().config().relay_prompts => {
             return daemon.hold(None).map_or(Outcome::Pass(None), |(reply, _)| obey(reply));
         }
@@ -36,10 +36,10 @@ pub fn outcome(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Outcome 
     Outcome::Pass(reply.filter(|_| event.hears).and_then(|reply| joined(reply.notices)))
 }
 
-fn before(daemon: &Daemon, situation: &Situation, call: &Call, hears: bool) -> Outcome {
-    let has_mail = hears && situation.has_mail();
+fn before(daemon: &Daemon, event: &Event, call: &Call) -> Outcome {
     let could_write = matches!(call.action, Action::Shell { .. } | Action::Edit { .. });
-    let ahead = (could_write && !has_mail).then(|| daemon.send_ahead());
+    let ahead = could_write.then(|| daemon.send_ahead());
+    let situation = &Situation::load(daemon.home, event);
     let assessment = situation.assess(call);
     if assessment.enforced() == Verdict::Refuse {
         let reply = daemon.consult().unwrap_or_default();
@@ -54,7 +54,7 @@ fn before(daemon: &Daemon, situation: &Situation, call: &Call, hears: bool) -> O
     let unsaved = save().err().filter(|_| !assessment.observing);
     if assessment.enforced() == Verdict::Pass && unsaved.is_none() {
         let observed = assessment.verdict() != Verdict::Pass;
-        let wants_reply = assessment.may_write() || observed || has_mail;
+        let wants_reply = assessment.may_write() || observed || (event.hears && situation.has_mail());
         let reply = match ahead {
             Some(_) if !wants_reply => None,
             Some(ahead) => match daemon.collect(ahead) {

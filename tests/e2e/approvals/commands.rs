@@ -94,3 +94,15 @@ fn a_critical_call_is_refused_and_logged_and_the_third_try_is_told_to_stop() {
     assert_eq!(told_to_stop.collect::<Vec<_>>(), [false, false, true, true]);
     assert_eq!((sandbox.pending().len(), sandbox.records("judgement").len()), (0, 3));
 }
+
+#[test]
+fn a_secret_in_a_script_or_bound_for_a_secret_file_is_withheld_from_an_export() {
+    let sandbox = Sandbox::start();
+    sandbox.write("ship.sh", "cargo publish --token ghp_Zx81kQ0pLm3Vb7Nn2Rr5Tt9Yy4Uu6Ii0Oo1P\n");
+    sandbox.send(&sandbox.pre_bash("sh ship.sh")).denies("parked");
+    sandbox.send(&sandbox.pre_bash("echo DB=hunter2 >> .env")).denies("parked");
+    for secret in ["ghp_Zx81", "hunter2"] {
+        assert!(sandbox.ok(&["log", "export", "--reveal"]).contains(secret));
+        assert!(!sandbox.ok(&["log", "export"]).contains(secret));
+    }
+}

@@ -214,3 +214,11 @@ fn a_secret_file_is_masked_for_listings_and_for_the_agent() {
     let heard = sandbox.send(&edit(2));
     assert!(!heard.denies("partly approved").text.contains("hunter2"), "{}", heard.text);
 }
+
+#[test]
+fn a_right_and_a_wrong_guess_at_a_secret_get_one_answer() {
+    let sandbox = Sandbox::start();
+    sandbox.write(".env", "TOKEN=hunter2\n");
+    let [right, wrong] = ["TOKEN=h", "TOKEN=x"].map(|guess| sandbox.send(&sandbox.pre_edit(".env", guess, guess)).text);
+    assert_eq!(right, wrong);
+}

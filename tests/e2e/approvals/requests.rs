@@ -56,6 +56,26 @@ fn a_denial_carries_its_note_and_stands_for_that_session() {
 }
 
 #[test]
+fn a_denial_holds_even_if_the_call_has_meanwhile_become_harmless() {
+    let sandbox = patient(Fixture::clean());
+    sandbox.write("README.md", "uncommitted");
+    let held = sandbox.hold(&sandbox.pre_bash("git reset --hard"));
+    let request = sandbox.request();
+    sandbox.sh("git commit -qam kept");
+    sandbox.signed(&["deny", id(&request), "--note", "leave it"]);
+    Heard::from(held).denies("leave it");
+}
+
+#[test]
+fn a_subagent_does_not_take_its_parents_answer() {
+    let sandbox = Sandbox::start();
+    grant(&sandbox, &one_edit(&sandbox));
+    let subagent = with(&sandbox.pre_bash("cargo build"), json!({"agent_id": "a1", "agent_type": "general"}));
+    assert_eq!(sandbox.send(&subagent).passes().text, "");
+    sandbox.send(&sandbox.pre_bash("ls")).passes().says("a person approved");
+}
+
+#[test]
 fn many_requests_wait_at_once_and_each_gets_its_own_answer() {
     let sandbox = patient(Fixture::clean());
     let held: Vec<_> = (0..24).map(|n| sandbox.hold(&sandbox.pre_bash(&format!("gh release create v{n}")))).collect();

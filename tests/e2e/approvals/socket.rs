@@ -5,6 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 
 use approvald_fixture::Fixture;
+use approvald_schema::approver::ApproverKey;
+use approvald_schema::statement::Statement;
 use approvald_schema::wire;
 use serde_json::{Value, json};
 
@@ -86,6 +88,32 @@ fn a_signed_approval_cannot_be_replayed_or_turned_to_another_request() {
     assert!(query(&sandbox, json!({"decide": signed}))["Err"].is_string());
     signed["statement"] = signed["statement"].as_str().unwrap().replace(id(&first), id(&sandbox.request())).into();
     assert!(query(&sandbox, json!({"decide": signed}))["Err"].is_string());
+    sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");
+}
+
+#[test]
+fn a_telegram_tap_cannot_be_claimed_over_the_socket() {
+    let sandbox = Sandbox::start();
+    let log = approvald_log::Reader::open(&sandbox.state.join("approvald.db")).unwrap();
+    let statement = |decision: Value| {
+        let (head, nonce) = (log.head().unwrap(), approvald_log::random().unwrap());
+        let decisions = vec![serde_json::from_value(decision).unwrap()];
+        let statement =
+            Statement { approvald_statement: 1, log: log.id(), size: head.size, root: head.root, nonce, decisions };
+        serde_json::to_string(&statement).unwrap()
+    };
+    let enrol = statement(
+        json!({"decision": "enrol", "approver": {"name": "phone", "type": "telegram", "user": 7, "chat": 7}}),
+    );
+    let key = ssh_key::PrivateKey::from_openssh(sandbox.read(&sandbox.key)).unwrap();
+    assert!(query(&sandbox, json!({"decide": approvald_log::ssh::sign(&key, enrol).unwrap()}))["Ok"].is_array());
+
+    sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");
+    let approve =
+        statement(json!({"decision": "approve", "request": id(&sandbox.request()), "hunks": [], "until": 1u64 << 45}));
+    let approver = ApproverKey::Telegram { user: 7, chat: 7 }.id();
+    let tap = json!({"statement": approve, "approver": approver, "proof": {"type": "telegram", "user": 7, "chat": 7, "message": 1}});
+    assert!(query(&sandbox, json!({"decide": tap}))["Err"].as_str().unwrap().contains("comes from Telegram"));
     sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");
 }
 
