@@ -74,7 +74,8 @@ fn compare(sandbox: &Sandbox, subjects: &[Subject], rounds: usize, calls: impl F
 pub fn traffic(options: &Options) {
     let Some(file) = &options.traffic else { return println!("not measured: give --traffic FILE") };
     let sandbox = machine(options, "wait = \"0s\"");
-    let subjects = Subject::builds(&sandbox, options);
+    // One build only, since a second would join the requests that the first had paid to record.
+    let subjects = [Subject::baseline(), Subject::hook(&sandbox)];
     let mut times = vec![Vec::new(); subjects.len()];
     for line in std::fs::read_to_string(file).unwrap().lines() {
         let case: Value = serde_json::from_str(&line.replace("/home/dev", sandbox.home.to_str().unwrap())).unwrap();
@@ -83,11 +84,7 @@ pub fn traffic(options: &Options) {
             std::fs::create_dir_all(&cwd).unwrap();
         }
         for (index, subject) in subjects.iter().enumerate() {
-            // A session for each build, or all but the first would find a gated call already parked.
-            let event = with(
-                &sandbox.pre_bash(case["command"].as_str().unwrap()),
-                json!({"cwd": cwd, "session_id": index.to_string()}),
-            );
+            let event = with(&sandbox.pre_bash(case["command"].as_str().unwrap()), json!({"cwd": cwd}));
             times[index].push(subject.run(&sandbox, &event).0);
             subject.run(&sandbox, &after(&event));
         }

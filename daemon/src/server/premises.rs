@@ -2,6 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use approvald_hook::{Home, client};
@@ -32,7 +33,7 @@ impl Premises {
         }
         let lock = File::options().create(true).append(true).mode(0o600).open(dir.join("serve.lock"));
         let lock = lock.with_context(|| cannot("write in"))?;
-        match lock.try_lock() {
+        match take_soon(&lock) {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => {
                 bail!("a daemon is already running for {}; see `approvald status`", dir.display())
@@ -64,6 +65,17 @@ impl Premises {
 impl Drop for Premises {
     fn drop(&mut self) {
         _ = fs::remove_file(self.home.socket());
+    }
+}
+
+/// A child that a killed daemon was just starting holds the lock until it has become its own program.
+fn take_soon(lock: &File) -> Result<(), TryLockError> {
+    let deadline = Instant::now() + Duration::from_secs(2);
+    loop {
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(10)),
+            result => return result,
+        }
     }
 }
 

@@ -36,6 +36,20 @@ fn a_killed_daemon_leaves_a_stale_socket_and_no_yes() {
 }
 
 #[test]
+fn a_start_outwaits_a_lock_that_a_dead_daemons_child_still_holds() {
+    let mut sandbox = Sandbox::start();
+    sandbox.kill();
+    let lock = std::fs::File::open(sandbox.state.join("serve.lock")).unwrap();
+    lock.lock().unwrap();
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        lock.unlock().unwrap();
+    });
+    sandbox.serve();
+    sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");
+}
+
+#[test]
 fn a_stopped_daemon_holds_up_nothing_routine() {
     let sandbox = Sandbox::start();
     sandbox.signal(Signal::STOP);
