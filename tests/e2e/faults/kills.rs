@@ -92,7 +92,13 @@ fn nothing_acknowledged_is_lost_and_nothing_is_spent_twice() {
                 if kill % 5 != 0 {
                     eventually("the daemon answers", || sandbox.run(&["status"]).status.success().then_some(()));
                 }
-                std::thread::sleep(Duration::from_micros(rng.u64(..if kill % 5 == 0 { 20_000 } else { 250_000 })));
+                let longest = match kill {
+                    _ if kill % 5 == 0 => 20_000,
+                    // On a slow machine, nothing has got through yet.
+                    _ if kill >= kills => 3_000_000,
+                    _ => 250_000,
+                };
+                std::thread::sleep(Duration::from_micros(rng.u64(..longest)));
                 let exited = daemon.try_wait().unwrap();
                 daemon.kill().unwrap();
                 daemon.wait().unwrap();
