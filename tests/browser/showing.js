@@ -162,8 +162,12 @@ export async function the_app_installs_and_its_worker_shows_and_withdraws_pushes
   await eventually("the worker is registered", () => registrationId);
   const shown = () => page.evaluate(async () => (await (await navigator.serviceWorker.ready).getNotifications()).map((it) => `${it.tag}: ${it.title}`).sort());
   async function push(message, expected) {
-    await page.devtools.send("ServiceWorker.deliverPushMessage", { origin: machine.url, registrationId, data: JSON.stringify(message) });
-    await eventually(`${expected} are shown`, async () => (await shown()).join() === expected);
+    // Chromium can lose a notification that is listed while it is being shown. The same push again replaces it.
+    await eventually(`${expected} are shown`, async () => {
+      await page.devtools.send("ServiceWorker.deliverPushMessage", { origin: machine.url, registrationId, data: JSON.stringify(message) });
+      await page.waitForTimeout(500);
+      return (await shown()).join() === expected;
+    });
   }
   await push({ tag: "a", title: "First", body: "", url: "/#a", withdraw: [] }, "a: First");
   await push({ tag: "b", title: "Second", body: "", url: "/#b", withdraw: ["a"] }, "b: Second");
