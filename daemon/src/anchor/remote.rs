@@ -19,11 +19,9 @@ pub(super) struct Remote<'a> {
 
 impl<'a> Remote<'a> {
     pub fn open(home: &'a Home, user_home: &std::path::Path, url: &'a str) -> Result<Self, Trouble> {
-        let dir = home.dir().join("anchors.git");
-        let git = Git::new(user_home, home.dir()).with("GIT_DIR", &dir);
-        if !dir.exists() {
-            git.text(&["init", "--quiet", "--bare", "--template="])?;
-        }
+        let git = Git::new(user_home, home.dir()).with("GIT_DIR", home.dir().join("anchors.git"));
+        // Each time, since this also completes one that a crash left half made.
+        git.text(&["init", "--quiet", "--bare", "--template="])?;
         Ok(Self { home, url, git })
     }
 

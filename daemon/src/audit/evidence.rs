@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use approvald_hook::situation::ProtectedSet;
-use approvald_log::{Checked, Demands, Error, Source, Verdict};
+use approvald_log::{Checked, Demands, Error, Source, Stored, Verdict};
 use approvald_schema::approver::Proof;
 use approvald_schema::hunk::{Change, Hunk};
 use approvald_schema::record::{self, Body, Outcome};
@@ -36,8 +36,10 @@ pub struct Item {
     pub whole: bool,
     pub renamed_to: Option<String>,
     pub account: Account,
-    /// When it was asked or seen. It never falls within one log, whatever the clock did.
+    /// When it was asked or seen.
     pub time: Time,
+    /// The latest time in its log so far, which keeps that log's order whatever the clock did.
+    order: Time,
     /// The records that a receipt for it needs.
     pub records: Vec<u64>,
     /// The hash of its request or change.
@@ -52,14 +54,14 @@ pub struct Piece {
 }
 
 pub struct Evidence<'a> {
-    repository: &'a str,
+    lineage: &'a HashSet<String>,
     protected: &'a ProtectedSet,
     items: Vec<Item>,
 }
 
 impl<'a> Evidence<'a> {
-    pub(super) fn new(repository: &'a str, protected: &'a ProtectedSet) -> Self {
-        Self { repository, protected, items: Vec::new() }
+    pub(super) fn new(lineage: &'a HashSet<String>, protected: &'a ProtectedSet) -> Self {
+        Self { lineage, protected, items: Vec::new() }
     }
 
     /// Verifies a source and takes in what it says. Also tells whether a trusted approver stands behind it: if none
@@ -102,7 +104,7 @@ impl<'a> Evidence<'a> {
             }
             same
         });
-        self.items.sort_by_key(|item| (item.time, item.account.record));
+        self.items.sort_by_key(|item| (item.order, item.account.record));
         self.items
     }
 }
@@ -274,15 +276,15 @@ impl Reading<'_> {
 
     fn items(&self, checked: &Checked<'_>, files: &[FileChange]) -> Vec<Item> {
         let contents = checked.content.iter().map(|content| (content.digest(), content)).collect();
-        files.iter().filter_map(|file| self.item(checked.stored.hash, file, &contents)).collect()
+        files.iter().filter_map(|file| self.item(checked.stored, file, &contents)).collect()
     }
 
     /// If the file is in this repository. A repository has no id before its first commit.
-    fn item(&self, id: Digest, file: &FileChange, contents: &HashMap<Digest, &Content>) -> Option<Item> {
+    fn item(&self, stored: &Stored, file: &FileChange, contents: &HashMap<Digest, &Content>) -> Option<Item> {
         let facts = file
             .git
             .clone()
-            .filter(|facts| facts.repository.is_empty() || facts.repository == self.evidence.repository)?;
+            .filter(|facts| facts.repository.is_empty() || self.evidence.lineage.contains(&facts.repository))?;
         let change =
             |id| serde_json::from_str::<Hunk>(&contents.get(&id)?.text).ok().filter(|hunk| hunk.path == file.path);
         let piece = |id| Piece { id, change: change(id).map(|hunk| hunk.change), used: false };
@@ -293,8 +295,9 @@ impl Reading<'_> {
             Some(Change::Rename { to }) => to.strip_prefix(top).map(str::to_owned),
             _ => None,
         });
-        let (account, time) = (Account::unaccounted(None), self.seen.time);
-        Some(Item { facts, hunks, whole: true, renamed_to, account, time, records: Vec::new(), id })
+        let (account, id) = (Account::unaccounted(None), stored.hash);
+        let (time, order) = (stored.record.time, self.seen.time);
+        Some(Item { facts, hunks, whole: true, renamed_to, account, time, order, records: Vec::new(), id })
     }
 }
 

@@ -22,7 +22,7 @@ pub enum Status {
 #[derive(Clone, Debug, Serialize)]
 pub struct Account {
     pub status: Status,
-    /// An approver's own key signed for exactly this. All else rests on the daemon's word.
+    /// An approver's own key signed for exactly this, and it can count only once. A strict audit passes nothing else.
     pub signed: bool,
     pub approval: Option<Approval>,
     pub log: Option<Digest>,

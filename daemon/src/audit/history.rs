@@ -16,9 +16,12 @@ pub struct History {
     git: Git,
     /// The commit whose policy applies.
     pub base: String,
-    tip: String,
-    /// The root commit, by which a log names the repository.
-    pub repository: String,
+    pub tip: String,
+    /// The root commit that the base's first parents lead to.
+    pub root: String,
+    /// The commits on the way there. A log names the repository by the one at which its clone's history ended, which
+    /// is the root unless that clone was shallow.
+    pub lineage: HashSet<String>,
     /// Parents first.
     pub commits: Vec<Commit>,
     /// Takes the objects of merges that are made again, so that the repository is only read.
@@ -54,6 +57,14 @@ pub struct Blob {
     pub data: FileData,
 }
 
+/// A file before and after a commit.
+pub struct Versions {
+    pub old: Option<Blob>,
+    pub new: Option<Blob>,
+    /// What git's merge leaves in the file, if it conflicts.
+    pub conflict: Option<FileData>,
+}
+
 impl History {
     /// `range` is `BASE..TIP`, or anything else that git resolves to one tip. With no base, the root commit's
     /// policy applies.
@@ -71,26 +82,31 @@ impl History {
         let revisions: Vec<&str> = revisions.lines().filter(|line| *line != "--").collect();
         let (bases, tips): (Vec<&str>, Vec<&str>) = revisions.iter().partition(|revision| revision.starts_with('^'));
         let [tip] = tips[..] else { bail!(unknown()) };
-        let tip = git.resolve(&format!("{tip}^{{commit}}"))?.with_context(unknown)?;
-        let base = bases.first().map(|base| base.trim_start_matches('^').to_owned());
-        let repository =
-            git.text(&["rev-list", "--first-parent", "--max-parents=0", base.as_ref().unwrap_or(&tip), "--"])?;
-        let base = base.unwrap_or_else(|| repository.clone());
+        let commit = |name: &str| git.resolve(&format!("{name}^{{commit}}"))?.with_context(unknown);
+        let tip = commit(tip)?;
+        let base = bases.first().map(|base| commit(base.trim_start_matches('^'))).transpose()?;
+        let lineage = git.text(&["rev-list", "--first-parent", base.as_ref().unwrap_or(&tip), "--"])?;
+        let root = lineage.lines().next_back().with_context(unknown)?.to_owned();
+        let lineage = lineage.lines().map(str::to_owned).collect();
+        let base = base.unwrap_or_else(|| root.clone());
 
         let scratch = tempfile::tempdir()?;
         std::fs::create_dir(scratch.path().join("info"))?;
         std::fs::write(scratch.path().join("info/alternates"), objects)?;
         // Paths are then from the top, and the merge attributes of the checked-out change play no part.
         let git = git.top()?.with("GIT_OBJECT_DIRECTORY", scratch.path()).with("GIT_ATTR_SOURCE", &base);
-        let commits = list(&git, &[&revisions[..], &["--"]].concat())?;
-        Ok(Self { git, base, tip, repository, commits, _scratch: scratch })
+        let commits = list(&git, &[&["--reverse", "--topo-order"], &revisions[..], &["--"]].concat(), "")?;
+        Ok(Self { git, base, tip, root, lineage, commits, _scratch: scratch })
     }
 
     /// The range's ancestors that changed any of `paths`, parents first.
     pub fn earlier(&self, paths: &BTreeSet<String>) -> anyhow::Result<Vec<Commit>> {
-        let within: HashSet<&String> = self.commits.iter().map(|commit| &commit.id).collect();
-        let args: Vec<&str> = [&self.tip, "--"].into_iter().chain(paths.iter().map(String::as_str)).collect();
-        Ok(list(&self.git, &args)?.into_iter().filter(|commit| !within.contains(&commit.id)).collect())
+        let within: HashSet<&str> = self.commits.iter().map(|commit| commit.id.as_str()).collect();
+        // By default git leaves out a merged branch whose changes cancel. This keeps it, but misreports parents.
+        let flags = ["rev-list", "--reverse", "--simplify-merges", &self.tip, "--"];
+        let ids = self.git.text(&flags.into_iter().chain(paths.iter().map(String::as_str)).collect::<Vec<_>>())?;
+        let ids: Vec<&str> = ids.lines().filter(|id| !within.contains(id)).collect();
+        list(&self.git, &["--no-walk=unsorted", "--stdin"], &ids.join("\n"))
     }
 
     pub fn deltas(&self, commit: &Commit) -> anyhow::Result<Vec<Delta>> {
@@ -117,12 +133,12 @@ impl History {
         Ok(deltas)
     }
 
-    /// The content before and after. A conflict starts from a side that the result is not, since even taking
-    /// one side whole is a choice that someone made.
-    pub fn sides(&self, commit: &Commit, delta: &Delta) -> anyhow::Result<(Option<Blob>, Option<Blob>)> {
+    /// A conflict starts from a side that the result is not, since even taking one side whole is a choice that
+    /// someone made.
+    pub fn versions(&self, commit: &Commit, delta: &Delta) -> anyhow::Result<Versions> {
         let (old, new) = (self.load(delta.old.clone())?, self.load(delta.new.clone())?);
         if !delta.conflicted {
-            return Ok((old, new));
+            return Ok(Versions { old, new, conflict: None });
         }
         let view = |side| {
             let FileData { bytes, mode } = &old.as_ref()?.data;
@@ -133,7 +149,7 @@ impl History {
             starts.push(self.file(parent, &delta.path)?);
         }
         let start = starts.into_iter().find(|start| data(start) != data(&new));
-        Ok((start.unwrap_or_else(|| new.clone()), new))
+        Ok(Versions { old: start.unwrap_or_else(|| new.clone()), new, conflict: old.map(|marked| marked.data) })
     }
 
     /// The names that a file had before it was renamed, in the history that leads to `commit`.
@@ -206,8 +222,8 @@ fn fields(output: &[u8]) -> impl Iterator<Item = String> {
         .map(|field| String::from_utf8_lossy(field).into_owned())
 }
 
-fn list(git: &Git, args: &[&str]) -> anyhow::Result<Vec<Commit>> {
-    let flags = ["rev-list", "--reverse", "--topo-order", "--no-commit-header", "--format=%H%x00%ct%x00%P%x00%s"];
+fn list(git: &Git, args: &[&str], input: &str) -> anyhow::Result<Vec<Commit>> {
+    let flags = ["rev-list", "--no-commit-header", "--format=%H%x00%ct%x00%P%x00%s"];
     let commit = |line: &str| match line.splitn(4, '\0').collect::<Vec<_>>()[..] {
         [id, seconds, parents, subject] => Ok(Commit {
             id: id.to_owned(),
@@ -219,5 +235,5 @@ fn list(git: &Git, args: &[&str]) -> anyhow::Result<Vec<Commit>> {
         }),
         _ => bail!("git rev-list printed {line:?}"),
     };
-    git.text(&[&flags[..], args].concat())?.lines().map(commit).collect()
+    text(&git.feed(&[&flags[..], args].concat(), input.as_bytes())?).lines().map(commit).collect()
 }

@@ -57,7 +57,7 @@ impl Audit {
     }
 
     pub fn evidence(&self) -> Evidence<'_> {
-        Evidence::new(&self.history.repository, &self.protected)
+        Evidence::new(&self.history.lineage, &self.protected)
     }
 
     pub fn run(&self, evidence: Evidence<'_>) -> anyhow::Result<Outcome> {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use approvald_schema::hunk::{Change, FileData, Mode};
+use approvald_schema::hunk::{Change, FileData, Lines, Mode};
 
 use super::evidence::Item;
-use super::fit::{self, lines};
-use super::history::{Blob, data};
+use super::fit::{self, Side, lines, side_of};
+use super::history::{Blob, Versions, data};
 
 /// How many partial results are followed at once.
 const BEAM: usize = 16;
@@ -23,12 +23,7 @@ pub struct Route {
     pub blind: bool,
 }
 
-pub struct Search<'a> {
-    pub old: &'a Option<Blob>,
-    pub new: &'a Option<Blob>,
-}
-
-impl Search<'_> {
+impl Versions {
     /// `items` are in the order in which they were logged. What a person signed is preferred to the daemon's word.
     pub fn best(&self, items: &[(usize, &Item)]) -> Route {
         let signed: Vec<_> = items.iter().copied().filter(|(_, item)| item.account.signed).collect();
@@ -37,22 +32,22 @@ impl Search<'_> {
     }
 
     pub fn arrives(&self, route: &Route) -> bool {
-        route.reached.as_ref() == data(self.new)
+        route.reached.as_ref() == data(&self.new)
     }
 
     fn among(&self, items: &[(usize, &Item)]) -> Route {
-        self.by_blobs(items).unwrap_or_else(|| self.by_hunks(items))
+        self.by_blobs(items).or_else(|| self.by_undoing(items)).unwrap_or_else(|| self.by_hunks(items))
     }
 
     fn start(&self) -> Route {
-        Route { uses: Vec::new(), reached: data(self.old).cloned(), blind: false }
+        Route { uses: Vec::new(), reached: data(&self.old).cloned(), blind: false }
     }
 
     /// A chain of whole changes, each from the blob at which the last one ended. The hunks are what a person saw, so
     /// as long as they are known they must bear the ids out.
     fn by_blobs(&self, items: &[(usize, &Item)]) -> Option<Route> {
         let id = |blob: &Option<Blob>| blob.as_ref().map(|blob| blob.id.clone());
-        let mut routes = HashMap::from([(id(self.old), self.start())]);
+        let mut routes = HashMap::from([(id(&self.old), self.start())]);
         for &(index, item) in items.iter().filter(|(_, item)| item.whole && item.hunks.iter().all(|hunk| !hunk.used)) {
             let Some(mut route) = routes.get(&item.facts.before).cloned() else { continue };
             route.uses.extend((0..item.hunks.len()).map(|hunk| (index, hunk)));
@@ -65,16 +60,47 @@ impl Search<'_> {
             }
             routes.entry(item.facts.after.clone()).or_insert(route);
         }
-        let mut route = routes.remove(&id(self.new))?;
+        let mut route = routes.remove(&id(&self.new))?;
         // A blob id says nothing of the mode.
-        let same_mode = match (data(self.old), data(self.new)) {
+        let same_mode = match (data(&self.old), data(&self.new)) {
             (Some(old), Some(new)) => old.mode == new.mode,
             (_, new) => new.is_none_or(|new| new.mode != Mode::SYMLINK),
         };
         if route.blind && same_mode {
-            route.reached = data(self.new).cloned();
+            route.reached = data(&self.new).cloned();
         }
         self.arrives(&route).then_some(route)
+    }
+
+    /// Takes changes back from the new content, newest first, until both sides of the conflict are there again. The
+    /// hunks of a resolution were cut from a file with markers, whose labels and style are not known.
+    fn by_undoing(&self, items: &[(usize, &Item)]) -> Option<Route> {
+        let sides =
+            |file: &FileData| Some((side_of(&file.bytes, Side::Ours)?, side_of(&file.bytes, Side::Theirs)?, file.mode));
+        let conflict = sides(self.conflict.as_ref()?)?;
+        let undo = |route: &Route, item: &Item| {
+            let undoing = item.hunks.iter().map(|hunk| match hunk.change.clone().filter(|_| !hunk.used)? {
+                Change::Lines(lines) => {
+                    Some(Change::Lines(Lines { removed: lines.added, added: lines.removed, ..lines }))
+                }
+                _ => None,
+            });
+            self.apply(route, &undoing.collect::<Option<Vec<_>>>()?.iter().collect::<Vec<_>>())?
+        };
+        let end = Route { reached: data(&self.new).cloned(), ..self.start() };
+        let mut lasts = items.iter().enumerate().rev().filter(|(_, (_, item))| undo(&end, item).is_some());
+        lasts.find_map(|(last, _)| {
+            let mut route = end.clone();
+            for &(index, item) in items[..=last].iter().rev() {
+                let Some(earlier) = undo(&route, item) else { continue };
+                route.uses.splice(..0, (0..item.hunks.len()).map(|hunk| (index, hunk)));
+                if sides(&earlier).as_ref() == Some(&conflict) {
+                    return Some(Route { uses: route.uses, ..end.clone() });
+                }
+                route.reached = Some(earlier);
+            }
+            None
+        })
     }
 
     /// Tries each change whole and then hunk by hunk, and keeps the results that are nearest to the new content.
@@ -107,13 +133,13 @@ impl Search<'_> {
     }
 
     fn apply(&self, route: &Route, changes: &[&Change]) -> Option<Option<FileData>> {
-        let lf = [self.old, self.new].into_iter().flatten().all(|blob| !blob.data.bytes.contains(&b'\r'));
+        let lf = [&self.old, &self.new].into_iter().flatten().all(|blob| !blob.data.bytes.contains(&b'\r'));
         fit::apply(route.reached.as_ref(), changes, lf)
     }
 
     /// Zero only on arrival. Otherwise it grows with the lines that one file has and the other lacks.
     fn distance(&self, route: &Route) -> usize {
-        let (here, there) = (route.reached.as_ref(), data(self.new));
+        let (here, there) = (route.reached.as_ref(), data(&self.new));
         let mut surplus: HashMap<&[u8], isize> = HashMap::new();
         for (file, weight) in [(here, 1), (there, -1)] {
             file.into_iter()

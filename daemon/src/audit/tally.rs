@@ -11,7 +11,7 @@ use super::Outcome;
 use super::evidence::{Item, Piece};
 use super::finding::{Account, Finding, Status, line_in};
 use super::history::{Blob, Commit, Delta, History, data};
-use super::search::{Route, Search, Use};
+use super::search::{Route, Use};
 use crate::hunks;
 
 /// How long the daemon may take to log a change that was committed at once.
@@ -73,6 +73,10 @@ impl<'a> Tally<'a> {
                     (account.signed, account.note) =
                         (false, Some("content is withheld, so only blob ids tie it".into()));
                 }
+                // Later audits would not see that this commit has used the approval up.
+                if commit.time < item.time && account.signed {
+                    (account.signed, account.note) = (false, Some("the commit is dated before the request".into()));
+                }
                 outcome.findings.push(finding(account, Some(hunk.id), hunk.change.clone()));
                 outcome.records.extend(&item.records);
                 outcome.content.insert(hunk.id);
@@ -100,28 +104,27 @@ impl<'a> Tally<'a> {
             if !audited {
                 continue;
             }
-            let (old, new) = self.history.sides(commit, &delta)?;
-            let search = Search { old: &old, new: &new };
-            let mut route = search.best(&self.about(&names, commit, until));
+            let versions = self.history.versions(commit, &delta)?;
+            let mut route = versions.best(&self.about(&names, commit, until));
             let crosses = |route: &Route| route.uses.iter().any(|(item, _)| self.items[*item].facts.path != delta.path);
             let renamed = paired || crosses(&route);
             // A rebase carries an edit over to a file that was renamed meanwhile.
-            if !search.arrives(&route) && old.is_some() && !self.items.is_empty() {
+            if !versions.arrives(&route) && versions.old.is_some() && !self.items.is_empty() {
                 names.extend(self.history.former_names(commit, &delta.path)?);
-                route = search.best(&self.about(&names, commit, until));
+                route = versions.best(&self.about(&names, commit, until));
             }
             if renamed {
                 route.uses.extend(renames);
             }
             route.uses.iter().for_each(|&(item, hunk)| self.items[item].hunks[hunk].used = true);
-            matched.push(Matched { path: delta.path, names, route, new });
+            matched.push(Matched { path: delta.path, names, route, new: versions.new });
         }
         Ok(matched)
     }
 
     /// The items that this commit may use, with their indexes.
     fn usable(&self, commit: &Commit, until: Time) -> impl DoubleEndedIterator<Item = (usize, &Item)> {
-        let is_root = commit.id == self.history.repository;
+        let is_root = commit.id == self.history.root;
         let latest = commit.time.plus(NOTICING);
         let usable = move |item: &Item| {
             // A change that was seen after the commit was made is no account of it: it is that commit being checked out.

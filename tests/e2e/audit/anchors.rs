@@ -79,7 +79,7 @@ fn damage_deep_in_a_long_log_is_found_and_kept_as_evidence() {
     let why = format!("record {} is not what the daemon's key signed", size + 7);
     sandbox.grants_nothing(&why);
 
-    sandbox.exits(2, &["log", "recover", "--key", &sandbox.keygen("stranger")], "this key is not an approver's");
+    sandbox.exits(2, &["log", "recover", "--key", &sandbox.spare_key("stranger")], "this key is not an approver's");
     assert!(sandbox.recovers().contains("A new log has begun"));
     sandbox.exits(0, &["log", "verify"], &format!("was set aside: {why}"));
     sandbox.exits(1, &["log", "verify", sandbox.sh("echo ~/.approvald/set-aside-*/approvald.db").trim()], &why);
@@ -110,7 +110,7 @@ fn a_log_that_cannot_be_opened_or_is_gone_is_not_quietly_replaced() {
     sandbox.sh("rm ~/.approvald/approvald.db*");
     sandbox.serve();
     assert!(sandbox.problem("the checkpoint is of log").is_some());
-    sandbox.exits(2, &["approver", "add", &format!("{}.pub", sandbox.keygen("thief"))], "nothing is granted");
+    sandbox.exits(2, &["approver", "add", &format!("{}.pub", sandbox.spare_key("thief"))], "nothing is granted");
 }
 
 #[test]
@@ -151,14 +151,18 @@ fn a_restored_home_is_behind_the_remotes_anchor_which_only_moves_forward() {
     sandbox.checkpointed(&latest);
     sandbox.kill();
     assert!(sandbox.sh(&format!("git -C ~/anchors.git rev-list {name}")).lines().count() > 1);
-    let anchor = sandbox.sh(&latest);
-    sandbox.write("../anchor", &anchor);
+    sandbox.write("../anchor", sandbox.sh(&latest));
     sandbox.ok(&["log", "verify", "--checkpoint", "../anchor"]);
 
-    sandbox.sh("rm -r ~/.approvald/approvald.db* ~/.approvald/anchors.git && cp ~/old/* ~/.approvald");
+    // The killed daemon's git may still be writing in `anchors.git`, or pushing, so that folder is only moved.
+    sandbox.sh("mkdir ~/new && cd ~/.approvald && mv approvald.db* anchors.git ~/new && cp ~/old/* .");
     sandbox.serve();
     sandbox.grants_nothing("the checkpoint");
     sandbox.exits(1, &["log", "verify", "--checkpoint", "../anchor"], "the checkpoint");
     assert!(sandbox.recovers().contains("A new log has begun"));
-    assert_eq!(sandbox.sh(&latest), anchor);
+    sandbox.write("../last", sandbox.sh(&latest));
+    let anchored = |name| {
+        sandbox.json(&["log", "verify", "../new/approvald.db", "--json", "--checkpoint", name])["anchored"].as_u64()
+    };
+    assert!(anchored("../last").unwrap() >= anchored("../anchor").unwrap());
 }

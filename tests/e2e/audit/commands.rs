@@ -38,7 +38,7 @@ fn the_verdict_says_how_far_the_log_is_vouched_for() {
         sandbox.approvald(&["log", "verify", "-"]).stdin(std::fs::File::open(&export).unwrap()).output().unwrap();
     assert!(text(&piped.stdout).starts_with("Sound"));
 
-    let other = format!("{}.pub", sandbox.keygen("other"));
+    let other = format!("{}.pub", sandbox.spare_key("other"));
     sandbox.exits(1, &["log", "verify", "--approver", &other], "does not have the key");
     let (whole, last) = (sandbox.read(&export), sandbox.save("last", &["log", "checkpoint"]));
     sandbox.write(&export, whole.replacen("\\\"high\\\"", "\\\"low\\\"", 1));
@@ -96,6 +96,8 @@ fn show_filters_by_time_agent_path_and_outcome() {
         records.as_array().unwrap().iter().map(|record| record["kind"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(kinds(&["--outcome", "denied"]), "request decision");
+    assert_eq!(kinds(&["--outcome", "granted,breach"]), "change");
+    sandbox.exits(2, &["log", "show", "--outcome", "fine"], "expected an outcome such as");
     assert_eq!(kinds(&["--agent", "oth"]), "request decision");
     assert_eq!(kinds(&["--agent", "codex"]), "");
     assert_eq!(
@@ -168,7 +170,7 @@ fn old_records_verify_after_the_key_is_rotated_and_their_approver_revoked() {
     sandbox.commit("before");
     let (checkpoint, first) = (sandbox.save("checkpoint", &["log", "checkpoint"]), sandbox.public_key());
     let id = sandbox.json(&["approver", "list", "--json"])[0]["id"].as_str().unwrap().to_owned();
-    let second = sandbox.keygen("second");
+    let second = sandbox.spare_key("second");
     sandbox.signed(&["approver", "add", &format!("{second}.pub")]);
     sandbox.key = second.into();
     sandbox.signed(&["approver", "revoke", &id]);

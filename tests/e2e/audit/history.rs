@@ -17,6 +17,21 @@ fn with_topic() -> Sandbox {
     sandbox
 }
 
+impl Sandbox {
+    /// Starts the daemon for an agent to write each of `steps` to the workflow, with approval.
+    fn resolve(&mut self, steps: &[&str]) {
+        self.serve();
+        for step in steps {
+            self.send(&self.pre_write(CI, step)).denies("parked");
+            // The daemon also asks about what changed while it was down.
+            let request = self.pending().into_iter().find(|request| request["topic"] == "edit");
+            self.signed(&["approve", request.unwrap()["id"].as_str().unwrap()]);
+            self.write_granted(CI, step);
+        }
+        self.kill();
+    }
+}
+
 #[test]
 fn edits_may_be_squashed_or_split() {
     let mut sandbox = Sandbox::tagged();
@@ -81,17 +96,7 @@ fn resolving_a_conflict_needs_its_own_approval() {
         let mut sandbox = with_topic();
         sandbox.commit_ci(&upstream, "upstream");
         sandbox.sh(&format!("git switch -q topic && ! {start}"));
-        sandbox.serve();
-        // The daemon asks about what changed while it was down.
-        let before: Vec<_> = sandbox.pending().into_iter().map(|request| request["id"].clone()).collect();
-        sandbox.send(&sandbox.pre_write(CI, &resolved)).denies("parked");
-        let request = sandbox
-            .pending()
-            .into_iter()
-            .find(|request| request["topic"] == "edit" && !before.contains(&request["id"]));
-        sandbox.signed(&["approve", request.unwrap()["id"].as_str().unwrap()]);
-        sandbox.kill();
-        sandbox.write(CI, &resolved);
+        sandbox.resolve(&[&resolved]);
         sandbox.sh(finish);
         sandbox.audits(&["main..topic"], expected);
     }
@@ -101,6 +106,28 @@ fn resolving_a_conflict_needs_its_own_approval() {
         sandbox.commit_ci(&upstream, "upstream");
         sandbox.sh(&format!("git switch -q topic && git merge -q -X {side} -m {side} main"));
         sandbox.audits(&["main..topic"], &["topic: approved", &format!("{side}: unaccounted")]);
+    }
+}
+
+#[test]
+fn a_long_conflict_may_be_resolved_in_several_hunks_and_edits() {
+    let steps = |name: &str| (0..12).map(|step| format!("      - run: {name} {step}\n")).collect::<String>();
+    let resolved = [CI_YML, &steps("ours"), &steps("theirs")].concat();
+    for style in ["merge", "diff3"] {
+        let mut sandbox = Sandbox::tagged();
+        sandbox.kill();
+        sandbox.commit_ci(&[CI_YML, &steps("theirs")].concat(), "theirs");
+        sandbox.sh("git switch -qc topic base");
+        sandbox.commit_ci(&[CI_YML, &steps("ours")].concat(), "ours");
+        sandbox.sh(&format!("! git -c merge.conflictStyle={style} merge main"));
+        sandbox.resolve(&[&sandbox.read(CI).replace("<<<<<<< HEAD\n", ""), &resolved]);
+        sandbox.commit("merged");
+        let audit = ["audit", "HEAD^!", "--strict", "--approver", &sandbox.public_key()];
+        sandbox.exits(0, &audit, "3 approved");
+        // No hunk showed this line.
+        sandbox.write(CI, resolved.replace("ours 6", "evil"));
+        sandbox.sh("git commit -qa --amend --no-edit");
+        sandbox.exits(1, &audit, "unaccounted");
     }
 }
 

@@ -51,6 +51,12 @@ impl Sandbox {
         self.commit(subject);
     }
 
+    /// Makes a key where the tree guard has nothing to say of it, and returns its path.
+    fn spare_key(&self, name: &str) -> String {
+        self.sh(&format!("ssh-keygen -q -t ed25519 -N '' -C {name} -f ~/{name}"));
+        self.home.join(name).display().to_string()
+    }
+
     fn public_key(&self) -> String {
         format!("{}.pub", self.key.display())
     }

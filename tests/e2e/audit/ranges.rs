@@ -79,6 +79,44 @@ fn an_approval_is_used_once_even_across_ranges_and_logs() {
 }
 
 #[test]
+fn a_merged_branch_that_undid_itself_has_used_its_approvals() {
+    let mut sandbox = Sandbox::tagged();
+    sandbox.write_approved(CI, &ci(&[TEST]));
+    sandbox.kill();
+    sandbox.sh("git switch -qc topic && git commit -qam first && git revert --no-edit HEAD
+                git switch -q main && git merge -q --no-ff --no-edit topic");
+    sandbox.commit_ci(&ci(&[TEST]), "again");
+    sandbox.audits(&["HEAD^..HEAD"], &["again: unaccounted"]);
+}
+
+#[test]
+fn a_commit_that_is_dated_before_its_approval_fails_a_strict_audit() {
+    let mut sandbox = Sandbox::tagged();
+    sandbox.write_approved(CI, &ci(&[TEST]));
+    sandbox.kill();
+    sandbox.sh("GIT_COMMITTER_DATE='2020-01-01T00:00:00Z' git commit -qam early");
+    sandbox.audits(&[], &["early: approved"]);
+    let strict = ["audit", "base..HEAD", "--strict", "--approver", &sandbox.public_key()];
+    sandbox.exits(1, &strict, "the commit is dated before the request");
+    sandbox.sh("git commit -q --amend --no-edit");
+    sandbox.exits(0, &strict, "1 approved");
+}
+
+#[test]
+fn an_approval_from_a_shallow_clone_holds_in_the_whole_history() {
+    let fixture = Fixture::clean();
+    fixture.sh("git commit -q --allow-empty -m second && mv ../project ../whole && cd ..
+                git clone -q --depth 1 file://$PWD/whole project && git -C project tag base");
+    let mut sandbox = Sandbox::start_with(fixture, "wait = \"0s\"");
+    sandbox.write_approved(CI, &ci(&[TEST]));
+    sandbox.kill();
+    sandbox.commit("shallow");
+    sandbox.exits(2, &["audit", "base..HEAD"], "git fetch --unshallow");
+    sandbox.sh("git fetch -q --unshallow");
+    sandbox.audits(&[], &["shallow: approved"]);
+}
+
+#[test]
 fn an_approval_holds_only_for_its_own_path_and_repository() {
     let mut sandbox = Sandbox::tagged();
     sandbox.write_approved(".github/workflows/a.yml", "on: push\n");
@@ -115,7 +153,7 @@ fn a_change_cannot_excuse_itself() {
 #[test]
 fn trust_passes_from_an_approver_to_those_they_enrol_and_not_back() {
     let sandbox = Sandbox::tagged();
-    let (first, second) = (sandbox.public_key(), sandbox.keygen("second"));
+    let (first, second) = (sandbox.public_key(), sandbox.spare_key("second"));
     sandbox.signed(&["approver", "add", &format!("{second}.pub")]);
     sandbox.write_approved(CI, &ci(&[NAME]));
     sandbox.commit("by the first");
@@ -138,7 +176,7 @@ fn what_rests_on_the_daemons_word_is_listed_and_fails_a_strict_audit() {
     sandbox.write(CI, ci(&[("build", "check")]));
     sandbox.post(&call).passes();
     sandbox.commit("by sed");
-    sandbox.write("CODEOWNERS", "* @a\n");
+    sandbox.sh("echo '* @a' > ../whole && mv ../whole CODEOWNERS");
     eventually("the edit is adopted", || {
         sandbox.records("change").into_iter().find(|change| change["outcome"] == "adopted")
     });
@@ -168,15 +206,17 @@ fn checking_a_commit_out_does_not_account_for_it() {
 #[test]
 fn a_breach_is_approved_once_a_person_keeps_it() {
     let sandbox = Sandbox::tagged();
-    let call = sandbox.pre_bash("./tidy .github/workflows/ci.yml");
-    sandbox.send(&call).passes();
-    sandbox.write(CI, ci(&[TEST]));
-    sandbox.post(&call);
-    assert_eq!(sandbox.read(CI), CI_YML);
+    let call = sandbox.pre_write(CI, &ci(&[NAME]));
+    sandbox.send(&call).denies("parked");
     sandbox.approve();
-    eventually("the change is applied", || (sandbox.read(CI) == ci(&[TEST])).then_some(()));
+    sandbox.send(&call).allows();
+    sandbox.write(CI, ci(&[NAME, TEST]));
+    sandbox.post(&call);
+    assert_eq!(sandbox.request()["topic"], "breach");
+    sandbox.approve();
+    eventually("the change is applied", || (sandbox.read(CI) == ci(&[NAME, TEST])).then_some(()));
     sandbox.commit("kept");
-    sandbox.audits(&["--strict", "--approver", &sandbox.public_key()], &["kept: approved"]);
+    sandbox.audits(&["--strict", "--approver", &sandbox.public_key()], &["kept: approved"; 2]);
 }
 
 #[test]
@@ -231,7 +271,8 @@ fn an_audit_that_cannot_be_made_says_why() {
     let sandbox = Sandbox::idle(Fixture::clean());
     sandbox.exits(0, &["audit", "HEAD..HEAD"], "no protected path changed in 0 commits");
     sandbox.exits(1, &["audit", "HEAD"], "creates the file");
-    for range in ["nowhere..HEAD", "README.md", "HEAD:README.md", "^HEAD"] {
+    let absent = format!("{}..HEAD", "0".repeat(40));
+    for range in ["nowhere..HEAD", "README.md", "HEAD:README.md", "^HEAD", "HEAD^{tree}..HEAD", &absent] {
         sandbox.exits(2, &["audit", range], "is not a range of commits");
     }
     sandbox.exits(2, &["audit", "HEAD..HEAD", "--log", "absent"], "cannot use absent");
@@ -239,6 +280,8 @@ fn an_audit_that_cannot_be_made_says_why() {
     sandbox.exits(1, &["audit", "HEAD..HEAD", "--log", "README.md"], "README.md is not sound");
     sandbox.write(".approvald.toml", "protected = [");
     sandbox.commit("broken");
+    sandbox.sh("git rm -q .approvald.toml && git commit -qm mended && git tag mended && git reset -q --hard HEAD^");
+    sandbox.exits(0, &["audit", "mended..HEAD"], "mended..HEAD holds no commits");
     sandbox.exits(2, &["audit", "HEAD..HEAD"], ".approvald.toml at the base of the range is broken");
     sandbox.sh("git rev-parse HEAD > .git/shallow");
     sandbox.exits(2, &["audit", "HEAD..HEAD"], "fetch-depth: 0");

@@ -18,6 +18,8 @@ use crate::{Checkpoint, Entry, Error, Head, Reader, Receipt, Roster, Stored};
 /// The most that one line of an export, or one receipt, may hold.
 const LONGEST: u64 = 256 << 20;
 
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
 /// What a verifier knows from outside the log.
 #[derive(Clone, Debug, Default)]
 pub struct Demands {
@@ -76,7 +78,10 @@ impl<'a> Source<'a> {
     pub fn text(mut input: impl BufRead + 'a) -> Result<Self, Error> {
         let mut start = Vec::new();
         input.by_ref().take(64).read_to_end(&mut start).map_err(Error::Read)?;
-        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start).to_vec();
+        if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0x1f, 0x8b, ..] = start[..] {
+            return Err(Error::Read(std::io::Error::other("it is UTF-16 or compressed; give it as plain UTF-8")));
+        }
+        let start = start.strip_prefix(BOM).unwrap_or(&start).to_vec();
         let is_receipt = String::from_utf8_lossy(&start).contains("\"approvald_receipt\"");
         let input = std::io::Cursor::new(start).chain(input);
         if is_receipt {
@@ -131,9 +136,11 @@ fn read_export(mut input: impl BufRead, mut visit: impl FnMut(Entry) -> Result<(
             _ if line.trim_ascii().is_empty() => continue,
             _ => {}
         }
-        let unreadable =
-            |error| Error::record(seq, format!("cannot be read: line {number} is not an export's ({error})"));
-        visit(serde_json::from_slice(&line).map_err(unreadable)?)?;
+        let unreadable = |error| {
+            Error::record(seq, format!("cannot be read: line {number} is not one entry of an export ({error})"))
+        };
+        // Each of the parts that were joined may have been saved with a byte-order mark.
+        visit(serde_json::from_slice(line.strip_prefix(BOM).unwrap_or(&line)).map_err(unreadable)?)?;
         seq += 1;
     }
     Ok(())

@@ -200,10 +200,14 @@ fn a_decision_from_a_later_version_cannot_be_checked() {
 fn an_export_survives_withholding_and_the_ways_that_files_are_saved() {
     let mut entries = Story::told().entries();
     let text = String::from_utf8(export(&entries)).unwrap();
-    for saved in [format!("\u{feff}{text}"), text.replace('\n', "\r\n"), text.replace('\n', "\n\n"), text.trim().into()]
-    {
+    let joined = format!("\u{feff}{}", text.replacen('\n', "\n\u{feff}", 1));
+    for saved in [joined, text.replace('\n', "\r\n"), text.replace('\n', "\n\n"), text.trim().into()] {
         assert_eq!(verify(saved.as_bytes(), &Demands::default()).unwrap().checked, entries.len() as u64);
+        assert_eq!(judge_all(&[saved.into()], Known::default()), [(0, String::new())]);
     }
+    let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let error = verify(&wide, &Demands::default()).unwrap_err();
+    assert!(!error.is_unsound() && error.to_string().contains("UTF-16"), "{error}");
     entries.iter_mut().for_each(|entry| entry.content.clear());
     sound(&entries, Known::default());
 }

@@ -16,7 +16,7 @@ use crate::git::Git;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// The commits, as BASE..TIP. The protected paths and the approvers are those of BASE
+    /// The commits, as BASE..TIP. The protected paths and the approvers are those of BASE. TIP alone is its whole history
     range: String,
     /// An export, a receipt or a database; give one for each machine [default: the receipts in this repository, and
     /// this machine's log]
@@ -52,6 +52,9 @@ impl Arguments {
             "a strict audit must be told whom to trust: give --approver, or list `approvers` in .approvald.toml at the base of the range"
         );
         let mut report = Report { strict: self.strict, commits: audit.history.commits.len(), ..Report::default() };
+        if report.commits == 0 && audit.history.base != audit.history.tip {
+            report.notes.push(format!("{} holds no commits; a range is OLDER..NEWER", self.range));
+        }
         let mut gathering = Gathering { evidence: audit.evidence(), keys: &keys, report: &mut report };
         let own = Some(cli.home.database()).filter(|own| self.log.is_empty() && own.exists());
         gathering.logs(&[&self.log[..], own.as_slice()].concat(), &input::checkpoints(&self.checkpoint)?)?;

@@ -10,6 +10,7 @@ use approvald_schema::request::{Closing, FileChange, Origin};
 use approvald_schema::statement::Decision;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use serde::Deserialize;
 
 use crate::anchor::ago;
 
@@ -27,12 +28,14 @@ pub struct Filter {
     /// About this file, or anything in this folder
     #[arg(long, value_parser = path)]
     path: Option<PathBuf>,
-    /// Requests that ended so, and changes that were found so
-    #[arg(long, value_enum, value_delimiter = ',')]
+    /// Requests that are open, approved, denied, stale or withdrawn; calls that were refused or observed; changes by
+    /// the tree guard's outcome, such as granted, adopted or breach
+    #[arg(long, value_parser = outcome, value_delimiter = ',')]
     outcome: Vec<Outcome>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Outcome {
     Open,
     Approved,
@@ -41,15 +44,12 @@ enum Outcome {
     Withdrawn,
     Refused,
     Observed,
-    Granted,
-    Permitted,
-    Adopted,
-    Git,
-    Breach,
-    Unattributed,
-    Kept,
-    Restored,
-    Unchecked,
+    #[serde(untagged)]
+    Change(Changed),
+}
+
+fn outcome(text: &str) -> Result<Outcome, &'static str> {
+    serde_json::from_value(text.into()).map_err(|_| "expected an outcome such as approved, denied or breach")
 }
 
 fn time(text: &str) -> Result<Time, &'static str> {
@@ -87,7 +87,7 @@ impl Filter {
             }
         }
         Ok(match &stored.record.body {
-            Body::Change(change) => self.fits(&change.origin, &change.files, change.outcome.into()),
+            Body::Change(change) => self.fits(&change.origin, &change.files, Outcome::Change(change.outcome)),
             Body::Judgement(judgement) if judgement.observed => self.fits(&judgement.origin, &[], Outcome::Observed),
             Body::Judgement(judgement) => self.fits(&judgement.origin, &[], Outcome::Refused),
             Body::Policy { path, .. } => self.agent.is_none() && self.outcome.is_empty() && self.covers(path),
@@ -140,27 +140,11 @@ fn ending(log: &Reader, request: &Stored) -> Result<Outcome, Error> {
         Some(Body::Decision(signed)) => {
             match read_statement(&signed)?.decisions.iter().find(|decision| decision.request() == Some(request.hash)) {
                 Some(Decision::Approve { .. }) => Outcome::Approved,
-                Some(Decision::Keep { .. }) => Outcome::Kept,
-                Some(Decision::Restore { .. }) => Outcome::Restored,
+                Some(Decision::Keep { .. }) => Outcome::Change(Changed::Kept),
+                Some(Decision::Restore { .. }) => Outcome::Change(Changed::Restored),
                 _ => Outcome::Denied,
             }
         }
         _ => Outcome::Open,
     })
-}
-
-impl From<Changed> for Outcome {
-    fn from(outcome: Changed) -> Self {
-        match outcome {
-            Changed::Granted => Self::Granted,
-            Changed::Permitted => Self::Permitted,
-            Changed::Adopted => Self::Adopted,
-            Changed::Git => Self::Git,
-            Changed::Breach => Self::Breach,
-            Changed::Unattributed => Self::Unattributed,
-            Changed::Kept => Self::Kept,
-            Changed::Restored => Self::Restored,
-            Changed::Unchecked => Self::Unchecked,
-        }
-    }
 }

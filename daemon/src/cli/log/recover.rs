@@ -1,20 +1,16 @@
 //! The command log recover.
 
-use std::time::{Duration, Instant};
-
 use anyhow::Context;
+use approvald_hook::settings::Service;
 use approvald_log::ssh;
 use approvald_schema::approver::Approver;
-use approvald_schema::wire::{Query, Status};
-use rustix::process::{Pid, Signal};
 
 use crate::anchor::{self, Recovered};
 use crate::cli::sign::KeyArgument;
 use crate::cli::{Cli, say};
 use crate::server::Premises;
+use crate::setup::{self, service};
 use crate::text::escape;
-
-const STOPPING: Duration = Duration::from_secs(20);
 
 pub fn run(cli: &Cli, key: &KeyArgument) -> anyhow::Result<()> {
     let Some(found) = anchor::diagnose(&cli.home)? else {
@@ -30,7 +26,9 @@ pub fn run(cli: &Cli, key: &KeyArgument) -> anyhow::Result<()> {
         )?,
     };
 
-    let _premises = stop_daemon(cli)?;
+    let service = setup::installed(&cli.home)?.map_or(Service::Detached, |installed| installed.service);
+    service::stop(&service, &cli.home)?;
+    let _premises = Premises::take(&cli.home).context("stop the daemon, then try again")?;
     let name = escape(&approver.name);
     let Recovered { evidence, began_anew } = anchor::recover(&cli.home, &found.why, approver)?;
     say!("It is kept as it was in {}.", evidence.display())?;
@@ -43,19 +41,4 @@ pub fn run(cli: &Cli, key: &KeyArgument) -> anyhow::Result<()> {
         say!("Only its indexes were damaged. They have been rebuilt, and no record was lost.")?;
     }
     Ok(say!("Run `approvald setup` to start the daemon.")?)
-}
-
-fn stop_daemon(cli: &Cli) -> anyhow::Result<Premises> {
-    if let Ok(Status { pid, .. }) = cli.ask(&Query::Status)
-        && let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw)
-    {
-        rustix::process::kill_process(pid, Signal::TERM).context("cannot stop the daemon")?;
-    }
-    let deadline = Instant::now() + STOPPING;
-    loop {
-        match Premises::take(&cli.home) {
-            Err(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(10)),
-            taken => return taken.context("stop the daemon, then try again"),
-        }
-    }
 }

@@ -172,7 +172,7 @@ pub fn lingers() -> Option<bool> {
     Some(run("loginctl", &["show-user", &user, "--property=Linger", "--value"]).ok()?.trim() == "yes")
 }
 
-fn stop(service: &Service, home: &Home) -> anyhow::Result<()> {
+pub fn stop(service: &Service, home: &Home) -> anyhow::Result<()> {
     let running = listener(home);
     // These fail if the service is not loaded, and the signal then reaches a daemon that was started by hand.
     match service {
