@@ -7,7 +7,7 @@ use approvald_hook::Home;
 use approvald_hook::client::ask;
 use approvald_log::{Reader, random, ssh};
 use approvald_schema::statement::{self, Decision, Signed, Statement};
-use approvald_schema::wire::{Delivery, Pending, Query};
+use approvald_schema::wire::{Decided, Delivery, Pending, Query};
 use approvald_schema::{Digest, Time};
 use serde_json::json;
 
@@ -36,7 +36,7 @@ fn approval(sandbox: &Sandbox, requests: &[Digest]) -> Signed {
 }
 
 fn decide(sandbox: &Sandbox, signed: Signed) {
-    ask::<Vec<String>>(&Home::new(&sandbox.state), &Query::Decide(signed)).unwrap();
+    ask::<Vec<Decided>>(&Home::new(&sandbox.state), &Query::Decide(signed)).unwrap();
 }
 
 /// From sending a signed decision to the first byte of the hook's reply.

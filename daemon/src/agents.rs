@@ -85,6 +85,20 @@ impl Agents {
         host
     }
 
+    /// Takes up a session that has a call running from before this start.
+    pub fn resume(&self, agent: &Agent, worktree: &Path, host: Process) {
+        let mut table = self.table.lock();
+        let session = table.session(agent);
+        (session.worktree, session.presence) = (worktree.to_string_lossy().into_owned(), Presence::Live(Some(host)));
+    }
+
+    pub fn host_of(&self, session: &str) -> Option<Process> {
+        match &self.table.lock().sessions.get(session)?.presence {
+            Presence::Live(host) => host.clone(),
+            Presence::Unknown | Presence::Gone => None,
+        }
+    }
+
     pub fn ended(&self, session: &str) {
         if let Some(session) = self.table.lock().sessions.get_mut(session) {
             session.presence = Presence::Gone;

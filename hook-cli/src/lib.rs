@@ -12,6 +12,7 @@ mod machine;
 pub mod predict;
 pub mod process;
 mod run;
+pub mod running;
 pub mod saved;
 pub mod settings;
 pub mod situation;

@@ -1,9 +1,11 @@
 //! Who started a process.
 
+use serde::{Deserialize, Serialize};
+
 /// Hosts may start a hook through one of these, which then ends with the hook.
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "fish", "timeout"];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
     pub parent: u32,

@@ -14,6 +14,7 @@ use schemars::{JsonSchema, schema_for};
 enum Wire {
     Query(Box<wire::Query>),
     Reply(wire::Answer<wire::Reply>),
+    Decided(wire::Answer<Vec<wire::Decided>>),
     Status(Box<wire::Answer<wire::Status>>),
     Pending(wire::Answer<wire::Pending>),
     Grants(wire::Answer<Vec<wire::LiveGrant>>),

@@ -95,8 +95,17 @@ impl Sandbox {
         rustix::process::kill_process(Pid::from_child(self.daemon.as_ref().unwrap()), signal).unwrap();
     }
 
+    /// SIGTERM, on which the daemon first judges the changes that it has heard of. One that is killed may not have,
+    /// and the next start then puts them to the person.
+    pub fn stop(&mut self) {
+        if self.daemon.is_some() {
+            self.signal(Signal::TERM);
+            assert!(self.daemon.take().unwrap().wait().unwrap().success());
+        }
+    }
+
     pub fn restart(&mut self) {
-        self.kill();
+        self.stop();
         self.serve();
     }
 
@@ -191,7 +200,12 @@ impl Sandbox {
 
     /// Starts the hook on an event and leaves it running.
     pub fn hold(&self, event: &Value) -> Child {
+        self.hold_as("claude", event)
+    }
+
+    pub fn hold_as(&self, host: &str, event: &Value) -> Child {
         let mut hook = self.command(HOOK);
+        hook.args(["--host", host]);
         hook.arg("--home").arg(&self.state).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut hook = hook.spawn().unwrap();
         hook.stdin.take().unwrap().write_all(event.to_string().as_bytes()).unwrap();

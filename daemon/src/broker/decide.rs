@@ -8,16 +8,13 @@ use approvald_schema::approver::Approver;
 use approvald_schema::record::Body;
 use approvald_schema::request::{Close, Closing, Topic};
 use approvald_schema::statement::{Decision, Signed};
-use approvald_schema::wire::Ruling;
+use approvald_schema::wire::{Decided, Ruling};
 use approvald_schema::{Digest, Time};
 
 use super::desk::{Desk, Ticket, Waiter};
 use super::gate::{Screened, unanswered};
 use super::{Broker, Incoming, grants, words};
 use crate::ledger::{self, Case, State};
-
-/// In the line on a decision that is on record but could not be carried out. The inbox looks for it too.
-pub const FAILED: &str = "But it failed";
 
 const MAX_NOTE: usize = 4000;
 
@@ -30,8 +27,8 @@ impl Broker {
         })
     }
 
-    /// All of the statement takes effect or none of it. Returns a line on what came of each decision.
-    pub fn decide(&self, signed: Signed) -> anyhow::Result<Vec<String>> {
+    /// All of the statement takes effect or none of it. Returns what came of each decision.
+    pub fn decide(&self, signed: Signed) -> anyhow::Result<Vec<Decided>> {
         let decisions = self.ledger.read(|_, state| state.roster.verify(&signed))?.decisions;
         let requests: BTreeSet<Digest> = decisions.iter().filter_map(Decision::request).collect();
         let approves =
@@ -85,7 +82,7 @@ impl Broker {
     }
 
     /// A denial from a paired device, which needs no signature.
-    pub fn dismiss(&self, request: Digest, device: String, note: Option<String>) -> anyhow::Result<String> {
+    pub fn dismiss(&self, request: Digest, device: String, note: Option<String>) -> anyhow::Result<Decided> {
         let decision = Decision::Deny { request, note: note.clone(), parts: Vec::new() };
         let mut desk = self.desk.lock();
         self.ledger.write(|tx| {
@@ -129,7 +126,8 @@ impl Broker {
     }
 
     fn screen_again<'a>(&self, incoming: &'a Incoming) -> Screened<'a> {
-        self.screen(incoming, self.policies.situation(&incoming.event, incoming.hook))
+        let Incoming { event, hook, .. } = incoming;
+        self.screen(incoming, self.policies.situation(event, self.policies.pin(event), *hook))
     }
 
     /// Rules on a call whose request has been answered. It does not ask again.
@@ -171,14 +169,18 @@ impl Broker {
     }
 
     /// Does what a recorded decision still needs. `heard` has the requests and sessions that were waiting.
-    fn follow_up(&self, decision: &Decision, heard: &[(Digest, String)]) -> String {
-        let Some(request) = decision.request() else { return words::done(decision) };
+    fn follow_up(&self, decision: &Decision, heard: &[(Digest, String)]) -> Decided {
+        let done = words::done(decision);
+        let Some(request) = decision.request() else { return Decided { text: done, failed: false } };
         let outcome = if matches!(decision, Decision::Keep { .. } | Decision::Restore { .. }) {
             self.guard.carry_out(request)
         } else {
             self.deliver(request, matches!(decision, Decision::Approve { .. }), heard)
         };
-        format!("{} {}", words::done(decision), outcome.unwrap_or_else(|error| format!("{FAILED}: {error:#}")))
+        match outcome {
+            Ok(outcome) => Decided { text: format!("{done} {outcome}"), failed: false },
+            Err(error) => Decided { text: format!("{done} But it failed: {error:#}"), failed: true },
+        }
     }
 
     fn deliver(&self, request: Digest, approved: bool, heard: &[(Digest, String)]) -> anyhow::Result<String> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use approvald_hook::running::Ending;
 use approvald_hook::situation::Situation;
 use approvald_log::Sealer;
 use approvald_schema::assessment::Verdict;
@@ -16,7 +17,7 @@ use approvald_schema::{Digest, Time};
 use super::desk::{Allowed, Desk, Ticket};
 use super::gated::{Gated, Judged};
 use super::{Broker, Handled, Incoming, grants, words};
-use crate::guard::{Ending, Granted, Window};
+use crate::guard::{Granted, Window};
 use crate::ledger::{Case, State, Tx};
 
 const MAX_OPEN_PER_SESSION: usize = 1000;
@@ -71,7 +72,7 @@ impl Broker {
         let mut assessment = situation.assess(call);
         if let Need::Decision { unsaved: Some(why), .. } = &incoming.need {
             // Its window was opened ahead, and no window is open while a call is held.
-            self.guard.close(&incoming.event.agent, Ending::Batch { keys: std::slice::from_ref(&call.key) });
+            self.guard.close(&incoming.event.agent, &Ending::Batch { keys: vec![call.key.clone()] });
             approvald_hook::saved::Unsaved(why.clone()).add_to(&mut assessment);
         }
         let judged = Judged { agent: &incoming.event.agent, call, situation, assessment, hook: incoming.hook };
@@ -109,7 +110,7 @@ impl Broker {
 
     fn record_judgement(&self, judged: &Judged<'_>, observed: bool) {
         let (verdict, level) = (judged.assessment.verdict(), judged.assessment.level());
-        let (origin, mut sealer) = (judged.origin(&self.worktrees), Sealer::default());
+        let (origin, mut sealer) = (judged.origin(), Sealer::default());
         let recorded = judged.seal(&mut sealer, &judged.shown()).and_then(|shown| {
             self.ledger.append(Body::Judgement(Judgement { origin, verdict, level, observed, shown }), sealer)
         });

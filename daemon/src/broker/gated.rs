@@ -38,14 +38,8 @@ pub struct Gated<'a> {
 }
 
 impl Judged<'_> {
-    pub fn origin(&self, worktrees: &Worktrees) -> Origin {
-        let workspace = self.situation.workspace();
-        Origin {
-            agent: Some(self.agent.clone()),
-            worktree: workspace.to_string_lossy().into_owned(),
-            branch: worktrees.branch(workspace),
-            roles: self.situation.roles(),
-        }
+    pub fn origin(&self) -> Origin {
+        self.situation.origin(Some(self.agent))
     }
 
     /// Without the content of an edit.
@@ -99,7 +93,7 @@ impl Judged<'_> {
 impl<'a> Gated<'a> {
     /// The error is the whole text for the agent.
     pub fn new(worktrees: &Worktrees, judged: Judged<'a>, relayed: bool) -> Result<Self, String> {
-        let (origin, mut shown) = (judged.origin(worktrees), judged.shown());
+        let (origin, mut shown) = (judged.origin(), judged.shown());
         let (topic, files) = match &judged.call.action {
             _ if relayed => {
                 shown.headline = format!("{} asks for its own permission: {}", judged.agent.host, shown.headline);

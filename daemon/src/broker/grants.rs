@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use approvald_hook::running::Ending;
 use approvald_log::Sealer;
 use approvald_schema::event::Agent;
 use approvald_schema::grant::{Grant, Reservation, ReservedCall, Share};
@@ -16,7 +17,7 @@ use approvald_schema::{Digest, Time};
 use super::desk::Allowed;
 use super::gated::Gated;
 use super::{Broker, words};
-use crate::guard::{Ending, Granted};
+use crate::guard::Granted;
 use crate::hunks::cover;
 use crate::ledger::{Case, HeldGrant, Tx};
 
@@ -121,7 +122,7 @@ fn check_proof(tx: &Tx, case: &Case, held: &HeldGrant) -> anyhow::Result<()> {
 
 impl Broker {
     /// Spends or releases what was reserved for the calls that have now ended.
-    pub(super) fn settle(&self, agent: &Agent, ending: Ending<'_>) -> anyhow::Result<()> {
+    pub(super) fn settle(&self, agent: &Agent, ending: &Ending) -> anyhow::Result<()> {
         let ends = |key: &str| match ending {
             Ending::Call { key: ended, .. } => ended == key,
             Ending::Batch { keys } => keys.iter().any(|ended| ended == key),
@@ -180,9 +181,6 @@ impl Broker {
 }
 
 fn reservations(tx: &Tx) -> anyhow::Result<Vec<(Reservation, ReservedCall)>> {
-    let mut found = Vec::new();
-    for reservation in tx.state().grants().flat_map(|(_, held)| &held.reserved) {
-        found.extend(tx.log().unseal(&reservation.call)?.map(|(call, _)| (reservation.clone(), call)));
-    }
-    Ok(found)
+    let found = tx.state().reservations(tx.log())?.into_iter();
+    Ok(found.map(|(_, reservation, call)| (reservation.clone(), call)).collect())
 }

@@ -15,17 +15,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use approvald_hook::process::Process;
+use approvald_hook::running::Ending;
 use approvald_schema::event::{Agent, Event, EventKind};
 use approvald_schema::record::Body;
 use approvald_schema::wire::{Need, Ruling};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-pub use self::decide::FAILED;
 pub use self::desk::Ticket;
 use self::desk::{Allowed, Desk};
 use crate::agents::Agents;
-use crate::guard::{Ending, Guard};
+use crate::guard::Guard;
 use crate::ledger::Ledger;
 use crate::policy::Policies;
 use crate::worktrees::Worktrees;
@@ -82,42 +82,34 @@ impl Broker {
     /// Also returns the host's process when it is first seen, for [`Self::host_exited`].
     pub fn event(&self, incoming: &Arc<Incoming>) -> (Handled, Option<Process>) {
         let Incoming { event, need, hook } = &**incoming;
-        let host = self.agents.heard(&event.agent, &self.policies.pin(event).workspace, *hook);
+        let pin = self.policies.pin(event);
+        let host = self.agents.heard(&event.agent, &pin.workspace, *hook);
         if matches!(event.kind, EventKind::Before(_) | EventKind::Prompt(_)) && *need != Need::Nothing {
-            return (self.call(incoming, self.policies.situation(event, *hook)), host);
+            return (self.call(incoming, self.policies.situation(event, pin, *hook)), host);
         }
         if !matches!(event.kind, EventKind::After { .. } | EventKind::BatchEnd { .. }) {
-            // Takes in a changed policy file. After a call, the event before it has just done so.
-            self.policies.situation(event, *hook);
+            // After a call, the event before it has just done this.
+            self.policies.take_in(event, &pin);
         }
-        let ending = match &event.kind {
-            EventKind::Before(_) => {
-                self.passes.fetch_add(1, Ordering::Relaxed);
-                None
-            }
-            EventKind::After { key, background } => Some(Ending::Call { key, background: *background }),
-            EventKind::Moved { key, .. } => Some(Ending::Call { key, background: false }),
-            EventKind::BatchEnd { keys } => Some(Ending::Batch { keys }),
-            EventKind::Stop { background_tasks } => Some(Ending::Turn { background_tasks: *background_tasks }),
-            EventKind::SessionEnd => Some(Ending::Session),
-            EventKind::Prompt(_) | EventKind::ConfigChange { .. } | EventKind::Other => None,
-        };
-        if let Some(ending) = ending {
-            self.end(&event.agent, ending);
+        if matches!(event.kind, EventKind::Before(_)) {
+            self.passes.fetch_add(1, Ordering::Relaxed);
+        }
+        if let Some(ending) = Ending::of(&event.kind) {
+            self.end(&event.agent, &ending);
         }
         (Handled::Ruled(Ruling::Pass), host)
     }
 
     pub fn host_exited(&self, host: &Process) {
-        self.agents.hosted_by(host).iter().for_each(|agent| self.end(agent, Ending::Session));
+        self.agents.hosted_by(host).iter().for_each(|agent| self.end(agent, &Ending::Session));
     }
 
-    fn end(&self, agent: &Agent, ending: Ending<'_>) {
+    fn end(&self, agent: &Agent, ending: &Ending) {
         if let Err(error) = self.settle(agent, ending) {
             tracing::error!("cannot settle a reserved grant: {error:#}");
         }
         self.guard.close(agent, ending);
-        if ending == Ending::Session {
+        if *ending == Ending::Session {
             self.agents.ended(&agent.session);
             self.record_passes();
             self.ledger.touch();

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow, bail, ensure};
 use approvald_log::ssh;
 use approvald_schema::statement::Decision;
-use approvald_schema::wire::Query;
+use approvald_schema::wire::{Decided, Query};
 use console::Term;
 use ssh_key::PrivateKey;
 
 use super::{Cli, say};
+use crate::ledger;
 use crate::text::escape;
-use crate::{broker, ledger};
 
 const PASSPHRASE_TRIES: usize = 3;
 
@@ -70,16 +70,16 @@ impl Signer {
         bail!("{name} stays locked, so nothing was signed")
     }
 
-    /// Signs one statement, made here from the log itself. Returns a line on what came of each decision.
-    pub fn submit(&self, cli: &Cli, decisions: Vec<Decision>) -> anyhow::Result<Vec<String>> {
+    /// Signs one statement, made here from the log itself. Returns what came of each decision.
+    pub fn submit(&self, cli: &Cli, decisions: Vec<Decision>) -> anyhow::Result<Vec<Decided>> {
         let signed = ssh::sign(&self.0, ledger::draft(&cli.log()?, decisions)?)?;
         cli.ask(&Query::Decide(signed))
     }
 
     /// Submits, and prints what came of it.
     pub fn decide(&self, cli: &Cli, decisions: Vec<Decision>) -> anyhow::Result<ExitCode> {
-        let lines = self.submit(cli, decisions)?;
-        lines.iter().try_for_each(|line| say!("{}", escape(line)))?;
-        Ok(if lines.iter().any(|line| line.contains(broker::FAILED)) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        let decided = self.submit(cli, decisions)?;
+        decided.iter().try_for_each(|each| say!("{}", escape(&each.text)))?;
+        Ok(if decided.iter().any(|each| each.failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

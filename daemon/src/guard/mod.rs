@@ -13,6 +13,7 @@ mod memory;
 mod plan;
 mod prepare;
 mod record;
+mod resume;
 mod run;
 mod snapshot;
 mod tree;
@@ -31,6 +32,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use approvald_hook::Home;
+use approvald_hook::running::Ending;
 use approvald_schema::Digest;
 use approvald_schema::event::Agent;
 use approvald_schema::wire::GuardQuery;
@@ -38,8 +40,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use self::expected::expect;
 use self::tree::Inbox;
-use self::watch::Watch;
-pub use self::window::{Ending, Granted, Window};
+use self::watch::{Occasion, Watch};
+pub use self::window::{Granted, Window};
 use crate::agents::Agents;
 use crate::ledger::Ledger;
 use crate::policy::Policies;
@@ -119,8 +121,16 @@ impl Guard {
     }
 
     /// What the agent is told here goes out with the reply to this very event.
-    pub fn close(&self, agent: &Agent, ending: Ending<'_>) {
+    pub fn close(&self, agent: &Agent, ending: &Ending) {
         self.watch.lock().close(agent, ending);
+    }
+
+    /// Judges what no call may still be writing, so that the next start does not ask about a person's last edits.
+    pub fn stop(&self) {
+        self.watch.lock().attempt(&[], |watch| {
+            watch.catch_up()?;
+            watch.settle(Occasion::Stopping)
+        });
     }
 
     /// Does what a recorded keep or restore says, and tells the person what came of it. The case stays in the

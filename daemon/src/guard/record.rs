@@ -79,7 +79,7 @@ impl Watch {
     fn group(&self, finding: Finding) -> Group {
         let worktrees = &self.services.worktrees;
         let (origin, situation) = match &finding.by {
-            Some(by) => (by.origin(worktrees), by.situation.clone()),
+            Some(by) => (by.origin(), by.situation.clone()),
             None => {
                 let top = self.top_of(&finding.path);
                 let (worktree, branch) = (top.to_string_lossy().into_owned(), worktrees.branch(&top));
@@ -295,7 +295,7 @@ impl Watch {
         for suspect in affected {
             suspect.agent().inspect(|agent| self.services.agents.tell(agent, words::check_failed(error)));
             suspect.run().inspect(|run| run.unchecked(format!("{error:#}")));
-            let (origin, note) = (suspect.origin(&self.services.worktrees), Some(format!("{error:#}")));
+            let (origin, note) = (suspect.origin(), Some(format!("{error:#}")));
             let change = Change { origin, outcome: Outcome::Unchecked, files: Vec::new(), under: Vec::new(), note };
             // The log may be the very thing that failed, and `status` says so then.
             _ = self.services.ledger.append(Body::Change(change), Sealer::default());

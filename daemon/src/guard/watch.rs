@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use approvald_hook::running::{Ending, Journal, Running};
 use approvald_schema::event::Agent;
 use approvald_schema::record::Body;
 use approvald_schema::{Digest, Time};
 
 use super::case::Case;
 use super::tree::{Sighting, Tree};
-use super::window::{Actor, Ending, Suspect, Window};
+use super::window::{Actor, Suspect, Window};
 use super::{Services, words};
 use crate::hunks;
 
@@ -57,12 +58,14 @@ pub enum Occasion<'a> {
     /// The guard is about to write these paths.
     Writing(&'a [PathBuf]),
     Quiet,
+    Stopping,
 }
 
 pub struct Watch {
     pub services: Arc<Services>,
     pub tree: Tree,
     pub windows: Vec<Arc<Suspect>>,
+    pub journal: Journal,
     pub pending: BTreeMap<PathBuf, Pending>,
     pub cases: BTreeMap<Digest, Case>,
     /// When agents' calls may have been running, oldest first.
@@ -81,9 +84,12 @@ impl Watch {
         let tree =
             Tree::open(&services.home, worktrees, inbox, services.policies.config().guard.max_watches, patterns_of)?;
         let (windows, pending, cases, past, untold, unscanned) = Default::default();
-        let mut watch = Self { services, tree, windows, pending, cases, past, untold, unscanned };
+        let journal = Journal::open(&services.home);
+        let mut watch = Self { services, tree, windows, journal, pending, cases, past, untold, unscanned };
         watch.load_cases()?;
+        let mut over = Vec::new();
         watch.attempt(&[], |watch| {
+            over = watch.resume_windows()?;
             if !watch.tree.scope.areas().is_empty() {
                 watch.note_unwatched(None, watch.tree.current, "the daemon was not running")?;
             }
@@ -97,6 +103,7 @@ impl Watch {
             watch.resume_decisions()?;
             watch.settle(Occasion::Writing(&watch.pending.keys().cloned().collect::<Vec<_>>()))
         });
+        watch.shut(&over);
         Ok(watch)
     }
 
@@ -121,6 +128,10 @@ impl Watch {
             && let Some(oldest) = self.windows.iter().find(|window| window.agent().is_some())
         {
             self.end(&[Arc::clone(oldest)], &[]);
+        }
+        if let Some(host) = self.services.agents.host_of(&agent.session) {
+            let (agent, key, workspace) = (agent.clone(), key.clone(), situation.workspace().to_owned());
+            self.journal.began(Running { agent, key, background, workspace, host });
         }
         let mut suspect = Suspect::new(Actor::Call { agent: agent.clone(), key }, shown, situation, assessment);
         *suspect.background.get_mut() = background;
@@ -171,27 +182,27 @@ impl Watch {
         )
     }
 
-    pub fn close(&mut self, agent: &Agent, ending: Ending<'_>) {
-        let mut own: Vec<Arc<Suspect>> = Vec::new();
+    pub fn close(&mut self, agent: &Agent, ending: &Ending) {
+        let (mut ended, mut going_on) = (Vec::new(), Vec::new());
         for window in &self.windows {
             let Actor::Call { agent: caller, key } = &window.actor else { continue };
             if caller.session != agent.session {
                 continue;
             }
-            if let Ending::Call { key: ended, background } = ending
-                && ended == key
-            {
+            if let Some(background) = ending.returns(key) {
                 window.ran.store(true, Ordering::Relaxed);
                 window.background.fetch_or(background, Ordering::Relaxed);
             }
-            own.push(Arc::clone(window));
+            if ending.ends(agent, caller, key, window.is_background()) {
+                ended.push(Arc::clone(window));
+            } else if window.is_background() {
+                // A background command has no end to go by, so each event of its agent is a time to look.
+                going_on.push(Arc::clone(window));
+            }
         }
-        let (ended, mut going_on): (Vec<_>, Vec<_>) =
-            own.into_iter().partition(|window| window.is_ended_by(agent, ending));
-        // A background command has no end to go by, so each event of its agent is a time to look.
-        going_on.retain(|window| window.is_background());
         if !ended.is_empty() || !going_on.is_empty() {
             self.end(&ended, &going_on);
+            self.journal.ended(agent, ending);
         }
     }
 
@@ -298,6 +309,7 @@ impl Watch {
                     && !awaits_a_grant()
                     && (!is_claimed() || ours.any(|window| names(window) || window.run().is_some()))
             }
+            Occasion::Stopping => running().next().is_none(),
             Occasion::Quiet => {
                 let still = pending.last.elapsed();
                 patience(pending).is_some_and(|patience| still >= patience)

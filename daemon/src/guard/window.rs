@@ -16,7 +16,6 @@ use parking_lot::Mutex;
 
 use super::run::Run;
 use super::tree::Tree;
-use crate::worktrees::Worktrees;
 
 /// A server that was handed a file runs for hours. A change this long after its start is more likely a person's.
 const HANDED_FOR: Duration = Duration::from_secs(60);
@@ -39,25 +38,6 @@ pub struct Granted {
     pub grants: Vec<Digest>,
     /// What an approved edit leaves at each path. Empty for a command, which may write what its effects name.
     pub files: Vec<(PathBuf, Option<FileData>)>,
-}
-
-/// Which of an agent's calls are over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending<'a> {
-    /// With `background`, the call goes on after its tool has returned.
-    Call {
-        key: &'a str,
-        background: bool,
-    },
-    Batch {
-        keys: &'a [String],
-    },
-    /// The agent or subagent has stopped.
-    Turn {
-        background_tasks: bool,
-    },
-    /// The session has ended, or its host has exited.
-    Session,
 }
 
 pub enum Actor {
@@ -123,14 +103,8 @@ impl Suspect {
         }
     }
 
-    pub fn origin(&self, worktrees: &Worktrees) -> Origin {
-        let workspace = self.situation.workspace();
-        Origin {
-            agent: self.agent().cloned(),
-            worktree: workspace.to_string_lossy().into_owned(),
-            branch: worktrees.branch(workspace),
-            roles: self.situation.roles(),
-        }
+    pub fn origin(&self) -> Origin {
+        self.situation.origin(self.agent())
     }
 
     pub fn is_open(&self) -> bool {
@@ -139,21 +113,6 @@ impl Suspect {
 
     pub fn is_background(&self) -> bool {
         self.background.load(Ordering::Relaxed)
-    }
-
-    pub fn is_ended_by(&self, by: &Agent, ending: Ending<'_>) -> bool {
-        let Actor::Call { agent, key } = &self.actor else { return false };
-        agent.session == by.session
-            && match ending {
-                Ending::Call { key: ended, background } => ended == key && !background && !self.is_background(),
-                Ending::Batch { keys } => keys.contains(key) && !self.is_background(),
-                // A subagent's background commands outlive it, and only the agent itself lists them all.
-                Ending::Turn { background_tasks } if self.is_background() => !background_tasks && by.subagent.is_none(),
-                Ending::Turn { background_tasks } => {
-                    agent.subagent == by.subagent || (by.subagent.is_none() && !background_tasks)
-                }
-                Ending::Session => true,
-            }
     }
 
     /// Whether a change to `path` while it is open is a change in its window.

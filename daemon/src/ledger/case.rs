@@ -9,8 +9,8 @@ use approvald_schema::hunk::{Change, Hunk};
 use approvald_schema::request::{Origin, Request, Shown, Topic};
 use approvald_schema::{Digest, Time};
 
-/// How long a person's denial answers identical calls in its agent session.
-const DENIAL_STANDS: Duration = Duration::from_secs(7 * 24 * 3600);
+/// How long a denial, or a once-in-a-session confirmation, answers further calls in its agent session.
+const ANSWER_STANDS: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// How far the clock may be set back before the grants from what is now the future stop counting.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
@@ -23,6 +23,8 @@ pub struct Case {
     pub request: Request,
     /// Absent if the content has been erased.
     pub likeness: Option<Likeness>,
+    /// The sources of the rules for which approving it lasts for the agent session.
+    pub confirms: Vec<String>,
     pub answer: Option<Answer>,
     pub grant: Option<HeldGrant>,
     /// Every record about it.
@@ -85,7 +87,7 @@ impl Case {
 
     pub(super) fn still_matters(&self, now: Time) -> bool {
         !matches!(self.answer, Some(Answer::Approved { .. } | Answer::Denied { .. }))
-            || (self.was_denied() && now.since(self.time) < DENIAL_STANDS)
+            || ((self.was_denied() || !self.confirms.is_empty()) && now.since(self.time) < ANSWER_STANDS)
             || self.grant.as_ref().is_some_and(|held| held.is_usable(now) || !held.reserved.is_empty())
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use approvald_classifier::judge::is_once;
 use approvald_log::{Log, Reader, Roster, Stored};
+use approvald_schema::grant::{Reservation, ReservedCall};
 use approvald_schema::record::{Body, PolicyStatus};
 use approvald_schema::request::{Close, Closing, Request};
 use approvald_schema::sealed::Sealed;
@@ -51,6 +53,17 @@ impl State {
     /// Every grant that is held, usable or not, with its case.
     pub fn grants(&self) -> impl Iterator<Item = (&Case, &HeldGrant)> {
         self.cases.values().filter_map(|case| Some((case, case.grant.as_ref()?)))
+    }
+
+    /// Each reservation with its case, and the call that it is for.
+    pub fn reservations(&self, log: &Reader) -> anyhow::Result<Vec<(&Case, &Reservation, ReservedCall)>> {
+        let mut found = Vec::new();
+        for (case, held) in self.grants() {
+            for reservation in &held.reserved {
+                found.extend(log.unseal(&reservation.call)?.map(|(call, _)| (case, reservation, call)));
+            }
+        }
+        Ok(found)
     }
 
     pub fn is_frozen(&self, session: &str) -> bool {
@@ -112,11 +125,14 @@ impl State {
     fn open(&mut self, log: &Reader, stored: &Stored, request: &Request) -> anyhow::Result<()> {
         let (id, seq, time) = (stored.hash, stored.record.seq, stored.record.time);
         let request = request.clone();
-        let mut case = Case { id, seq, time, request, likeness: None, answer: None, grant: None, seqs: vec![seq] };
+        let (likeness, confirms, answer, grant) = Default::default();
+        let mut case = Case { id, seq, time, request, likeness, confirms, answer, grant, seqs: vec![seq] };
         if let Some((shown, _)) = log.unseal(&case.request.shown)? {
             let hunks = case.hunks(log)?;
             let hunks = hunks.iter().map(|(_, hunk)| hunk);
             case.likeness = Some(Likeness::of(&case.request.origin, case.request.topic, &shown, hunks)?);
+            let once = shown.reasons.into_iter().filter(|reason| case.request.files.is_empty() && is_once(reason));
+            case.confirms = once.map(|reason| reason.source).collect();
         }
         self.cases.insert(id, case);
         Ok(())

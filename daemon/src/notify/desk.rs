@@ -81,7 +81,8 @@ impl Desk {
     /// Records a decision on the daemon's own word, and returns what came of it.
     pub fn attest(&self, decision: Decision, approver: Digest, proof: Proof) -> anyhow::Result<String> {
         let statement = self.daemon.broker.draft(vec![decision])?;
-        Ok(self.daemon.broker.decide(Signed { statement, approver, proof })?.join(" "))
+        let decided = self.daemon.broker.decide(Signed { statement, approver, proof })?;
+        Ok(decided.into_iter().map(|each| each.text).collect())
     }
 
     /// Has the notifiers, and every open inbox, look again.

@@ -11,7 +11,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use approvald_classifier::Machine;
-use approvald_classifier::judge::is_once;
 use approvald_hook::process::Process;
 use approvald_hook::situation::file::{self, PROJECT_FILE};
 use approvald_hook::situation::{Facts, Situation, StateFile, pin, published};
@@ -83,20 +82,24 @@ impl Policies {
         Ok(policies)
     }
 
-    pub fn situation(&self, event: &Event, hook: u32) -> Situation {
-        let agent = &event.agent;
-        let pin = self.pin(event);
+    pub fn situation(&self, event: &Event, pin: Pin, hook: u32) -> Situation {
+        let session = self.memory.lock().session(&event.agent.session);
+        Situation::new(&self.home, self.facts(pin).of_agent(&event.agent, session, Some(hook)))
+    }
+
+    /// For an event that needs no ruling: takes in changed policy files, and lets go of what has had its time.
+    pub fn take_in(&self, event: &Event, pin: &Pin) {
+        self.shared();
+        self.policy_in(&pin.workspace);
         if matches!(event.kind, EventKind::Stop { .. } | EventKind::SessionEnd) {
             self.prune();
         }
         if event.kind == EventKind::SessionEnd {
-            self.change(|memory| _ = memory.confirmed.remove(&agent.session));
+            self.change(|memory| _ = memory.confirmed.remove(&event.agent.session));
         }
-        let session = self.memory.lock().session(&agent.session);
-        Situation::new(&self.home, self.facts(pin).of_agent(agent, session, Some(hook)))
     }
 
-    /// Where the agent works, which is much cheaper to learn than its whole situation.
+    /// Where the agent works.
     pub fn pin(&self, event: &Event) -> Pin {
         let agent = &event.agent;
         let key = (agent.session.clone(), agent.subagent.clone());
@@ -147,13 +150,11 @@ impl Policies {
 
     /// Remembers which once-in-a-session confirmations the approved requests gave.
     pub fn note_confirmations(&self) {
-        let given = self.ledger.read(|log, state| {
+        let given = self.ledger.read(|_, state| {
             let approved = state.cases.values().filter(|case| matches!(case.answer, Some(Answer::Approved { .. })));
-            let given = approved.filter(|case| case.request.files.is_empty()).filter_map(|case| {
-                let (session, reasons) = (case.session()?.to_owned(), case.shown(log).ok()?.reasons);
-                Some(reasons.into_iter().filter(is_once).map(move |reason| (session.clone(), reason.source)))
-            });
-            given.flatten().collect::<Vec<_>>()
+            let given = approved.filter_map(|case| Some((case.session()?, &case.confirms)));
+            let given = given.flat_map(|(session, rules)| rules.iter().map(|rule| (session.to_owned(), rule.clone())));
+            given.collect::<Vec<_>>()
         });
         if !given.is_empty() {
             self.change(|memory| {

@@ -130,7 +130,8 @@ async fn hang_up(stream: &mut Stream) {
     _ = stream.read_u8().await;
 }
 
-async fn see_out(server: Arc<Server>, host: Process) {
+/// Ends the sessions of a host when it exits.
+pub async fn see_out(server: Arc<Server>, host: Process) {
     match exit::of(&host).await {
         Ok(()) => block_in_place(|| server.daemon.broker.host_exited(&host)),
         Err(error) => tracing::warn!("cannot watch for the end of process {}: {error}", host.pid),

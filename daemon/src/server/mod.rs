@@ -35,18 +35,24 @@ pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let result = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        // From here on a hook waits in the socket's queue, so no call falls between the journal and the first event.
+        let listener = premises.listen()?;
         let daemon = Arc::new(Daemon::open(home, user_home)?);
         daemon.anchors.start();
         let notifiers = Notifiers::start(&daemon)?;
         let inbox = Inbox::start(Arc::clone(&daemon), Arc::clone(&notifiers)).await;
         let server =
             Arc::new(Server { daemon: Arc::clone(&daemon), notifiers, inbox, frames: frames::Budget::default() });
-        tokio::spawn(accept(premises.listen()?, server));
+        for host in daemon.agents.live().iter().filter_map(|live| daemon.agents.host_of(&live.agent.session)) {
+            tokio::spawn(connection::see_out(Arc::clone(&server), host));
+        }
+        tokio::spawn(accept(listener, server));
         tracing::info!(home = %daemon.home.dir().display(), version = env!("CARGO_PKG_VERSION"), "serving");
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
+        daemon.guard.stop();
         daemon.broker.record_passes();
         tracing::info!("stopping");
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use approvald_schema::approver::{Approver, ApproverKey, Proof};
 use approvald_schema::statement::{Decision, Signed};
-use approvald_schema::wire::LiveGrant;
+use approvald_schema::wire::{Decided, LiveGrant};
 use approvald_schema::{Digest, Time};
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Response};
@@ -174,7 +174,7 @@ async fn decide(
 ) -> Answer {
     answer(|| {
         let outcomes = inbox.daemon.broker.decide(Signed { statement, approver: device.id, proof })?;
-        Ok(outcomes.iter().map(|outcome| escape(outcome)).collect::<Vec<_>>())
+        Ok(outcomes.into_iter().map(|each| Decided { text: escape(&each.text), ..each }).collect::<Vec<_>>())
     })
 }
 

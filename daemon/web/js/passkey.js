@@ -66,8 +66,8 @@ export async function sign(device, decisions) {
     throw new Error("The daemon drafted something other than what you chose, so nothing was signed.");
   }
   const { proof } = await prove(statement, device.credential);
-  /** @type {string[]} */
+  /** @type {{text: string, failed: boolean}[]} */
   const outcomes = await post("decide", { statement, proof });
-  const failed = outcomes.find((outcome) => outcome.includes("But it failed"));
-  if (failed) throw new Error(failed);
+  const failed = outcomes.find((outcome) => outcome.failed);
+  if (failed) throw new Error(failed.text);
 }

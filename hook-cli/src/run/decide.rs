@@ -7,6 +7,8 @@ use approvald_schema::wire::{Reply, Ruling};
 
 use super::daemon::Daemon;
 use crate::hosts::Outcome;
+use crate::process::Process;
+use crate::running::{Ending, Journal, Running};
 use crate::situation::Situation;
 use crate::{client, denial, saved, settings};
 
@@ -33,6 +35,12 @@ pub fn outcome(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Outcome 
         EventKind::SessionEnd => announce(daemon, false),
         EventKind::Other => announce(daemon, situation().has_mail() && event.hears),
     };
+    if reply.is_none()
+        && !follows_a_read
+        && let Some(ending) = Ending::of(&event.kind)
+    {
+        Journal::open(daemon.home).ended(&event.agent, &ending);
+    }
     Outcome::Pass(reply.filter(|_| event.hears).and_then(|reply| joined(reply.notices)))
 }
 
@@ -63,6 +71,9 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Outcome {
             },
             None => announce(daemon, wants_reply),
         };
+        if reply.is_none() && assessment.may_write() {
+            note_unheard(daemon, event, call, situation);
+        }
         return match reply.unwrap_or_default() {
             denied @ Reply { ruling: Ruling::Deny(_), .. } => obey(denied),
             reply => Outcome::Pass(joined(reply.notices)),
@@ -82,6 +93,13 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Outcome {
         Err(client::Error::Declined(cause)) => Outcome::Deny(denial::declined(&cause)),
         Err(cause) => Outcome::Deny(denial::daemon_down(&with_unsaved(&assessment, unsaved), &cause)),
     }
+}
+
+/// A daemon that starts while the call runs must not take its writes for a person's.
+fn note_unheard(daemon: &Daemon, event: &Event, call: &Call, situation: &Situation) {
+    let Some(host) = Process::host_of(std::process::id()) else { return };
+    let (agent, key, workspace) = (event.agent.clone(), call.key.clone(), situation.workspace().to_owned());
+    Journal::open(daemon.home).began(Running { agent, key, background: call.background, workspace, host });
 }
 
 fn with_unsaved(assessment: &Assessment, unsaved: Option<saved::Unsaved>) -> Assessment {

@@ -19,6 +19,7 @@ use approvald_schema::assessment::Assessment;
 use approvald_schema::call::Call;
 use approvald_schema::config::{Config, Mode, OnBreach};
 use approvald_schema::event::{Agent, Event};
+use approvald_schema::request::Origin;
 use approvald_schema::standing::Standing;
 use approvald_schema::state::{Pin, Project, Run, Session, Shared};
 
@@ -161,6 +162,16 @@ impl Situation {
     /// The names of the roles in force, sorted.
     pub fn roles(&self) -> Vec<String> {
         self.scene.roles.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Who works here, where and under which roles, as the log records it.
+    pub fn origin(&self, agent: Option<&Agent>) -> Origin {
+        Origin {
+            agent: agent.cloned(),
+            worktree: self.workspace.to_string_lossy().into_owned(),
+            branch: Repo::holding(&self.machine, &self.workspace).and_then(|repo| repo.branch(&self.machine)),
+            roles: self.roles(),
+        }
     }
 
     /// The names of the roles that the workspace's policy has.

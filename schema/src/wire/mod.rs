@@ -70,7 +70,7 @@ pub enum Query {
     Pending {
         after: Option<u64>,
     },
-    /// A line on what came of each decision.
+    /// A [`Decided`] for each decision.
     Decide(Signed),
     /// Nothing.
     EnrolFirst(Approver),
@@ -135,6 +135,14 @@ pub enum Ruling {
     Undecided,
     /// The call is with a person, and another reply follows within this long.
     Held { wait_ms: u64 },
+}
+
+/// What came of one decision, which is on record either way.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Decided {
+    pub text: String,
+    /// It could not be carried out.
+    pub failed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ use approvald_schema::wire;
 use serde_json::{Value, json};
 
 use super::{id, one_edit};
-use crate::sandbox::{Sandbox, eventually, text};
+use crate::sandbox::{Sandbox, text, with};
 
 fn frame(body: &[u8]) -> Vec<u8> {
     [&wire::header(body.len()).unwrap()[..], body].concat()
@@ -126,6 +126,21 @@ fn the_daemon_judges_a_call_itself_whatever_the_client_says() {
 }
 
 #[test]
+fn one_agent_cannot_fill_the_inbox() {
+    let sandbox = Sandbox::start();
+    let release = |number: usize| sandbox.pre_bash(&format!("gh release create v{number}"));
+    let report = frame(br#"{"event": {"host": "claude", "need": "moment"}}"#);
+    for number in 0..1000 {
+        let answer = exchange(&sandbox, &[report.clone(), frame(release(number).to_string().as_bytes())].concat());
+        assert!(answer["Ok"]["ruling"]["deny"].as_str().unwrap().contains("parked"), "{answer}");
+    }
+    sandbox.send(&release(1000)).denies("too many requests");
+    sandbox.send(&release(0)).denies("parked");
+    sandbox.send(&sandbox.pre_bash("cargo build")).passes();
+    sandbox.send(&with(&release(1000), json!({"session_id": "s2"}))).denies("parked");
+}
+
+#[test]
 fn mangled_messages_and_stalled_clients_leave_the_daemon_answering() {
     let sandbox = Sandbox::start();
     let stall = |_| {
@@ -163,8 +178,7 @@ fn status_fails_when_the_daemon_has_stopped() {
     let mut sandbox = Sandbox::start();
     sandbox.send(&sandbox.pre_bash("cargo build")).passes();
     assert_eq!(sandbox.json(&["status", "--json"])["agents"][0]["agent"]["session"], "s1");
-    sandbox.signal(rustix::process::Signal::TERM);
-    assert!(eventually("it exits", || sandbox.daemon.as_mut().unwrap().try_wait().unwrap()).success());
+    sandbox.stop();
     let output = sandbox.run(&["status"]);
     assert_eq!(output.status.code(), Some(1));
     assert!(text(&output.stdout).contains("not running"));

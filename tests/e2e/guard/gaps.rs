@@ -1,12 +1,12 @@
 //! When the guard could not watch, could not check, or was killed.
 
-use rustix::process::{Pid, Signal, kill_process};
+use std::io::Read;
+use std::process::Stdio;
+
+use rustix::process::Signal;
 
 use super::*;
-
-fn signal(sandbox: &Sandbox, signal: Signal) {
-    kill_process(Pid::from_child(sandbox.daemon.as_ref().unwrap()), signal).unwrap();
-}
+use crate::sandbox::HOOK;
 
 fn causes(sandbox: &Sandbox) -> String {
     sandbox.records("unwatched").iter().map(|record| record["cause"].to_string()).collect()
@@ -42,13 +42,87 @@ fn a_restart_raises_nothing_if_only_git_was_at_work() {
 }
 
 #[test]
+fn a_persons_edit_just_before_the_daemon_stops_is_not_asked_about() {
+    let mut sandbox = Sandbox::start();
+    sandbox.look();
+    sandbox.write(CI, "mine\n");
+    sandbox.restart();
+    assert_eq!((sandbox.outcomes(CI), sandbox.pending()), (vec!["adopted".to_owned()], Vec::new()));
+}
+
+#[test]
+fn a_call_keeps_its_window_across_a_crash_and_gets_one_if_it_began_with_the_daemon_down() {
+    for begins_while_down in [false, true] {
+        let mut sandbox = Sandbox::start();
+        sandbox.look();
+        let pre = if begins_while_down {
+            sandbox.kill();
+            let pre = sandbox.pre_bash(OPAQUE);
+            sandbox.send(&pre).passes();
+            pre
+        } else {
+            sandbox.begin(sandbox.pre_bash(OPAQUE))
+        };
+        for _ in 0..2 {
+            sandbox.kill();
+            sandbox.serve();
+        }
+        sandbox.sh(TAMPER);
+        sandbox.post(&pre).says("unattributed").says("ci.yml: changed");
+        sandbox.write("CODEOWNERS", "* @a\n");
+        sandbox.await_outcomes("CODEOWNERS", &["adopted"]);
+    }
+}
+
+#[test]
+fn a_call_that_ended_with_the_daemon_down_or_whose_host_has_gone_gets_no_window() {
+    let mut sandbox = Sandbox::start();
+    let ended = sandbox.begin(sandbox.pre_bash(OPAQUE));
+    sandbox.kill();
+    sandbox.post(&ended).passes();
+    sandbox.write("../event", with(&sandbox.pre_bash(OPAQUE), json!({"session_id": "s2"})).to_string());
+    let run_hook = format!("import os; os.system('{HOOK} --home ~/.approvald < ../event'); print(flush=True); input()");
+    let mut host = sandbox.command("python3");
+    let mut host = host.args(["-c", &run_hook]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    host.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    sandbox.serve();
+    let live = || sandbox.json(&["status", "--json"])["agents"].as_array().unwrap().clone();
+    assert_eq!(live().iter().map(|live| &live["agent"]["session"]).collect::<Vec<_>>(), ["s2"]);
+    host.kill().unwrap();
+    host.wait().unwrap();
+    eventually("its session ends", || live().is_empty().then_some(()));
+    sandbox.write(CI, "mine\n");
+    sandbox.await_outcomes(CI, &["adopted"]);
+}
+
+#[test]
+fn an_approved_edit_that_lands_while_the_daemon_is_down_is_granted() {
+    for ends_while_down in [false, true] {
+        let mut sandbox = Sandbox::start();
+        sandbox.look();
+        sandbox.send(&sandbox.pre_write(CI, "new\n")).denies("parked");
+        sandbox.approve();
+        let edit = sandbox.pre_write(CI, "new\n");
+        sandbox.send(&edit).allows();
+        sandbox.kill();
+        sandbox.write(CI, "new\n");
+        if ends_while_down {
+            sandbox.post(&edit).passes();
+        }
+        sandbox.serve();
+        assert_eq!((sandbox.outcomes(CI), sandbox.pending()), (vec!["granted".to_owned()], Vec::new()));
+        sandbox.ok(&["log", "verify"]);
+    }
+}
+
+#[test]
 fn a_call_that_a_stopped_daemon_missed_is_not_taken_for_a_persons_edit() {
     let sandbox = Sandbox::start();
     sandbox.look();
-    signal(&sandbox, Signal::STOP);
+    sandbox.signal(Signal::STOP);
     sandbox.send(&sandbox.pre_bash(OPAQUE)).passes();
     sandbox.sh(TAMPER);
-    signal(&sandbox, Signal::CONT);
+    sandbox.signal(Signal::CONT);
     sandbox.await_outcomes(CI, &["unattributed"]);
     assert!(causes(&sandbox).contains("before the daemon was ready"));
 }
@@ -59,10 +133,10 @@ fn after_an_overflow_the_tree_is_scanned_again() {
     let sandbox = Sandbox::start();
     let pre = sandbox.begin(sandbox.pre_bash(HANDED));
     let queue: usize = sandbox.read("/proc/sys/fs/inotify/max_queued_events").trim().parse().unwrap();
-    signal(&sandbox, Signal::STOP);
+    sandbox.signal(Signal::STOP);
     (0..queue).for_each(|n| std::fs::write(sandbox.project.join(["a", "b"][n % 2]), "").unwrap());
     sandbox.sh(&format!("{TAMPER}; mkdir -p new/deep; echo A=1 > new/deep/.env"));
-    signal(&sandbox, Signal::CONT);
+    sandbox.signal(Signal::CONT);
     sandbox.post(&pre).says("ci.yml: changed, restored").says("new/deep/.env: created");
     assert!(causes(&sandbox).contains("overflowed"));
     sandbox.call(OPAQUE, "echo A=1 > new/.env").says("new/.env: created");
@@ -114,7 +188,8 @@ fn a_crash_leaves_no_restore_and_no_answer_half_done() {
         while sandbox.read(&files[0]) != content {
             assert!(Instant::now() < deadline);
         }
-        sandbox.restart();
+        sandbox.kill();
+        sandbox.serve();
         assert!(files.iter().all(|file| sandbox.read(file) == content));
         assert_eq!(sandbox.sh("ls -A .git/hooks | grep -c approvald || true"), "0\n");
     };
@@ -126,7 +201,7 @@ fn a_crash_leaves_no_restore_and_no_answer_half_done() {
 
     let id = sandbox.request()["id"].as_str().unwrap().to_owned();
     let mut approve = sandbox.approvald(&["approve", &id, "--key", sandbox.key.to_str().unwrap()]);
-    let approve = approve.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap();
+    let approve = approve.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     crash_once_first_is(&mut sandbox, "new");
     approve.wait_with_output().unwrap();
     let mut outcomes = sandbox.outcomes("hooks/39");

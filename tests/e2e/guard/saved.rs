@@ -41,6 +41,22 @@ fn what_a_command_deletes_reverts_or_overwrites_is_saved_with_the_daemon_down() 
 }
 
 #[test]
+fn a_grant_for_one_file_of_a_patch_does_not_cover_the_loss_of_another() {
+    let sandbox = lived_in("");
+    let patch = |more: &str| {
+        let body = format!("*** Begin Patch\n*** Add File: .github/workflows/new.yml\n+on: push\n{more}*** End Patch");
+        let event = sandbox.pre("apply_patch", json!({"command": body}));
+        Heard::from(sandbox.hold_as("codex", &event))
+    };
+    patch("").denies("parked");
+    sandbox.approve();
+    sandbox.write(sandbox.state.join("saved"), "in the way");
+    patch("*** Delete File: notes/ideas.md\n").denies("parked");
+    assert_eq!(sandbox.request()["hunks"].as_array().unwrap().len(), 2);
+    assert_eq!(sandbox.json(&["grants", "--json"])[0]["unspent"], 1);
+}
+
+#[test]
 fn build_output_and_scratch_files_are_not_saved() {
     let sandbox = lived_in("");
     sandbox.send(&sandbox.pre_bash("rm -rf target node_modules dist src/__pycache__ docs")).passes();

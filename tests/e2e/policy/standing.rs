@@ -82,9 +82,17 @@ fn a_confirm_rule_asks_every_time_or_once_in_an_agent_session() {
         { command = 'cargo update', action = 'confirm', reason = 'it rewrites the lock file' },
         { command = 'npm install', action = 'confirm', once = true },
     ]";
-    let sandbox = Sandbox::start_with(Fixture::clean(), rules);
+    let mut sandbox = Sandbox::start_with(Fixture::clean(), rules);
     sandbox.tries("npm install a").denies("parked");
     sandbox.approve();
+    sandbox.tries("npm install b").passes();
+    // With its grant revoked, only the confirmation keeps the request from being tidied away at the next start.
+    sandbox.signed(&["grants", "revoke", sandbox.json(&["grants", "--json"])[0]["id"].as_str().unwrap()]);
+    for session in ["s3", "s4"] {
+        sandbox.restart();
+        sandbox.tries_in(session, "cargo publish").denies("parked");
+        sandbox.signed(&["deny", sandbox.request()["id"].as_str().unwrap()]);
+    }
     sandbox.tries("npm install b").passes();
     sandbox.signed(&["standing", "allow", "cargo *"]);
     sandbox.tries("cargo update").denies("it rewrites the lock file");
