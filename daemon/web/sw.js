@@ -2,10 +2,13 @@
 
 const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
 
+/** Pushes take turns, or a withdrawal could overtake its notification. */
+let told = Promise.resolve();
+
 /** @param {{tag?: string, title?: string, body?: string, url?: string, withdraw?: string[]}} push */
 async function tell({ tag, title, body, url, withdraw }) {
-  for (const shown of await worker.registration.getNotifications()) {
-    if (withdraw?.includes(shown.tag)) shown.close();
+  for (const settled of withdraw ?? []) {
+    for (const shown of await worker.registration.getNotifications({ tag: settled })) shown.close();
   }
   if (title) await worker.registration.showNotification(title, { tag, body, icon: "/icon-192.png", data: url });
 }
@@ -24,7 +27,10 @@ function unreachable() {
 
 worker.addEventListener("install", () => worker.skipWaiting());
 worker.addEventListener("activate", (event) => event.waitUntil(worker.clients.claim()));
-worker.addEventListener("push", (event) => event.waitUntil(tell(event.data?.json() ?? {})));
+worker.addEventListener("push", (event) => {
+  const next = () => tell(event.data?.json() ?? {});
+  event.waitUntil((told = told.then(next, next)));
+});
 worker.addEventListener("notificationclick", (event) => {
   event.notification.close();
   event.waitUntil(follow(event.notification.data ?? "/"));

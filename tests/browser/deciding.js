@@ -1,7 +1,7 @@
 // Each way of answering a card.
 
 import assert from "node:assert/strict";
-import { card, CI, DESKTOP, eventually, press, sees, visit } from "./machine.js";
+import { card, choose, CI, DESKTOP, eventually, press, sees, sheetCloses, toasts, visit } from "./machine.js";
 
 const PARKS = 'wait = "0s"';
 
@@ -32,7 +32,7 @@ export async function a_denial_carries_its_note_and_needs_no_passkey(machine) {
   const heard = machine.bash("git push --force origin main");
   await press(card(page, "git push"), "Deny");
   await page.getByLabel("Note for the agent").fill("Open a pull request");
-  await press(page.getByRole("dialog"), "Deny");
+  await choose(page, "Deny");
   assert.equal((await heard).decision, "deny");
   assert.match((await heard).text, /Open a pull request/);
   await sees(card(page, "git push"), "reached the agent");
@@ -41,7 +41,7 @@ export async function a_denial_carries_its_note_and_needs_no_passkey(machine) {
   const chain = machine.bash("git push origin v1.0 --tags && npm publish");
   await press(card(page, "npm publish"), "Deny");
   await page.getByRole("dialog").getByLabel("npm publish").check();
-  await press(page.getByRole("dialog"), "Deny");
+  await choose(page, "Deny");
   assert.match((await chain).text, /npm publish/);
   assert.doesNotMatch((await chain).text, /--tags/);
   machine.verify();
@@ -65,6 +65,7 @@ export async function one_touch_approves_several_cards_by_keyboard(machine) {
   for (const key of "kd") await page.keyboard.press(key);
   await page.keyboard.type("not a jx release\n");
   await sees(card(page, "cargo publish"), "Denied");
+  await sheetCloses(page);
   await page.keyboard.press("c");
   await sees(page, "Nothing waits for you");
 }
@@ -74,14 +75,14 @@ export async function standing_decisions_and_grants_can_be_revoked(machine) {
   const page = await machine.paired();
   await machine.bash("npm publish");
   await press(card(page, "npm publish"), "More choices");
-  await page.getByRole("dialog").getByRole("button", { name: /Always allow/ }).first().click();
+  await choose(page, /Always allow/);
   await sees(card(page, "npm publish"), "Approved");
   assert.equal((await machine.bash("npm publish", undefined, "s2")).decision, "pass");
   await visit(page, "Access");
   for (const group of ["Standing decisions", "Unspent grants"]) {
     const revoke = page.locator(".group", { hasText: group }).getByRole("button");
     await revoke.click();
-    await press(page.getByRole("dialog"), "Revoke");
+    await choose(page, "Revoke");
     await revoke.waitFor({ state: "detached" });
   }
   assert.equal((await machine.bash("npm publish")).decision, "deny");
@@ -100,7 +101,7 @@ export async function a_breach_is_kept_and_an_unexplained_change_is_restored(mac
 
   await machine.during("cargo build", () => machine.write(CI, `${changed}# surprise\n`));
   await press(card(page, "# surprise"), "Restore");
-  await press(page.getByRole("dialog"), "Restore");
+  await choose(page, "Restore");
   await eventually("the file is put back", () => machine.read(CI) === changed);
   machine.verify();
 }
@@ -109,6 +110,7 @@ export async function the_page_signs_only_what_it_asked_for(machine) {
   await machine.start(PARKS);
   // Requests that pass through a service worker cannot be rewritten.
   const page = await machine.paired({ ...DESKTOP, serviceWorkers: "block" });
+  const told = await toasts(page);
   await machine.bash("npm publish");
   await page.route("**/api/draft", (route) => {
     const { decisions } = route.request().postDataJSON();
@@ -116,13 +118,13 @@ export async function the_page_signs_only_what_it_asked_for(machine) {
   });
   await machine.bash("cargo publish");
   await press(card(page, "npm publish"), "Approve");
-  await sees(page, "drafted something other than what you chose");
+  await told("drafted something other than what you chose");
   assert.equal(page.touches, 0);
 
   await page.unrouteAll();
   await page.devtools.send("WebAuthn.setUserVerified", { ...page.authenticator, isUserVerified: false });
   await press(card(page, "npm publish"), "Approve");
-  await sees(page, "The passkey was not used");
+  await told("The passkey was not used");
   assert.equal(machine.pending().length, 2);
 }
 
@@ -141,12 +143,12 @@ export async function the_morning_view_tells_what_happened(machine) {
   await sees(page.locator(".group", { hasText: "Live agents" }), "Claude Code");
 
   await press(page, "Freeze");
-  await press(page.getByRole("dialog"), "Freeze");
+  await choose(page, "Freeze");
   await sees(page.getByRole("banner"), "Frozen");
   assert.match((await machine.bash("cargo build")).text, /frozen/);
   assert.equal(page.touches, 0);
   await press(page, "Thaw");
-  await page.getByRole("button", { name: "Freeze", exact: true }).waitFor();
+  await page.getByRole("button", { name: "Freeze", exact: true }).and(page.locator(":not([aria-busy])")).waitFor();
   assert.equal((await machine.bash("cargo build")).decision, "pass");
 
   await visit(page, "History");

@@ -5,7 +5,9 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import net from "node:net";
 import path from "node:path";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
@@ -107,12 +109,23 @@ export class Machine {
     return this.send(this.event("Write", { file_path: path.resolve(this.project, file), content }, session));
   }
 
+  /** Puts a routine event to the daemon as the hook does, but waits for the reply however long it takes. */
+  async announce(event) {
+    const socket = net.connect(path.join(this.state, "approvald.sock"));
+    for (const message of [{ event: { host: "claude", need: "moment" } }, event]) {
+      const [header, body] = [Buffer.from([0, 0, 0, 1, 0, 0, 0, 0]), Buffer.from(JSON.stringify(message))];
+      header.writeUInt32BE(body.length, 4);
+      socket.write(Buffer.concat([header, body]));
+    }
+    assert.match((await buffer(socket)).toString(), /"ruling":"pass"/);
+  }
+
   /** Plays a call that passes and then changes the tree in a way that nothing foretold. */
   async during(command, change) {
     const event = this.event("Bash", { command });
-    assert.equal((await this.send(event)).decision, "pass");
+    await this.announce(event);
     change();
-    return this.send({ ...event, hook_event_name: "PostToolUse", tool_response: {} });
+    await this.announce({ ...event, hook_event_name: "PostToolUse", tool_response: {} });
   }
 
   /** A browser profile of its own, with a passkey provider that verifies its user. */
@@ -156,6 +169,26 @@ export function press(scope, name) {
   return scope.getByRole("button", { name, exact: true }).click();
 }
 
+/** Makes a choice in the open sheet, which closes once the daemon has carried it out. */
+export async function choose(page, name) {
+  await page.getByRole("dialog").getByRole("button", { name, exact: true }).first().click();
+  await sheetCloses(page);
+}
+
+export function sheetCloses(page) {
+  return page.locator("dialog").waitFor({ state: "detached" });
+}
+
+/** Returns a way to wait for a toast, which may have come and gone by the time that a test looks. */
+export async function toasts(page) {
+  const shown = await page.evaluateHandle(() => {
+    const [box, texts] = [document.getElementById("toast"), []];
+    new MutationObserver(() => texts.push(box.textContent)).observe(box, { childList: true });
+    return texts;
+  });
+  return (words) => eventually(`a toast says ${words}`, async () => (await shown.jsonValue()).some((text) => text.includes(words)));
+}
+
 export function sees(scope, text) {
   return scope.getByText(text).filter({ visible: true }).first().waitFor();
 }
@@ -164,6 +197,8 @@ export function card(page, text) {
   return page.getByRole("article").filter({ hasText: text });
 }
 
-export function visit(page, tab) {
-  return page.getByRole("navigation").getByRole("link", { name: tab }).click();
+export async function visit(page, tab) {
+  const link = page.getByRole("navigation").getByRole("link", { name: tab });
+  await link.click();
+  await link.and(page.locator("[aria-current]")).waitFor();
 }

@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
-import { card, CI, eventually, press, sees, visit } from "./machine.js";
+import { card, choose, CI, eventually, press, sees, visit } from "./machine.js";
 
 export async function a_paired_passkey_releases_the_waiting_hook(machine) {
   await machine.start();
@@ -53,7 +53,7 @@ export async function a_revoked_device_is_shut_out_at_once(machine) {
   await card(lost, "git push").waitFor();
   await visit(kept, "Access");
   await press(kept, "Revoke Lost phone");
-  await press(kept.getByRole("dialog"), "Revoke");
+  await choose(kept, "Revoke");
   await sees(lost, "This device is not paired");
   assert.equal(await lost.getByRole("article").count(), 0);
   await press(lost, "Sign in with a passkey");

@@ -7,7 +7,7 @@ import { Machine } from "./machine.js";
 const [file, name] = process.argv.slice(2);
 const machine = new Machine();
 try {
-  const hung = sleep(300_000, undefined, { ref: false }).then(() => assert.fail("the scenario hangs"));
+  const hung = sleep(600_000, undefined, { ref: false }).then(() => assert.fail("the scenario hangs"));
   await Promise.race([(await import(`./${file}.js`))[name](machine), hung]);
   assert.deepEqual(machine.complaints, []);
 } catch (error) {

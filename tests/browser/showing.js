@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";
 import axe from "axe-core";
-import { card, CI, DESKTOP, eventually, PHONE, press, sees, visit } from "./machine.js";
+import { card, choose, CI, DESKTOP, eventually, PHONE, press, sees, visit } from "./machine.js";
 
 const PARKS = 'wait = "0s"';
 
@@ -28,14 +28,19 @@ export async function secrets_are_masked_until_revealed(machine) {
   await machine.start(PARKS);
   const page = await machine.paired();
   const bodies = [];
-  page.on("requestfinished", (request) => bodies.push(request.response().then((response) => response.text())));
+  const keep = (request) => request.resourceType() === "fetch" && bodies.push(request.response().then((response) => response.text()));
+  page.on("requestfinished", keep);
   await machine.writeTool(".env", "DATABASE_PASSWORD=correct-horse\n");
   await machine.bash("NPM_TOKEN=b7Qx2mK9vLp4Zr8Tn3Wc npm publish");
   await sees(card(page, "npm publish"), "Secret values are masked");
   await sees(card(page, ".env"), "DATABASE_PASSWORD=••••••");
   await visit(page, "History");
   await sees(page, "The log verifies");
-  assert.doesNotMatch((await Promise.all(bodies)).join(), /correct-horse|b7Qx2mK9/);
+  await sees(page, "record 0");
+  page.off("requestfinished", keep);
+  const received = (await Promise.all(bodies)).join();
+  assert.match(received, /DATABASE_PASSWORD/);
+  assert.doesNotMatch(received, /correct-horse|b7Qx2mK9/);
   await visit(page, "Inbox");
   await press(card(page, ".env"), "Reveal");
   await sees(page, "DATABASE_PASSWORD=correct-horse");
@@ -141,10 +146,11 @@ export async function every_page_is_accessible_in_light_and_dark(machine) {
   await press(page, "Select none");
   await press(card(page, "npm publish"), "Deny");
   await audit("a sheet");
-  await press(page, "Cancel");
-  for (const [tab, text] of [["Overview", "Live agents"], ["History", "The log verifies"], ["Access", "Devices and keys"]]) {
+  await choose(page, "Cancel");
+  const parts = { Overview: ["Live agents", "Unwatched"], History: ["The log verifies", "record 0"], Access: ["Devices and keys", "Off. Turn them on"] };
+  for (const [tab, texts] of Object.entries(parts)) {
     await visit(page, tab);
-    await sees(page, text);
+    for (const text of texts) await sees(page, text);
     await audit(tab);
   }
 }
@@ -161,11 +167,22 @@ export async function the_app_installs_and_its_worker_shows_and_withdraws_pushes
   await page.evaluate(() => navigator.serviceWorker.ready.then(() => true));
   await eventually("the worker is registered", () => registrationId);
   const shown = () => page.evaluate(async () => (await (await navigator.serviceWorker.ready).getNotifications()).map((it) => `${it.tag}: ${it.title}`).sort());
+  const worker = await eventually("the worker runs", () => page.context().serviceWorkers()[0]);
+  await worker.evaluate(() => {
+    const { waitUntil } = ExtendableEvent.prototype;
+    self.handled = 0;
+    PushEvent.prototype.waitUntil = function (work) {
+      waitUntil.call(this, work.then(() => self.handled++));
+    };
+  });
+  let delivered = 0;
   async function push(message, expected) {
-    // Chromium can lose a notification that is listed while it is being shown. The same push again replaces it.
+    // Chromium forgets a notification that is listed before it is on show. The same push again brings it back.
     await eventually(`${expected} are shown`, async () => {
       await page.devtools.send("ServiceWorker.deliverPushMessage", { origin: machine.url, registrationId, data: JSON.stringify(message) });
-      await page.waitForTimeout(500);
+      delivered++;
+      await eventually("the push is handled", async () => (await worker.evaluate(() => self.handled)) === delivered);
+      await page.waitForTimeout(100 * delivered);
       return (await shown()).join() === expected;
     });
   }

@@ -3,6 +3,7 @@
 
 mod pty;
 mod sandbox;
+mod steady;
 
 mod approvals;
 mod audit;

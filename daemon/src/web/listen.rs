@@ -37,25 +37,14 @@ impl Listener {
     pub async fn bind(listen: &str, tls: Option<&TlsConfig>, dir: &Path) -> anyhow::Result<Self> {
         let certificate = tls.map(|tls| Certificate { chain: dir.join(&tls.certificate), key: dir.join(&tls.key) });
         certificate.as_ref().map(Certificate::load).transpose()?;
-        let cannot = |on: &str| format!("cannot listen on {on}; set another `listen` in config.toml");
-        let socket = TcpListener::bind(listen).await.with_context(|| cannot(listen))?;
-        let address = socket.local_addr()?;
-        let mut sockets = vec![socket];
-        // `localhost` is two addresses, and whoever held the other could serve a page that uses our passkeys.
-        let twin: Option<SocketAddr> = match address {
-            SocketAddr::V4(v4) if v4.ip().is_loopback() || v4.ip().is_unspecified() => {
-                Some((Ipv6Addr::LOCALHOST, v4.port()).into())
-            }
-            SocketAddr::V6(v6) if v6.ip().is_loopback() => Some((Ipv4Addr::LOCALHOST, v6.port()).into()),
-            _ => None,
-        };
-        if let Some(twin) = twin {
-            match TcpListener::bind(twin).await {
-                Ok(socket) => sockets.push(socket),
-                Err(error) if error.kind() == ErrorKind::AddrInUse => bail!("{}: {error}", cannot(&twin.to_string())),
-                Err(error) => tracing::debug!("this machine has no {twin}: {error}"),
+        let mut sockets = bind_both(listen).await;
+        // The port that the system picks may be free at only one of the two addresses.
+        for _ in (0..8).filter(|_| listen.ends_with(":0")) {
+            if sockets.is_err() {
+                sockets = bind_both(listen).await;
             }
         }
+        let (address, sockets) = sockets?;
         Ok(Self { address, sockets, certificate })
     }
 
@@ -86,6 +75,29 @@ impl Listener {
             }
         }
     }
+}
+
+/// `localhost` is two addresses, and whoever held the other could serve a page that uses our passkeys.
+async fn bind_both(listen: &str) -> anyhow::Result<(SocketAddr, Vec<TcpListener>)> {
+    let cannot = |on: &str| format!("cannot listen on {on}; set another `listen` in config.toml");
+    let socket = TcpListener::bind(listen).await.with_context(|| cannot(listen))?;
+    let address = socket.local_addr()?;
+    let mut sockets = vec![socket];
+    let twin: Option<SocketAddr> = match address {
+        SocketAddr::V4(v4) if v4.ip().is_loopback() || v4.ip().is_unspecified() => {
+            Some((Ipv6Addr::LOCALHOST, v4.port()).into())
+        }
+        SocketAddr::V6(v6) if v6.ip().is_loopback() => Some((Ipv4Addr::LOCALHOST, v6.port()).into()),
+        _ => None,
+    };
+    if let Some(twin) = twin {
+        match TcpListener::bind(twin).await {
+            Ok(socket) => sockets.push(socket),
+            Err(error) if error.kind() == ErrorKind::AddrInUse => bail!("{}: {error}", cannot(&twin.to_string())),
+            Err(error) => tracing::debug!("this machine has no {twin}: {error}"),
+        }
+    }
+    Ok((address, sockets))
 }
 
 async fn converse(stream: TcpStream, certificate: Option<Certificate>, router: Router) -> anyhow::Result<()> {

@@ -43,9 +43,6 @@ use crate::notify::Notifiers;
 /// How often an address that could not be had is tried again.
 const RETRY: Duration = Duration::from_secs(3);
 
-/// The log tells of a changed policy a moment before it is in force.
-const SETTLE: Duration = Duration::from_millis(200);
-
 pub struct Inbox {
     daemon: Arc<Daemon>,
     notifiers: Arc<Notifiers>,
@@ -156,9 +153,7 @@ impl Inbox {
             match bound {
                 Some((listener, settings)) => {
                     let reconfigured = async {
-                        while self.settings() == settings && changes.changed().await.is_ok() {
-                            tokio::time::sleep(SETTLE).await;
-                        }
+                        while self.settings() == settings && changes.changed().await.is_ok() {}
                     };
                     tokio::select! {
                         () = listener.serve(router.clone()) => {}

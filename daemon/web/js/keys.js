@@ -10,7 +10,7 @@ export function bindKeys(shortcuts) {
   addEventListener("keydown", (event) => {
     const { target, key } = event;
     const typing = target instanceof HTMLSelectElement || (target instanceof HTMLInputElement && target.type !== "checkbox");
-    if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
+    if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
     const action = key === "?" ? help : shortcuts.find(([bound]) => bound === key)?.[2];
     if (!action) return;
     event.preventDefault();

@@ -2,7 +2,7 @@
 
 /** @import { AgentView, Device, Overview, Section, State } from "./types.js" */
 import { get, post } from "./api.js";
-import { button, h, icon, report } from "./dom.js";
+import { button, fill, h, icon, report } from "./dom.js";
 import { sign } from "./passkey.js";
 import { entryRow, group, redrawn, row } from "./rows.js";
 import { counted, place, when } from "./words.js";
@@ -10,21 +10,29 @@ import { counted, place, when } from "./words.js";
 /** @type {[string, number][]} */
 const PERIODS = [["Last 12 hours", 12], ["Last 24 hours", 24], ["Last 7 days", 168]];
 
+/** @type {[name: Exclude<keyof Overview, "passes">, title: string, none?: string][]} */
+const SECTIONS = [
+  ["ungranted", "Changed without a grant"],
+  ["put_back", "Put back"],
+  ["refused", "Refused"],
+  ["unwatched", "Unwatched", "No unwatched period is on record."],
+];
+
 /** @param {number} count @param {string} label @param {string} tone Its colour when the count is not zero. */
 function figure(count, label, tone) {
   return [h("strong", count > 0 ? tone : "quiet", count.toLocaleString("en")), label];
 }
 
-/** @param {string} title @param {Section} section */
-function listed(title, { count, entries }) {
+/** @param {string} title @param {Section} section @param {string} [none] */
+function listed(title, { count, entries }, none) {
   const rest = count - entries.length;
   const more = h("li", "row quiet", h("a", { href: "#history" }, `${rest.toLocaleString("en")} more in the history`));
-  return group(title, [...entries.map(entryRow), ...(rest > 0 ? [more] : [])]);
+  return group(title, [...entries.map(entryRow), ...(rest > 0 ? [more] : [])], none);
 }
 
 /** @param {Device} device */
 export function overviewPage(device) {
-  const [problems, tiles, agents, lists] = [h("div"), h("div", "tiles"), h("div"), h("div")];
+  const [problems, tiles, agents, lists, passes] = [h("div"), h("div", "tiles"), h("div"), h("div"), h("p", "footnote")];
   const options = PERIODS.map(([label, hours]) => h("option", { value: String(hours), selected: hours === 24 }, label));
   const period = h("select", { ariaLabel: "Period", onchange: () => load().catch(report) }, options);
   let waiting = 0;
@@ -45,13 +53,11 @@ export function overviewPage(device) {
     h("p", "tile", figure(ungranted.count, "changed without a grant", "warn")),
     h("p", "tile", figure(put_back.count, "put back", "bad")),
   ]);
-  const drawLists = redrawn(lists, (/** @type {Overview} */ overview) => [
-    listed("Changed without a grant", overview.ungranted),
-    listed("Put back", overview.put_back),
-    listed("Refused", overview.refused),
-    listed("Unwatched", overview.unwatched) ?? group("Unwatched", [], "No unwatched period is on record."),
-    overview.passes > 0 && h("p", "footnote", `${counted(overview.passes, "routine call")} passed without troubling you.`),
-  ]);
+  // Each by itself, so that news in one does not close a row that is being read in another.
+  const drawLists = SECTIONS.map(([name, title, none]) => {
+    const draw = redrawn(lists.appendChild(h("div")), (/** @type {Section} */ section) => [listed(title, section, none)]);
+    return (/** @type {Overview} */ overview) => draw(overview[name]);
+  });
 
   async function load() {
     const hours = period.value;
@@ -59,11 +65,12 @@ export function overviewPage(device) {
     const overview = await get("overview", { hours });
     if (hours !== period.value) return;
     drawTiles([waiting, overview]);
-    drawLists(overview);
+    for (const draw of drawLists) draw(overview);
+    fill(passes, overview.passes > 0 && `${counted(overview.passes, "routine call")} passed without troubling you.`);
   }
 
   return {
-    element: h("section", "", h("div", "title", h("h1", "", "Overview"), period), problems, tiles, agents, lists),
+    element: h("section", "", h("div", "title", h("h1", "", "Overview"), period), problems, tiles, agents, lists, passes),
     /** @param {State} state */
     show(state) {
       waiting = state.requests.length;

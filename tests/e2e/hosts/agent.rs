@@ -11,6 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::client::Client;
 use super::model::{Model, ToolCall, Turn};
+use crate::sandbox::eventually;
 
 /// Only keeps a broken test from hanging.
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -41,6 +42,17 @@ impl<'a> Agent<'a> {
     pub fn call(&mut self, call: ToolCall) -> String {
         self.begin(call);
         self.result()
+    }
+
+    /// Repeats a call until the model is told `words`. A routine call waits only a moment for the daemon's notices,
+    /// and a client does not wait for ever for an MCP server to start.
+    #[track_caller]
+    pub fn call_until(&mut self, call: &ToolCall, words: &str) {
+        eventually(&format!("the model is told {words:?}"), || {
+            let heard = self.call(call.clone());
+            eprintln!("the model was told:\n{heard}");
+            heard.contains(words).then_some(())
+        });
     }
 
     /// Makes a call that may be held.

@@ -86,7 +86,7 @@ fn a_parked_call_is_joined_by_its_retry_and_passes_once_approved() {
     says(&agent.call(edit_ci(&rig)), "parked");
     assert_eq!(rig.read(CI), CI_YML);
     rig.approve();
-    says(&agent.call(Claude.read(&rig.project.join("README.md"))), "a person approved");
+    agent.call_until(&Claude.read(&rig.project.join("README.md")), "a person approved");
     agent.call(edit_ci(&rig));
     agent.finish();
     assert_eq!(rig.read(CI), CI_YML.replace("name: ci", "name: checks"));

@@ -61,7 +61,7 @@ impl Client {
                     "model = 'gpt-5.5'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\
                      [model_providers.mock]\nname = 'mock'\nbase_url = '{url}/v1'\nenv_key = 'MOCK_KEY'\n\
                      wire_api = 'responses'\n[features]\nplugins = false\napps = false\n[analytics]\nenabled = false\n\
-                     [mcp_servers.demo]\ncommand = 'node'\nargs = ['{server}']\nrequired = true\n"
+                     [mcp_servers.demo]\ncommand = 'node'\nargs = ['{server}']\nrequired = true\nstartup_timeout_sec = 120\n"
                 ),
             ),
             Host::Gemini => {
@@ -84,7 +84,7 @@ impl Client {
                 let settings = json!({
                     "model": format!("mock/{model}"), "share": "disabled",
                     "provider": {"mock": {"npm": "@ai-sdk/openai-compatible", "models": {model: {}}, "options": options}},
-                    "mcp": {"demo": {"type": "local", "command": ["node", server]}},
+                    "mcp": {"demo": {"type": "local", "command": ["node", server], "timeout": 120_000}},
                 });
                 (".config/opencode/opencode.json", settings.to_string())
             }
@@ -120,6 +120,7 @@ impl Client {
                 ("ANTHROPIC_API_KEY", "dummy"),
                 ("ANTHROPIC_BASE_URL", url),
                 ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+                ("MCP_TIMEOUT", "120000"),
             ]),
         };
     }

@@ -1,12 +1,13 @@
 //! What holds under each of the real clients alike.
 
 use approvald_fixture::{CI_YML, Fixture};
+use serde_json::json;
 
 use super::agent::{is_quiet, says};
 use super::client::Client;
 use super::rig::Rig;
 use super::{HOLD, PARK, for_each_client};
-use crate::sandbox::{CI, HOOK};
+use crate::sandbox::{CI, HOOK, eventually};
 
 fn an_unanswered_edit_does_not_run_and_passes_once_approved(client: Client) {
     let fixture = Fixture::clean();
@@ -22,10 +23,10 @@ fn an_unanswered_edit_does_not_run_and_passes_once_approved(client: Client) {
     says(&agent.call(edit()), "parked");
     assert_eq!(rig.read(CI), CI_YML);
     rig.approve();
-    says(&agent.call(client.shell("ls")), "a person approved");
+    agent.call_until(&client.shell("ls"), "a person approved");
     agent.call(edit());
     assert_eq!(rig.read(CI), CI_YML.replace("name: ci", "name: checks"));
-    assert_eq!(rig.ok(&["grants", "--json"]).trim(), "[]");
+    eventually("the grant is spent", || (rig.json(&["grants", "--json"]) == json!([])).then_some(()));
 
     let heard = agent.call(client.read(&rig.project.join("keys/id_ed25519")));
     says(&heard, "parked");
@@ -59,16 +60,20 @@ fn a_held_call_is_denied_or_released_by_the_answer(client: Client) {
 
 fn mcp_calls_are_judged_and_the_tree_is_checked_after_a_call(client: Client) {
     let fixture = Fixture::clean();
-    fixture
-        .write(".approvald.toml", "on_breach = \"restore\"\n[[rules]]\nmcp = \"mcp__demo__echo\"\naction = \"ask\"\n");
+    let rules = ["mcp = 'mcp__demo__echo'", "command = 'node *'"].map(|on| format!("[[rules]]\n{on}\naction = 'ask'\n"));
+    fixture.write(".approvald.toml", format!("on_breach = 'restore'\n{}", rules.concat()));
     fixture.write("tidy.js", "require('fs').appendFileSync(process.argv[2].split('+').join('/'), '# tidied')");
     let rig = Rig::new(client, fixture, PARK);
     let mut agent = rig.agent();
-    says(&agent.call(client.mcp()), "parked");
+    agent.call_until(&client.mcp(), "parked");
     rig.approve();
     says(&agent.call(client.mcp()), "echoed hello");
 
-    says(&agent.call(client.shell(&format!("node tidy.js {}", CI.replace('/', "+")))), "ci.yml");
+    // Unlike a routine call, an approved one never starts before the guard is ready, however busy the machine is.
+    let tidy = client.shell(&format!("node tidy.js {}", CI.replace('/', "+")));
+    says(&agent.call(tidy.clone()), "parked");
+    rig.approve();
+    says(&agent.call(tidy), CI);
     agent.finish();
     assert_eq!(rig.read(CI), CI_YML);
 }

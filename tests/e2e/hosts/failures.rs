@@ -162,17 +162,24 @@ fn the_hook_answers_before_the_hosts_timeout() {
     for (host, hook) in Host::ALL.into_iter().zip(starved) {
         says(&blocked(host, hook).unwrap(), "ran out of time");
     }
-    says(&reason(&sandbox, Host::Copilot, &["--timeout", "8"], gated(&sandbox, Host::Copilot)).unwrap(), "parked");
+    // Every such call is blocked. Only a daemon that is held up for the last seconds fails to park it.
+    eventually("a held call is parked", || {
+        let call = shell(&sandbox, Host::Copilot, format!("echo {} >> {CI}", sandbox.pending().len()).into());
+        reason(&sandbox, Host::Copilot, &["--timeout", "8"], call).unwrap().contains("parked").then_some(())
+    });
 }
 
 #[test]
 fn a_held_hook_leaves_with_its_host_even_if_its_output_stays_open() {
     let sandbox = Sandbox::start_with(Fixture::clean(), HOLD);
-    sandbox.write("../event.json", gated(&sandbox, Host::Claude).to_string());
-    let script = format!("'{HOOK}' --home ~/.approvald < ~/event.json > ~/reply.json & echo $!; exec sleep 600 >&-");
-    let mut host = sandbox.command("sh").args(["-c", &script]).stdout(Stdio::piped()).spawn().unwrap();
+    let script = format!("exec 3<&0; '{HOOK}' --home ~/.approvald <&3 > ~/reply.json & echo $!; exec sleep 600 >&-");
+    let mut host =
+        sandbox.command("sh").args(["-c", &script]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut pid = String::new();
     host.stdout.take().unwrap().read_to_string(&mut pid).unwrap();
+    // A shell is never taken for the host.
+    eventually("the host is no shell", || Process::find(host.id()).filter(|process| process.name == "sleep"));
+    let mut host = feed(host, gated(&sandbox, Host::Claude));
     sandbox.request();
     host.kill().unwrap();
     host.wait().unwrap();

@@ -7,7 +7,7 @@ use super::agent::{is_quiet, says};
 use super::client::Client;
 use super::rig::Rig;
 use super::{HOLD, PARK};
-use crate::sandbox::{CI, HOOK};
+use crate::sandbox::{CI, HOOK, eventually};
 
 fn renamed() -> String {
     CI_YML.replace("name: ci", "name: checks")
@@ -54,6 +54,7 @@ fn codex_cannot_type_into_a_shell_unseen() {
         let session = started.split("session ID ").nth(1).and_then(|rest| rest.lines().next()?.parse::<u64>().ok());
         agent.call(("write_stdin", json!({"session_id": session.unwrap_or_default(), "chars": "unseen\n"})));
     }
+    eventually("the command has started", || rig.project.join("typed").exists().then_some(()));
     agent.finish();
     assert_eq!(rig.read("typed"), "");
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::phone::{Link, Phone};
 use crate::sandbox::{Sandbox, eventually};
+use crate::steady::script;
 
 fn approvers(sandbox: &Sandbox) -> u64 {
     sandbox.json(&["status", "--json"])["approvers"].as_u64().unwrap()
@@ -80,9 +81,8 @@ fn only_an_approver_can_invite() {
 fn an_opened_link_needs_its_code_confirmed() {
     let sandbox = Sandbox::start();
     for name in ["open", "xdg-open"] {
-        sandbox.write(sandbox.home.join("bin").join(name), "#!/bin/sh\necho \"$1\" >> ~/opened\n");
+        script(&sandbox, &sandbox.home.join("bin").join(name), "echo \"$1\" >> ~/opened");
     }
-    sandbox.sh("chmod +x ~/bin/*");
     for (answer, status, code) in [("\n", 403, 1), ("y\n", 200, 0)] {
         let (phone, mut link) = (Phone::stranger(&sandbox), Link::new(&sandbox, &["--open"]));
         let opened = || std::fs::read_to_string(sandbox.home.join("opened")).ok();

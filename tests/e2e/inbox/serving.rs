@@ -9,6 +9,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::phone::{Phone, parked_edit};
 use crate::sandbox::{CI, Sandbox, eventually};
+use crate::steady::{Port, reconfigure};
 
 #[test]
 fn an_unpaired_visitor_learns_nothing() {
@@ -116,8 +117,8 @@ fn configured(sandbox: &mut Sandbox, config: &str) {
 
 #[test]
 fn a_port_in_use_is_reported_and_taken_once_it_is_free() {
-    let squatter = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = squatter.local_addr().unwrap();
+    let port = Port::reserve();
+    let (address, squatter) = (port.address(), TcpListener::bind(port.address()).unwrap());
     let mut sandbox = Sandbox::idle(Fixture::clean());
     configured(&mut sandbox, &format!("listen = \"{address}\"\nwait = \"0s\""));
     let status = sandbox.json(&["status", "--json"]);
@@ -173,8 +174,9 @@ fn the_history_is_paged_and_searched_without_a_gap() {
 fn a_changed_address_takes_effect_without_a_restart() {
     let sandbox = Sandbox::start();
     let url = || sandbox.json(&["status", "--json"])["url"].clone();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    sandbox.write(sandbox.state.join("config.toml"), format!("listen = \"127.0.0.1:{port}\"\nwait = \"0s\"\n"));
+    let reserved = Port::reserve();
+    let port = reserved.address().port();
+    reconfigure(&sandbox, &format!("listen = \"127.0.0.1:{port}\"\nwait = \"0s\"\n"));
     eventually("the inbox moves", || (url() == format!("http://localhost:{port}")).then_some(()));
     Phone::stranger(&sandbox).get("device").is(401, "not paired");
 }

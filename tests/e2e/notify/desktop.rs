@@ -3,21 +3,19 @@
 
 use super::{await_problem, park_event, start};
 use crate::sandbox::{Sandbox, eventually};
+use crate::steady::script;
 
 /// `notify_send` is the rest of that stand-in's script.
 fn with_desktop(notify_send: &str) -> Sandbox {
     let mut sandbox = start("desktop = true");
     for (program, rest) in [("notify-send", notify_send), ("gdbus", "")] {
-        let script =
-            format!("#!/bin/sh\nprintf '%s\\n' \"$@\" > ~/{program}.new && mv ~/{program}.new ~/{program}\n{rest}\n");
-        sandbox.write(sandbox.home.join("bin").join(program), script);
+        let body = format!("printf '%s\\n' \"$@\" > ~/{program}.new && mv ~/{program}.new ~/{program}\n{rest}");
+        script(&sandbox, &sandbox.home.join("bin").join(program), &body);
     }
-    sandbox.sh("chmod +x ~/bin/*");
     sandbox.kill();
-    let path = format!("{}/bin:{}", sandbox.home.display(), std::env::var("PATH").unwrap());
-    sandbox.daemon =
-        Some(sandbox.approvald(&["serve"]).env("PATH", path).stderr(std::process::Stdio::null()).spawn().unwrap());
-    eventually("the daemon answers", || sandbox.run(&["status"]).status.success().then_some(()));
+    let mut serve = sandbox.approvald(&["serve"]);
+    serve.env("PATH", format!("{}/bin:{}", sandbox.home.display(), std::env::var("PATH").unwrap()));
+    sandbox.serve_by(serve);
     sandbox
 }
 

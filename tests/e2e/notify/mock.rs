@@ -37,6 +37,8 @@ struct Script {
     calls: Vec<Call>,
     /// For the next calls whose paths end so.
     faults: VecDeque<(String, Answer)>,
+    /// For every call whose path ends so.
+    outage: Option<(String, Answer)>,
 }
 
 pub struct Mock {
@@ -61,7 +63,8 @@ impl Mock {
                 let mut script = shared.lock().unwrap();
                 script.calls.push(call.clone());
                 let index = script.faults.iter().position(|(ending, _)| call.path.ends_with(ending));
-                index.and_then(|index| script.faults.remove(index))
+                let outage = script.outage.clone().filter(|(ending, _)| call.path.ends_with(ending));
+                index.and_then(|index| script.faults.remove(index)).or(outage)
             };
             _ = hanging.clone().wait_for(|hangs| !hangs).await;
             let answer = tokio::task::spawn_blocking(move || fault.map_or_else(|| api(&call), |(_, answer)| answer));
@@ -74,6 +77,11 @@ impl Mock {
 
     pub fn fail_once(&self, ending: &str, answer: Answer) {
         self.script.lock().unwrap().faults.push_back((ending.to_owned(), answer));
+    }
+
+    /// Until it is called again. `None` ends the outage.
+    pub fn keep_failing(&self, ending: &str, answer: Option<Answer>) {
+        self.script.lock().unwrap().outage = answer.map(|answer| (ending.to_owned(), answer));
     }
 
     /// While it hangs, calls are recorded and get no answer.

@@ -1,6 +1,5 @@
 //! Against the real ntfy server.
 
-use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
 use approvald_fixture::Fixture;
@@ -11,6 +10,7 @@ use tempfile::TempDir;
 use super::mock::Mock;
 use super::{await_no_failure, await_problem, park, park_event, problems, publish, start};
 use crate::sandbox::{CI, Heard, Sandbox, eventually};
+use crate::steady::{Port, reconfigure};
 
 const NTFY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools/ntfy/bin/ntfy");
 const TOPIC: &str = "a-private-topic";
@@ -33,30 +33,23 @@ fn get(url: &str) -> Option<String> {
 impl Server {
     /// `settings` are lines of `server.yml`.
     fn start(settings: &str) -> Self {
-        // Another test can take the port between choosing it and listening on it.
-        eventually("ntfy starts", || {
-            let dir = tempfile::tempdir().unwrap();
-            let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-            let config = format!(
-                "listen-http: '{address}'\nlog-file: log\nauth-file: users.db\nauth-users: ['me:{NO_PASSWORD}:admin']\n\
-                 auth-tokens: ['me:{TOKEN}']\n{settings}\n"
-            );
-            std::fs::write(dir.path().join("server.yml"), config).unwrap();
-            let mut command = Command::new(NTFY);
-            command
-                .args(["serve", "--config", "server.yml"])
-                .current_dir(&dir)
-                .env_clear()
-                .stdin(Stdio::null())
-                .stderr(Stdio::null());
-            let process = command.spawn().unwrap_or_else(|error| panic!("{NTFY}: {error}; run tests/install.d/ntfy"));
-            let mut server = Self { process, url: format!("http://{address}"), _dir: dir };
-            let is_up = eventually("ntfy listens or exits", || match server.process.try_wait().unwrap() {
-                Some(_) => Some(false),
-                None => get(&format!("{}/v1/health", server.url)).map(|health| health.contains("healthy")),
-            });
-            is_up.then_some(server)
-        })
+        let (dir, port) = (tempfile::tempdir().unwrap(), Port::reserve());
+        let address = port.address();
+        let config = format!(
+            "listen-http: '{address}'\nlog-file: log\nauth-file: users.db\nauth-users: ['me:{NO_PASSWORD}:admin']\n\
+             auth-tokens: ['me:{TOKEN}']\n{settings}\n"
+        );
+        std::fs::write(dir.path().join("server.yml"), config).unwrap();
+        let mut command = Command::new(NTFY);
+        command.args(["serve", "--config", "server.yml"]).current_dir(&dir).env_clear();
+        let process = command.stdin(Stdio::null()).stderr(Stdio::null()).spawn();
+        let process = process.unwrap_or_else(|error| panic!("{NTFY}: {error}; run tests/install.d/ntfy"));
+        let mut server = Self { process, url: format!("http://{address}"), _dir: dir };
+        eventually("ntfy listens", || {
+            assert_eq!(server.process.try_wait().unwrap(), None, "ntfy exited");
+            get(&format!("{}/v1/health", server.url))
+        });
+        server
     }
 
     fn setting(&self) -> String {
@@ -178,7 +171,7 @@ fn a_change_of_settings_applies_without_a_restart() {
     park(&sandbox, &publish(1));
     let config = sandbox.read(sandbox.state.join("config.toml"));
     let set = |setting: &str| {
-        sandbox.write(sandbox.state.join("config.toml"), format!("{config}{setting}"));
+        reconfigure(&sandbox, &format!("{config}{setting}"));
         eventually("the change is seen", || problems(&sandbox).contains("trust").then_some(()));
         sandbox.signed(&["trust"]);
     };

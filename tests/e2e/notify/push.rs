@@ -146,7 +146,7 @@ fn a_failing_service_is_reported_and_tried_again() {
     assert_eq!(received(&mock.await_calls(PATH, 2)[1])["tag"], id);
     await_no_failure(&sandbox);
 
-    (0..10).for_each(|_| mock.fail_once(PATH, (403, json!({"reason": "VapidPkHashMismatch"}))));
+    mock.keep_failing(PATH, Some((403, json!({"reason": "VapidPkHashMismatch"}))));
     park(&sandbox, &publish(2));
     let said = await_problem(&sandbox, "Push to Phone is failing") + &sandbox.daemon_log();
     assert!(said.contains("VapidPkHashMismatch") && !said.contains("a-device-secret"), "{said}");

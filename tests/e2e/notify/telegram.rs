@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 use super::bot_api::{BotApi, TOKEN, buttons, conflict, error};
 use super::{await_no_failure, await_problem, park, park_event, publish};
 use crate::sandbox::{CI, Heard, Sandbox, eventually, text, with};
+use crate::steady::announce;
 
 const ME: i64 = 7_000_000_001;
 const STRANGER: i64 = 666;
+const GREETING: &str = "Finish in the terminal";
 
 fn unenrolled(wait: &str, settings: &str) -> (Sandbox, BotApi) {
     let api = BotApi::start();
@@ -29,7 +31,7 @@ fn start_enrolling(sandbox: &Sandbox, token: &str, wait: &str) -> Child {
 
 /// Runs `notify telegram`, with `open` given the text that the link sends. Returns what it printed after the link.
 fn enrol(sandbox: &Sandbox, open: impl Fn(&str)) -> String {
-    let mut child = start_enrolling(sandbox, TOKEN, "1m");
+    let mut child = start_enrolling(sandbox, TOKEN, "2m");
     let mut stdout = BufReader::new(child.stdout.take().unwrap());
     let link = |line: String| Some(line.trim().strip_prefix("https://t.me/gate_bot?start=")?.to_owned());
     let code = stdout.by_ref().lines().find_map(|line| link(line.unwrap()));
@@ -47,6 +49,7 @@ fn enrol(sandbox: &Sandbox, open: impl Fn(&str)) -> String {
 fn enrolled(wait: &str, settings: &str) -> (Sandbox, BotApi) {
     let (sandbox, api) = unenrolled(wait, settings);
     enrol(&sandbox, |start| api.write(ME, ME, start));
+    api.await_message(GREETING);
     (sandbox, api)
 }
 
@@ -58,9 +61,9 @@ fn says(message: &Value) -> &str {
     message["text"].as_str().unwrap()
 }
 
-/// The calls of `sendMessage` after the one that greeted the new approver.
+/// The calls of `sendMessage` but for those that greeted a new approver.
 fn sent(api: &BotApi) -> Vec<Value> {
-    api.mock.calls("sendMessage").iter().skip(1).map(|call| call.json()).collect()
+    api.mock.calls("sendMessage").iter().map(|call| call.json()).filter(|call| !says(call).contains(GREETING)).collect()
 }
 
 #[test]
@@ -183,7 +186,7 @@ fn a_change_is_kept_or_restored_only_when_it_is_shown() {
     let change = |settings: &str| {
         let (sandbox, api) = enrolled("0s", settings);
         let call = sandbox.pre_bash("cargo build");
-        sandbox.send(&call).passes();
+        announce(&sandbox, &call);
         sandbox.write(CI, "name: changed\n");
         sandbox.post(&call);
         let message = api.await_message("A change has no approval");
@@ -294,14 +297,16 @@ fn a_rate_limit_is_waited_out_and_refused_text_is_left_out() {
 #[test]
 fn a_second_poller_is_reported_without_the_token() {
     let (sandbox, api) = enrolled("0s", "");
-    api.mock.fail_once("getUpdates", conflict());
+    // A message ends the poll that is under way.
+    api.mock.keep_failing("getUpdates", Some(conflict()));
     api.write(STRANGER, STRANGER, "hello");
     assert!(await_problem(&sandbox, "409").contains("a bot of its own"));
 
-    api.mock.fail_once("getUpdates", error(502, &format!("Bad Gateway for /bot{TOKEN}/getUpdates")));
+    api.mock.keep_failing("getUpdates", Some(error(502, &format!("Bad Gateway for /bot{TOKEN}/getUpdates"))));
     api.write(STRANGER, STRANGER, "hello");
     let problem = await_problem(&sandbox, "502");
     assert!(!(problem + &sandbox.daemon_log()).contains("not-a-real"));
+    api.mock.keep_failing("getUpdates", None);
     api.write(STRANGER, STRANGER, "hello");
     await_no_failure(&sandbox);
 }

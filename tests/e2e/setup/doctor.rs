@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::machine::{ALL_HOSTS, Machine};
 use super::managed::managed_file;
+use crate::steady;
 
 enum Harm {
     Write(&'static str),
@@ -202,7 +203,8 @@ fn a_hook_that_passes_everything_or_denies_everything_fails_the_canary_on_every_
         ("exit 101".to_owned(), "the hook failed", 6),
         (format!("if grep -q canary.; then echo '{claudes_denial}'; fi"), "would have run", 4),
     ] {
-        machine.script(
+        steady::script(
+            &machine,
             &machine.home.join("tools/approvald-hook"),
             &format!("{version}\n{}", script.replace("canary.", "keys/canary")),
         );
@@ -232,7 +234,7 @@ fn only_a_real_call_counts_as_having_fired() {
     for _ in 0..2 {
         machine.finds(&[], "unchecked claude/fired", "not since the daemon started");
     }
-    machine.send(&machine.pre_bash("make")).passes();
+    steady::announce(&machine, &machine.pre_bash("make"));
     let findings = machine.findings(&[]);
     let unfired: Vec<&String> = findings.iter().filter(|line| line.contains("/fired")).collect();
     assert!(matches!(&unfired[..], [only] if only.contains("codex")), "{findings:#?}");

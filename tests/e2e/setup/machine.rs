@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
 use approvald_fixture::Fixture;
+use approvald_hook::process::Process;
 use serde_json::Value;
 
-use crate::sandbox::{APPROVALD, HOOK, Sandbox, text};
+use crate::sandbox::{APPROVALD, HOOK, Sandbox, eventually, text};
+use crate::steady;
 
 pub const ALL_HOSTS: &str = "--host=claude,codex,gemini,copilot,opencode,cursor";
 
@@ -69,14 +71,7 @@ impl Machine {
 
     /// Puts a shell script on the machine's `PATH`.
     pub fn stand_in(&self, name: &str, script: &str) {
-        self.script(&self.home.join("bin").join(name), script);
-    }
-
-    pub fn script(&self, path: &Path, script: &str) {
-        self.write(path.with_extension("text"), format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{script}\n"));
-        let mut copy = self.command("sh");
-        copy.args(["-c", r#"rm -f "$0" && cp "$0.text" "$0" && chmod 755 "$0""#]).arg(path);
-        assert!(copy.status().unwrap().success());
+        steady::script(self, &self.home.join("bin").join(name), script);
     }
 
     pub fn cli(&self, args: &[&str]) -> Command {
@@ -142,8 +137,9 @@ impl Machine {
 
     /// Without the daemon, nothing puts back what a test changes.
     pub fn stop_daemon(&self) {
-        self.signal(self.pid().unwrap(), "TERM");
-        crate::sandbox::eventually("the daemon stops", || (!self.state.join("approvald.sock").exists()).then_some(()));
+        let pid = self.pid().unwrap();
+        self.signal(pid, "TERM");
+        eventually("the daemon exits", || Process::find(pid as u32).is_none().then_some(()));
     }
 
     /// `path` starts at the person's home.

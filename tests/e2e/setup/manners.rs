@@ -1,10 +1,11 @@
 //! What every command owes its user. The commands are found by walking `--help`.
 
+use std::io::Write;
 use std::process::Stdio;
 
 use super::machine::{Machine, Said};
 use crate::pty::Terminal;
-use crate::sandbox::{CI, text};
+use crate::sandbox::{CI, eventually, text};
 
 /// Every command that does something itself, with its help.
 fn commands(machine: &Machine) -> Vec<(Vec<String>, String)> {
@@ -40,8 +41,10 @@ fn is_coloured(output: &str) -> bool {
 }
 
 fn closed_pipe() -> std::io::PipeWriter {
-    let (reader, writer) = std::io::pipe().unwrap();
+    let (reader, mut writer) = std::io::pipe().unwrap();
     drop(reader);
+    // Another test's child holds a copy of the reader until it has started its program.
+    eventually("the pipe is closed", || writer.write(b".").err());
     writer
 }
 
@@ -140,5 +143,5 @@ fn completions_load_and_every_command_has_a_man_page() {
 fn a_listing_that_follows_ends_when_its_reader_has_left() {
     let machine = Machine::set_up(&[]);
     let mut follower = machine.cli(&["log", "show", "--follow"]).stdout(closed_pipe()).spawn().unwrap();
-    assert!(crate::sandbox::eventually("it exits", || follower.try_wait().unwrap()).success());
+    assert!(eventually("it exits", || follower.try_wait().unwrap()).success());
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::machine::{ALL_HOSTS, Machine};
 use crate::sandbox::{eventually, with};
+use crate::steady::announce;
 
 const CLAUDE: &str = ".claude/settings.json";
 
@@ -170,8 +171,8 @@ fn the_tree_guard_undoes_a_removal_by_hand_but_never_an_uninstall() {
     // A finished call means that the guard has compared its files.
     let settle = |machine: &Machine| {
         let call = machine.pre_bash("make");
-        machine.send(&call).passes();
-        machine.post(&call);
+        announce(machine, &call);
+        announce(machine, &with(&call, json!({"hook_event_name": "PostToolUse", "tool_response": {}})));
     };
     settle(&machine);
     machine.put(CLAUDE, "{}");

@@ -54,7 +54,7 @@ fn a_hook_of_another_release_or_none_is_refused_with_the_next_step() {
     let mut machine = Machine::new();
     machine.install_programs("tools");
     let hook = machine.home.join("tools/approvald-hook");
-    machine.script(&hook, "echo approvald-hook 0.0.1");
+    crate::steady::script(&machine, &hook, "echo approvald-hook 0.0.1");
     machine.setup(&[]).exits(2).says("is version 0.0.1").says("from one release");
     std::fs::remove_file(&hook).unwrap();
     machine.setup(&[]).exits(2).says("cannot run").says("tools/approvald-hook");

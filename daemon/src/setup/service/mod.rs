@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, bail, ensure};
 use approvald_hook::process::Process;
@@ -16,7 +16,7 @@ use approvald_hook::situation::StateFile;
 use approvald_hook::{Home, client};
 use approvald_schema::state::Shared;
 use approvald_schema::wire::{Query, Status};
-use approvald_schema::{Digest, Time};
+use approvald_schema::Digest;
 use rustix::process::{Pid, Signal};
 
 use super::change::Change;
@@ -85,8 +85,8 @@ pub fn status(home: &Home) -> Result<Status, client::Error> {
 /// Whether the daemon runs this very program, and not one that it has replaced.
 pub fn is_current(status: &Status) -> bool {
     let written = this_program().ok().and_then(|path| path.metadata().ok()?.modified().ok());
-    let age = written.and_then(|written| written.elapsed().ok());
-    status.version == VERSION && age.is_none_or(|age| age >= Time::now().since(status.started))
+    let (started, now) = (UNIX_EPOCH + Duration::from_millis(status.started.0 + 1), SystemTime::now());
+    status.version == VERSION && written.is_none_or(|written| written < started || written > now)
 }
 
 /// Leaves the daemon of this release running under `service`. Returns whether it had to be started.
