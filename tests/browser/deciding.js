@@ -142,6 +142,13 @@ export async function the_morning_view_tells_what_happened(machine) {
   assert.equal(await refused.locator("pre").innerText(), "rm -rf /");
   await sees(page.locator(".group", { hasText: "Live agents" }), "Claude Code");
 
+  machine.daemon.kill("SIGSTOP");
+  await eventually("the daemon is stopped", () => /\) T /.test(machine.read(`/proc/${machine.daemon.pid}/stat`)));
+  assert.equal((await machine.bash("make")).decision, "pass");
+  machine.daemon.kill("SIGCONT");
+  await sees(page.locator(".group", { hasText: "Unwatched" }), "before the daemon was ready");
+  assert(await refused.locator("pre").isVisible());
+
   await press(page, "Freeze");
   await choose(page, "Freeze");
   await sees(page.getByRole("banner"), "Frozen");

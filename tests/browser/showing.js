@@ -169,9 +169,9 @@ export async function the_app_installs_and_its_worker_shows_and_withdraws_pushes
   const shown = () => page.evaluate(async () => (await (await navigator.serviceWorker.ready).getNotifications()).map((it) => `${it.tag}: ${it.title}`).sort());
   const worker = await eventually("the worker runs", () => page.context().serviceWorkers()[0]);
   await worker.evaluate(() => {
-    const { waitUntil } = ExtendableEvent.prototype;
+    const { waitUntil } = self.ExtendableEvent.prototype;
     self.handled = 0;
-    PushEvent.prototype.waitUntil = function (work) {
+    self.PushEvent.prototype.waitUntil = function (work) {
       waitUntil.call(this, work.then(() => self.handled++));
     };
   });

@@ -84,7 +84,7 @@ fn choose(cli: &Cli, card: &Card) -> anyhow::Result<Choice> {
             Some(format!("[y] {yes}")),
             (view.hunks.len() > 1).then(|| "[h] choose hunks".to_owned()),
             (view.parts.len() > 1).then(|| "[p] part by part".to_owned()),
-            (!offers.is_empty()).then(|| "[a] approve and stop asking".to_owned()),
+            (!offers.is_empty()).then(|| "[a] approve with a standing decision".to_owned()),
             Some(format!("[n] {no} with a note")),
             view.masked.then(|| "[r] reveal".to_owned()),
             Some("[s] skip  [q] quit".to_owned()),

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use approvald_hook::Home;
-use approvald_hook::situation::{Facts, Situation};
 use approvald_schema::Digest;
 use approvald_schema::approver::{Approver, Proof};
 use approvald_schema::config::Config;
@@ -13,7 +12,7 @@ use approvald_schema::statement::{Decision, Signed};
 use parking_lot::Mutex;
 
 use super::failure::Failure;
-use super::{http, notice};
+use super::http;
 use crate::card::Card;
 use crate::daemon::Daemon;
 
@@ -62,20 +61,11 @@ impl Desk {
         let (mut cards, mut result) = (Vec::new(), Ok(()));
         for open in self.daemon.broker.pending().requests.into_iter().filter(|open| requests.contains(&open.id)) {
             match self.daemon.ledger.read(|log, _| Card::load(log, open)) {
-                Ok(card) => cards.push(Card { secret: card.secret || self.writes_a_secret(&card), ..card }),
+                Ok(card) => cards.push(card),
                 Err(error) => result = Err(error),
             }
         }
         if cards.is_empty() { result.map(|()| cards) } else { Ok(cards) }
-    }
-
-    fn writes_a_secret(&self, card: &Card) -> bool {
-        let mut written = card.shown.parts.iter().flat_map(notice::written).peekable();
-        written.peek().is_some() && {
-            let situation =
-                Situation::new(self.home(), Facts::at(self.home(), Path::new(&card.request.origin.worktree)));
-            written.any(|path| situation.is_secret(path))
-        }
     }
 
     /// Records a decision on the daemon's own word, and returns what came of it.

@@ -1,7 +1,5 @@
 //! The few words that an alert holds.
 
-use std::path::Path;
-
 use approvald_schema::config::Detail;
 use approvald_schema::effect::{Effect, Part, Writing};
 use approvald_schema::request::Topic;
@@ -15,7 +13,7 @@ const MAX_BODY: usize = 1200;
 const MAX_LISTED: usize = 5;
 
 /// Programs whose arguments hold what they write.
-const SPELLERS: [&str; 4] = ["echo", "printf", "sed", "perl"];
+const SPELLERS: [&str; 7] = ["echo", "printf", "sed", "perl", "awk", "jq", "yq"];
 
 /// Plain text, masked and escaped.
 pub struct Notice {
@@ -73,30 +71,30 @@ pub fn project(view: &View) -> String {
     clip(view.worktree.rsplit('/').next().unwrap_or_default(), 60)
 }
 
-/// The least detail at which a card's command may be sent. One that spells out a file's content counts as a diff,
-/// and is never sent if that content is secret, since masking goes only by shape and name.
+/// The least detail at which a card's command may be sent. One that spells out a file's content counts as a diff.
+/// One that may spell out a secret file's is never sent, since masking goes only by shape and name.
 pub fn command_detail(card: &Card) -> Option<Detail> {
     let (command, parts) = (&card.shown.command, &card.shown.parts);
-    let feeds_a_file = |index: usize| {
-        let pipeline = parts[index + 1..].iter().take_while(|part| part.after.as_deref() == Some("|"));
-        pipeline.chain([&parts[index]]).any(|part| written(part).next().is_some())
+    let spells = |part: &Part| {
+        part.words.first().and_then(|program| program.rsplit('/').next()).is_some_and(|name| SPELLERS.contains(&name))
     };
-    let spells_out = parts.iter().enumerate().any(|(index, part)| {
-        part.words.first().is_some_and(|program| SPELLERS.contains(&program.as_str())) && feeds_a_file(index)
-    });
+    // A part without words is the redirection of a group.
+    let has_pipe = parts.iter().any(|part| part.after.as_deref().is_some_and(|after| matches!(after, "|" | "|&")));
+    let is_fed = |part: &Part| fills_a_file(part) && (spells(part) || part.words.is_empty() || has_pipe);
     let is_relayed_edit = card.request.topic == Topic::Prompt && command.contains('\n');
-    if command.contains("<<") || spells_out || is_relayed_edit {
-        (!card.secret).then_some(Detail::Diff)
-    } else {
-        Some(Detail::Command)
+    let spells_out =
+        command.contains("<<") || is_relayed_edit || (parts.iter().any(spells) && parts.iter().any(is_fed));
+    let changed_a_secret = !command.is_empty() && card.hunks.iter().any(|hunk| hunk.secret);
+    if changed_a_secret || (card.secret && (spells_out || parts.iter().any(fills_a_file))) {
+        return None;
     }
+    Some(if spells_out { Detail::Diff } else { Detail::Command })
 }
 
-/// The files whose content a part changes.
-pub fn written(part: &Part) -> impl Iterator<Item = &Path> {
-    part.effects.iter().filter_map(|effect| match effect {
-        Effect::Write { path, how: Writing::Append | Writing::Modify | Writing::Overwrite, .. } => Some(path.as_path()),
-        _ => None,
+fn fills_a_file(part: &Part) -> bool {
+    part.effects.iter().any(|effect| {
+        matches!(effect, Effect::Write { path, how: Writing::Append | Writing::Modify | Writing::Overwrite, .. }
+            if !path.starts_with("/dev"))
     })
 }
 

@@ -1,4 +1,4 @@
-//! The standing decisions that would spare a person the next request like this one.
+//! The standing decisions that fit a request.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -25,7 +25,7 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub fn of(standing: Vec<Standing>) -> Self {
+    fn of(standing: Vec<Standing>) -> Self {
         Self { label: standing.iter().map(describe).collect::<Vec<_>>().join("; "), standing }
     }
 
@@ -49,7 +49,8 @@ pub fn describe(standing: &Standing) -> String {
     }
 }
 
-/// The narrowest first. None if the request asks for a reason that no standing decision covers.
+/// Those that would spare the person the next request like this one, the narrowest first, and last the one that makes
+/// sure of it. None if the request asks for a reason that no standing decision covers.
 pub fn offers(shown: &Shown, origin: &Origin) -> Vec<Offer> {
     let asking: Vec<&Reason> = shown.reasons.iter().filter(|reason| reason.verdict > Verdict::Pass).collect();
     let indexes: Option<BTreeSet<usize>> =
@@ -61,12 +62,15 @@ pub fn offers(shown: &Shown, origin: &Origin) -> Vec<Offer> {
     let outside = |reason: &&Reason| reason.what.contains(OUTSIDE);
     let redirects = asking.iter().any(outside) && parts.iter().any(|part| part.text.contains('>'));
     // A statement is public for good, so a command with a credential in it gets no offer.
-    let allow = |pattern: Option<String>| {
-        let pattern = pattern.filter(|pattern| !pattern.is_empty() && !redirects && mask(pattern) == *pattern)?;
-        Some(Standing::Allow { worktree: worktree.clone(), pattern })
+    let patterns = |of: fn(&[String]) -> Option<String>| -> Option<Vec<String>> {
+        let is_fit = |pattern: &String| !pattern.is_empty() && !redirects && mask(pattern) == *pattern;
+        parts.iter().map(|part| of(&part.words).filter(is_fit)).collect()
     };
-    let exact = parts.iter().map(|part| allow(Some(CommandPattern::exactly(&part.words)))).collect();
-    let similar = parts.iter().map(|part| allow(subcommand(&part.words))).collect();
+    let (exact, similar) = (patterns(|words| Some(CommandPattern::exactly(words))), patterns(subcommand));
+    let ask = |pattern| Standing::Ask { worktree: worktree.clone(), pattern };
+    let asks = similar.clone().or(exact.clone()).map(|patterns| patterns.into_iter().map(ask).collect());
+    let allow = |pattern| Standing::Allow { worktree: worktree.clone(), pattern };
+    let [exact, similar] = [exact, similar].map(|patterns| Some(patterns?.into_iter().map(allow).collect()));
     let folder = folder(&parts, Path::new(worktree)).filter(|_| asking.iter().all(outside));
     let folder = folder.map(|path| vec![Standing::Folder { session: session.clone(), path }]);
     let mut offers: Vec<Offer> = [exact, similar, folder].into_iter().flatten().map(Offer::of).collect();
@@ -75,6 +79,7 @@ pub fn offers(shown: &Shown, origin: &Origin) -> Vec<Offer> {
     let label =
         format!("Pass this agent session's high calls for {ELEVATION_MINUTES} minutes, except on protected paths");
     offers.push(Offer { label, standing: vec![Standing::Elevate { session, until }] });
+    offers.extend(asks.map(Offer::of));
     offers
 }
 

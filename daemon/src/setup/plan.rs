@@ -1,6 +1,6 @@
 //! Works out every change to the hosts' settings before any is made.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use approvald_hook::settings::{self, Added, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
@@ -49,18 +49,20 @@ impl Plan {
             created: earlier.map(|earlier| earlier.created.clone()).unwrap_or_default(),
             added: Vec::new(),
         };
-        if host == Host::OpenCode {
-            self.replace(layer, Some(hook.opencode_plugin().into_bytes()))?;
-            return Ok(record);
-        }
-        let entries = self.draft(layer)?.old.entries();
-        if let Some(other) =
-            entries.iter().filter_map(Entry::home).find(|dir| !settings::same_file(dir, hook.home.dir()))
-        {
+        let homes: Vec<PathBuf> = if host == Host::OpenCode {
+            hosts::opencode_home(&text_in(layer)).into_iter().collect()
+        } else {
+            self.draft(layer)?.old.entries().iter().filter_map(Entry::home).map(Path::to_owned).collect()
+        };
+        if let Some(other) = homes.iter().find(|dir| !settings::same_file(dir, hook.home.dir())) {
             let (path, other) = (layer.path.display(), other.display());
             bail!(
                 "{path} has the hook of another home. Nothing was changed. First run `approvald --home {other} uninstall`"
             );
+        }
+        if host == Host::OpenCode {
+            self.replace(layer, Some(hook.opencode_plugin().into_bytes()))?;
+            return Ok(record);
         }
         let wanted = events.iter().map(|event| Ok((event.name, hook.registration(host, event)?)));
         let wanted: Vec<(&str, Value)> = wanted.collect::<anyhow::Result<_>>()?;
@@ -97,13 +99,13 @@ impl Plan {
 
     /// Takes this home's hook out of `layer`, with whatever else `record` says that setup added.
     pub fn remove(&mut self, home: &Home, layer: &Layer, record: Option<&InstalledHost>) -> anyhow::Result<()> {
-        let bytes = settings::read(&layer.path).ok().flatten().unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
+        let text = text_in(layer);
         if record.is_none() && !text.contains(HOOK_PROGRAM) {
             return Ok(());
         }
         if layer.kind == Kind::OpenCodePlugin {
-            let ours = record.is_some() || text.contains(&json!(home.dir()).to_string());
+            let ours =
+                hosts::opencode_home(&text).map_or(record.is_some(), |dir| settings::same_file(&dir, home.dir()));
             return if ours { self.replace(layer, None) } else { Ok(()) };
         }
         self.register(layer, &[], |entry| entry.home().is_some_and(|dir| settings::same_file(dir, home.dir())))?;
@@ -232,6 +234,11 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+/// Empty if the file cannot be read.
+pub fn text_in(layer: &Layer) -> String {
+    String::from_utf8_lossy(&settings::read(&layer.path).ok().flatten().unwrap_or_default()).into_owned()
 }
 
 fn unusable(layer: &Layer, why: &dyn std::fmt::Display) -> anyhow::Error {

@@ -1,12 +1,11 @@
 //! A card as the page lays it out: the view that the terminal also shows, with numbered lines and marked words.
 
 use approvald_schema::Digest;
-use approvald_schema::standing::Standing;
 use serde::Serialize;
 
 use super::words::{self, Pieces};
 use crate::card::{Card, HunkView, Line, Sign, View};
-use crate::policy::{self, Offer};
+use crate::policy::offers;
 
 #[derive(Serialize)]
 pub struct Layout {
@@ -45,20 +44,8 @@ impl Layout {
         let hunks = std::mem::take(&mut view.hunks);
         let file = |hunks: &[HunkView]| File { path: hunks[0].path.clone(), hunks: hunks.iter().map(hunk).collect() };
         let files = hunks.chunk_by(|a, b| a.path == b.path).map(file).collect();
-        Self { seq, view, files, has_offers: !offers(card).is_empty() }
+        Self { seq, view, files, has_offers: !offers(&card.shown, &card.request.origin).is_empty() }
     }
-}
-
-/// What would spare the person a request like this one, and last, what would make sure that they always get it.
-pub fn offers(card: &Card) -> Vec<Offer> {
-    let mut offers = policy::offers(&card.shown, &card.request.origin);
-    let ask = |standing: &Standing| match standing.clone() {
-        Standing::Allow { worktree, pattern } => Some(Standing::Ask { worktree, pattern }),
-        _ => None,
-    };
-    let asks = offers.iter().rev().find_map(|offer| offer.standing.iter().map(ask).collect());
-    offers.extend(asks.map(Offer::of));
-    offers
 }
 
 fn hunk(HunkView { id, title, first_line, lines, .. }: &HunkView) -> Hunk {

@@ -152,9 +152,8 @@ impl Inbox {
         loop {
             match bound {
                 Some((listener, settings)) => {
-                    let reconfigured = async {
-                        while self.settings() == settings && changes.changed().await.is_ok() {}
-                    };
+                    let reconfigured =
+                        async { while self.settings() == settings && changes.changed().await.is_ok() {} };
                     tokio::select! {
                         () = listener.serve(router.clone()) => {}
                         () = reconfigured => {}

@@ -15,13 +15,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::task::block_in_place;
 
-use super::cards::{self, Layout};
+use super::cards::Layout;
 use super::device::Device;
 use super::failure::Failure;
 use super::{Inbox, assets, gate, history, joining, live, receipt};
 use crate::card::Card;
 use crate::notify::Subscription;
-use crate::policy::{Offer, describe};
+use crate::policy::{self, Offer, describe};
 use crate::text::escape;
 
 type Shared = State<Arc<Inbox>>;
@@ -88,7 +88,8 @@ async fn offers(State(inbox): Shared, Path(seq): Path<u64>) -> Answer {
     answer(|| {
         let log = inbox.log()?;
         let offer = |offer: Offer| Ok(json!({"label": escape(&offer.label), "decisions": offer.decisions()?}));
-        cards::offers(&Card::of_record(&log, log.get(seq)?)?).into_iter().map(offer).collect::<anyhow::Result<Vec<_>>>()
+        let card = Card::of_record(&log, log.get(seq)?)?;
+        policy::offers(&card.shown, &card.request.origin).into_iter().map(offer).collect::<anyhow::Result<Vec<_>>>()
     })
 }
 

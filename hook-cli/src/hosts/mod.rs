@@ -17,7 +17,7 @@ use approvald_schema::call::Action;
 use approvald_schema::event::{Agent, Event, EventKind, Host};
 
 pub(crate) use self::envelope::{Envelope, name_event};
-pub use self::opencode::opencode_plugin;
+pub use self::opencode::{opencode_home, opencode_plugin};
 pub(crate) use self::patch::END_OF_FILE;
 pub(crate) use self::reply::{Occasion, Outcome, Output};
 use self::tool::Tool;

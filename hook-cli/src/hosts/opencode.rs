@@ -1,6 +1,6 @@
 //! OpenCode, which has no command hooks. A plugin starts the hook with the arguments that it was called with.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use approvald_schema::call::{Action, EditOp};
 use serde::Deserialize;
@@ -27,6 +27,13 @@ pub const ADAPTER: Adapter = Adapter {
 pub fn opencode_plugin(hook: &Path, home: &Path) -> String {
     let command = json!([hook.to_string_lossy(), "--home", home.to_string_lossy(), "--host", "opencode"]);
     include_str!("opencode.js").replacen(r#"["approvald-hook"]"#, &command.to_string(), 1)
+}
+
+/// The home that a plugin from [`opencode_plugin`] uses.
+pub fn opencode_home(plugin: &str) -> Option<PathBuf> {
+    let command = plugin.lines().find_map(|line| line.strip_prefix("const [PROGRAM, ...ARGS] = "))?;
+    let words: Vec<String> = serde_json::from_str(command.trim_end().strip_suffix(';')?).ok()?;
+    words.into_iter().skip_while(|word| word != "--home").nth(1).map(PathBuf::from)
 }
 
 /// Either of the two arguments of a plugin's function.

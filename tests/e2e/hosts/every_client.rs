@@ -60,7 +60,8 @@ fn a_held_call_is_denied_or_released_by_the_answer(client: Client) {
 
 fn mcp_calls_are_judged_and_the_tree_is_checked_after_a_call(client: Client) {
     let fixture = Fixture::clean();
-    let rules = ["mcp = 'mcp__demo__echo'", "command = 'node *'"].map(|on| format!("[[rules]]\n{on}\naction = 'ask'\n"));
+    let rules =
+        ["mcp = 'mcp__demo__echo'", "command = 'node *'"].map(|on| format!("[[rules]]\n{on}\naction = 'ask'\n"));
     fixture.write(".approvald.toml", format!("on_breach = 'restore'\n{}", rules.concat()));
     fixture.write("tidy.js", "require('fs').appendFileSync(process.argv[2].split('+').join('/'), '# tidied')");
     let rig = Rig::new(client, fixture, PARK);

@@ -2,6 +2,7 @@
 
 mod browser;
 mod node;
+mod offers;
 mod pairing;
 pub mod phone;
 mod proof;

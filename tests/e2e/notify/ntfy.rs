@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::mock::Mock;
 use super::{await_no_failure, await_problem, park, park_event, problems, publish, start};
-use crate::sandbox::{CI, Heard, Sandbox, eventually};
+use crate::sandbox::{CI, Heard, Sandbox, eventually, text, with};
 use crate::steady::{Port, reconfigure};
 
 const NTFY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools/ntfy/bin/ntfy");
@@ -111,6 +111,23 @@ fn detail_decides_what_the_relay_reads() {
     assert_eq!(ring("ntfy.detail = \"none\""), r#""A request waits for you" "Open approvald to see more.""#);
     assert!(!ring("").contains("--tag"));
     assert!(ring("ntfy.detail = \"command\"").contains("NPM_TOKEN=•••••• npm publish --tag 'é"));
+}
+
+#[test]
+fn a_hosts_prompt_about_a_secret_file_is_masked_and_its_content_goes_to_no_relay() {
+    let relay = Mock::start(|_| (200, json!({"id": "x"})));
+    let config = format!("relay_prompts = true\n[notify.ntfy]\nurl = \"{}/{TOPIC}\"\ndetail = \"diff\"", relay.url);
+    let sandbox = Sandbox::start_with(Fixture::clean(), &config);
+    let write = sandbox.pre_write(".env", "GREETING=unseen\nalso unseen\n");
+    let hook = sandbox.hold(&with(&write, json!({"hook_event_name": "PermissionRequest"})));
+    let (request, ring) = (sandbox.request(), text(&relay.await_calls("", 1)[0].body));
+    assert_eq!((&request["topic"], &request["masked"]), (&json!("prompt"), &json!(true)));
+    assert!(request["command"].as_str().unwrap().contains("GREETING=•"), "{request}");
+    assert!(ring.contains(".env") && !ring.contains("GREETING"), "{ring}");
+    let listed = [request.to_string(), ring, sandbox.ok(&["pending"]), sandbox.ok(&["log", "show"])].concat();
+    assert!(!listed.contains("unseen"), "{listed}");
+    sandbox.approve();
+    assert!(text(&hook.wait_with_output().unwrap().stdout).contains("allow"));
 }
 
 #[test]

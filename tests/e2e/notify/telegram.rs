@@ -150,6 +150,9 @@ fn what_a_message_does_not_show_cannot_be_approved_from_it() {
         (sandbox.pre_edit(CI, "cargo test", "cargo unseen"), "File content is not sent"),
         (sandbox.pre_bash(&format!("cat > {CI} <<'EOF'\nunseen\nEOF")), "File content is not sent"),
         (sandbox.pre_bash(&format!("echo unseen >> {CI}")), "File content is not sent"),
+        (sandbox.pre_bash(&format!("{{ /bin/echo unseen; }} >> {CI}")), "File content is not sent"),
+        (sandbox.pre_bash(&format!("echo unseen | sudo tee {CI}")), "File content is not sent"),
+        (sandbox.pre_bash("python3 -c 'print(\"GREETING=unseen\")' > .env"), "File content is not sent"),
         (sandbox.pre_bash("NPM_TOKEN=unseen123 npm publish"), "masked"),
         (sandbox.pre_bash(&format!("npm publish --tag {}; touch unseen", "😀".repeat(3000))), "too long"),
     ];
@@ -199,6 +202,17 @@ fn a_change_is_kept_or_restored_only_when_it_is_shown() {
     assert_eq!(labels(&message), ["Restore", "Keep"]);
     api.tap(ME, &message, "Restore");
     assert_eq!(sandbox.read(CI), approvald_fixture::CI_YML);
+}
+
+#[test]
+fn the_command_that_changed_a_secret_file_is_not_sent() {
+    let (sandbox, api) = enrolled("0s", "telegram.detail = \"diff\"");
+    let call = sandbox.pre_bash("./configure --greeting unseen .env");
+    announce(&sandbox, &call);
+    sandbox.write(".env", "GREETING=unseen\n");
+    sandbox.post(&call);
+    let message = api.await_message("approvald approve");
+    assert!(says(&message).contains(".env") && !says(&message).contains("unseen"), "{message:#}");
 }
 
 #[test]

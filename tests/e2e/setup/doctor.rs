@@ -126,6 +126,17 @@ fn gemini() {
 }
 
 #[test]
+fn geminis_repair_of_edits_is_found_in_the_file_that_counts() {
+    let machine = Machine::new();
+    machine.put(".gemini/settings.json", r#"{"tools": {"disableLLMCorrection": false}}"#);
+    machine.setup(&[]).succeeds().says("a model can rewrite").says("home/.gemini/settings.json");
+    machine.stop_daemon();
+    machine.finds(&[], "warn gemini/repairs", "a model can rewrite");
+    machine.write(".gemini/settings.json", r#"{"tools": {"disableLLMCorrection": true}}"#);
+    assert!(machine.findings(&[]).iter().all(|line| !line.contains("/repairs")));
+}
+
+#[test]
 fn copilot() {
     const HOOKS: &str = ".copilot/hooks/approvald.json";
     each(

@@ -58,4 +58,6 @@ fn a_managed_hook_survives_the_switches_of_a_project_but_for_geminis_list() {
     let requirements = managed_file(&machine, Host::Codex);
     machine.write(&requirements, machine.read(&requirements).replace("hooks = true", ""));
     machine.finds(&["--host=codex"], "fail codex/switches", "features.hooks");
+    machine.variables.push(("GEMINI_CLI_SYSTEM_SETTINGS_PATH", machine.home.join("other.json").display().to_string()));
+    machine.finds(&["--host=gemini"], "fail gemini/switches", "GEMINI_CLI_SYSTEM_SETTINGS_PATH");
 }

@@ -197,11 +197,13 @@ fn the_tree_guard_undoes_a_removal_by_hand_but_never_an_uninstall() {
 
 #[test]
 fn the_hook_of_another_home_is_neither_replaced_nor_removed() {
-    let mut machine = Machine::set_up(&[]);
+    let mut machine = Machine::set_up(&["--host=claude,opencode"]);
     machine.stop_daemon();
     let (first, before) = (machine.state.clone(), machine.get(CLAUDE));
     machine.sandbox.state = machine.home.join("second");
-    machine.setup(&[]).exits(2).says("another home").says(first.to_str().unwrap());
+    for host in ["--host=claude", "--host=opencode"] {
+        machine.setup(&[host]).exits(2).says("another home").says(first.to_str().unwrap());
+    }
     machine.call(&["uninstall"]).succeeds().says("none was installed");
     assert_eq!(machine.get(CLAUDE), before);
 
@@ -209,6 +211,7 @@ fn the_hook_of_another_home_is_neither_replaced_nor_removed() {
     machine.sandbox.state = first;
     machine.call(&["uninstall"]).succeeds().says("hook removed");
     assert_eq!((machine.settings(CLAUDE), machine.state.exists()), (json!({}), false));
+    assert!(!machine.home.join(".config/opencode/plugins/approvald.js").exists());
 }
 
 #[test]

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub use self::bot::token_file;
 use self::bot::{Bot, Message, Tap, User};
 pub use self::inbound::{Awaited, Poller};
-use self::post::{MORE, NO, Post, YES, plain};
+use self::post::{MORE, NO, Post, YES, entity, plain};
 use super::courier::{Buttons, Offer, Ring, Route};
 use super::desk::Desk;
 use super::failure::Failure;
@@ -114,8 +114,11 @@ impl Chat<'_> {
         self.bot.call::<Value>("editMessageText", &parameters).map(drop)
     }
 
+    /// `line` may name a file of the agent's choosing, so it is code too.
     fn append(&self, message: &Message, line: &str) -> Result<(), Failure> {
-        self.rewrite(message.message_id, &format!("{}\n\n{}", message.text, clip(line, 300)), &message.entities)
+        let (before, line) = (format!("{}\n\n", message.text), clip(line, 300));
+        let entities = [&message.entities[..], &[entity("code", &before, &line)]].concat();
+        self.rewrite(message.message_id, &(before + &line), &entities)
     }
 
     /// Acts on a tap of this chat's enrolled user. Either way, the result is what to tell them.

@@ -40,7 +40,7 @@ impl Post {
     pub fn request(card: &Card, detail: Detail, link: Option<String>) -> Self {
         let view = card.view(false);
         let mut post = Self::titled(&notice::waiting(1));
-        let needed = if card.hunks.is_empty() { notice::command_detail(card) } else { Some(Detail::Diff) };
+        let needed = notice::command_detail(card).map(|least| if card.hunks.is_empty() { least } else { Detail::Diff });
         let is_sent = needed.is_some_and(|least| detail >= least);
         if detail > Detail::None {
             post.show(&view, detail, is_sent);
@@ -110,8 +110,8 @@ impl Post {
             return;
         }
         self.say(label);
-        let (text, units) = (clip(text, room), |text: &str| text.encode_utf16().count());
-        self.entities.push(json!({"type": kind, "offset": units(&self.text), "length": units(&text)}));
+        let text = clip(text, room);
+        self.entities.push(entity(kind, &self.text, &text));
         self.text += &text;
     }
 
@@ -133,6 +133,12 @@ impl Post {
         }
         parameters
     }
+}
+
+/// Marks `text`, which comes after `before`, with the style `kind`.
+pub fn entity(kind: &str, before: &str, text: &str) -> Value {
+    let units = |text: &str| text.encode_utf16().count();
+    json!({"type": kind, "offset": units(before), "length": units(text)})
 }
 
 /// The parameters for a text without buttons. With previews off, Telegram fetches no address in it.

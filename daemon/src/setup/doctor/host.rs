@@ -10,7 +10,7 @@ use approvald_schema::event::Host;
 
 use super::{Patient, Report, SETUP, State, off_switches};
 use crate::setup::hook::Hook;
-use crate::setup::plan::codex_config;
+use crate::setup::plan::{codex_config, text_in};
 use crate::setup::probe::Probe;
 
 /// The hook keeps this much of its timeout for its own answer.
@@ -21,10 +21,7 @@ pub fn check(report: &mut Report, patient: &Patient, host: Host) {
     let mut targets = [true, false].into_iter().filter_map(|managed| patient.places.target(host, managed));
     let recorded =
         |layer: &Layer| patient.installed.iter().flat_map(|all| &all.hosts).any(|one| one.file == layer.path);
-    let mentions = |layer: &Layer| {
-        let bytes = settings::read(&layer.path).ok().flatten().unwrap_or_default();
-        String::from_utf8_lossy(&bytes).contains(HOOK_PROGRAM)
-    };
+    let mentions = |layer: &Layer| text_in(layer).contains(HOOK_PROGRAM);
     let fix = format!("run `approvald setup --host {}`", host.name());
     let Some(layer) = targets.clone().find(mentions).or_else(|| targets.find(recorded)) else {
         let dir = patient.places.user_dir(host).display();

@@ -9,6 +9,9 @@ use serde_json::Value;
 use super::{Patient, Report, SETUP, State};
 use crate::setup::plan::CODEX_TTY;
 
+/// Gemini CLI reads the file that this names in place of the administrator's.
+const GEMINI_SYSTEM: &str = "GEMINI_CLI_SYSTEM_SETTINGS_PATH";
+
 const SHELL_FILES: [&str; 8] = [
     ".bashrc",
     ".bash_aliases",
@@ -59,11 +62,23 @@ pub fn check(report: &mut Report, patient: &Patient, host: Host, managed: bool) 
         for Switch { setting, .. } in variables.into_iter().filter(|switch| switch.stops(host, managed, false)) {
             report.fail("switches", format!("{setting} is in the environment, so the hook does not run"), "unset it");
         }
+        let target = patient.places.target(host, true).filter(|_| managed && host == Host::Gemini);
+        let moved = std::env::var_os(GEMINI_SYSTEM).filter(|path| !path.is_empty());
+        if target.zip(moved).is_some_and(|(target, moved)| !settings::same_file(&target.path, moved.as_ref())) {
+            report.fail(
+                "switches",
+                format!("`{GEMINI_SYSTEM}` names another file, so the hook does not run"),
+                "unset it",
+            );
+        }
     });
     flags(report, patient, host, managed);
     match host {
         Host::Codex => codex_terminal(report, &loaded),
-        Host::Gemini => gemini_trust(report, patient, &loaded),
+        Host::Gemini => {
+            gemini_trust(report, patient, &loaded);
+            gemini_repairs(report, &loaded);
+        }
         Host::OpenCode => opencode_plugins(report, patient),
         Host::Cursor => {
             let detail = "Cursor is supported from its reference alone, and only its shell calls are judged";
@@ -159,6 +174,26 @@ fn gemini_trust(report: &mut Report, patient: &Patient, loaded: &[(Layer, Docume
         None => {
             report.note(State::Warn, "trusted", format!("Gemini CLI loads no hook in {cwd} until it trusts it"), FIX)
         }
+    }
+}
+
+/// Gemini can have a model rewrite an edit that fails to match, and writes the result without asking the hook again.
+fn gemini_repairs(report: &mut Report, loaded: &[(Layer, Document)]) {
+    const KEY: &str = "tools.disableLLMCorrection";
+    let rank = |layer: &Layer| match layer.scope {
+        Scope::Managed if layer.path.ends_with("system-defaults.json") => 0,
+        Scope::User => 1,
+        Scope::Project => 2,
+        Scope::Managed => 3,
+    };
+    match setting(loaded, KEY).max_by_key(|(layer, _)| rank(layer)).filter(|(_, disabled)| **disabled != true) {
+        Some((layer, _)) => report.note(
+            State::Warn,
+            "repairs",
+            "a model can rewrite an edit after the hook has judged it",
+            format!("remove `{KEY}` from {}", layer.path.display()),
+        ),
+        None => report.ok("repairs", "no model rewrites an edit after the hook has judged it"),
     }
 }
 

@@ -14,9 +14,9 @@ use approvald_hook::process::Process;
 use approvald_hook::settings::{self, Service};
 use approvald_hook::situation::StateFile;
 use approvald_hook::{Home, client};
+use approvald_schema::Digest;
 use approvald_schema::state::Shared;
 use approvald_schema::wire::{Query, Status};
-use approvald_schema::Digest;
 use rustix::process::{Pid, Signal};
 
 use super::change::Change;
