@@ -1,6 +1,7 @@
 //! What the hook adds to a call, in shuffled rounds beside `/bin/true`.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use approvald_fixture::Fixture;
 use serde_json::{Value, json};
@@ -36,6 +37,7 @@ pub fn routine(options: &Options) {
         checks: false,
     };
     subjects.extend(options.peer.iter().map(peer));
+    first_call(&sandbox, &sandbox.pre_bash("cargo test"));
     compare(&sandbox, &subjects, options.rounds, || routine_calls(&sandbox).into());
 }
 
@@ -43,9 +45,24 @@ pub fn routine(options: &Options) {
 pub fn whole_tree_role(options: &Options) {
     let sandbox = machine(options, "wait = \"0s\"\n[roles.writer]\nwrites = [\"src/\"]");
     let call = || with(&sandbox.pre_bash("cargo test"), json!({"agent_id": "a1", "agent_type": "writer"}));
-    let (first, check) = Subject::hook(&sandbox).routine(&sandbox, &call());
-    println!("the first call: {first:.0} ms before, {:.0} ms after", check.unwrap());
+    first_call(&sandbox, &call());
     compare(&sandbox, &Subject::builds(&sandbox, options), options.rounds, || vec![("build", call())]);
+}
+
+/// Times the call that starts the daemon's scan of the workspace, and waits until the daemon is idle again.
+fn first_call(sandbox: &Sandbox, call: &Value) {
+    const STILL: Duration = Duration::from_millis(300);
+    sandbox.sh("sync");
+    let start = Instant::now();
+    let (first, check) = Subject::hook(sandbox).routine(sandbox, call);
+    let stat = format!("/proc/{}/stat", sandbox.daemon.as_ref().unwrap().id());
+    let cpu_time = || sandbox.read(&stat).split(' ').skip(13).take(2).collect::<Vec<_>>().join(" ");
+    let mut before = String::new();
+    while std::mem::replace(&mut before, cpu_time()) != before {
+        std::thread::sleep(STILL);
+    }
+    let scan = (start.elapsed() - STILL).as_secs_f64();
+    println!("the first call: {first:.0} ms before, {:.0} ms after; idle within {scan:.1} s", check.unwrap());
 }
 
 /// The first subject is the baseline.

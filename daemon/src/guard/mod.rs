@@ -1,8 +1,8 @@
 //! The tree guard: accounts for every change to a guarded file.
 //!
 //! The [`tree`] knows what each guarded file held and hears which were touched. A [`window`] is a call that may be
-//! writing. The [`watch`] notes which windows were open when a file was touched, and when one of them closes, the
-//! file's change gets a [`verdict`], with help from [`by_git`] and [`meaning`]. That goes on [`record`], and what a
+//! writing, and the [`watch`] keeps the open ones. A touched file is [`pending`] until one of its windows closes, and
+//! then its change gets a [`verdict`], with help from [`by_git`] and [`meaning`]. That goes on [`record`], and what a
 //! person must settle becomes a [`case`]. Every write of the guard's own is a [`plan`], which survives a crash.
 
 mod by_git;
@@ -10,6 +10,7 @@ mod case;
 mod expected;
 mod meaning;
 mod memory;
+mod pending;
 mod plan;
 mod prepare;
 mod record;
@@ -28,7 +29,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use approvald_hook::Home;
@@ -39,8 +40,9 @@ use approvald_schema::wire::GuardQuery;
 use parking_lot::{Mutex, MutexGuard};
 
 pub use self::expected::expect;
+use self::pending::Occasion;
 use self::tree::Inbox;
-use self::watch::{Occasion, Watch};
+use self::watch::Watch;
 pub use self::window::{Granted, Window};
 use crate::agents::Agents;
 use crate::ledger::Ledger;
@@ -117,12 +119,14 @@ impl Guard {
 
     /// The call runs once this returns.
     pub fn open(&self, window: Window) {
-        self.watch.lock().open(window);
+        let asked = Instant::now();
+        self.watch.lock().open(window, asked);
     }
 
     /// What the agent is told here goes out with the reply to this very event.
     pub fn close(&self, agent: &Agent, ending: &Ending) {
-        self.watch.lock().close(agent, ending);
+        let asked = Instant::now();
+        self.watch.lock().close(agent, ending, asked);
     }
 
     /// Judges what no call may still be writing, so that the next start does not ask about a person's last edits.

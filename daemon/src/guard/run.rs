@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use approvald_hook::process::Process;
@@ -12,8 +13,9 @@ use approvald_schema::wire::{Fate, RunReport, Touch, Touched};
 use approvald_schema::{Digest, Time};
 use parking_lot::Mutex;
 
+use super::pending::Occasion;
 use super::verdict::Finding;
-use super::watch::{Occasion, Watch};
+use super::watch::Watch;
 use super::window::{Actor, Suspect};
 use crate::card::relative;
 
@@ -154,7 +156,7 @@ impl Watch {
         let window = self.windows.iter().find(is_it).cloned();
         let window = window.context("the daemon has restarted since it began; see `approvald pending`")?;
         self.tree.compare_stamps(window.situation.workspace());
-        self.end(std::slice::from_ref(&window), &[]);
+        self.end(std::slice::from_ref(&window), &[], Instant::now());
         self.services.policies.end_run(peer);
         let (run, worktree) = (window.run().context("it is no run")?, window.situation.workspace().to_string_lossy());
         let name =

@@ -1,10 +1,10 @@
-//! Keeps the open windows, notes which were open when a file was touched, and decides when to judge the change.
+//! Opens and closes windows, and has the tree checked at each of those moments.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use approvald_hook::running::{Ending, Journal, Running};
@@ -13,7 +13,8 @@ use approvald_schema::record::Body;
 use approvald_schema::{Digest, Time};
 
 use super::case::Case;
-use super::tree::{Sighting, Tree};
+use super::pending::{Occasion, Pending};
+use super::tree::Tree;
 use super::window::{Actor, Suspect, Window};
 use super::{Services, words};
 use crate::hunks;
@@ -21,45 +22,11 @@ use crate::hunks;
 /// How many names the first call in a workspace waits for. The rest are scanned while it runs.
 pub const FIRST_LOOK: usize = 1200;
 
-/// How long a file must lie still before it is judged without a call's end to go by.
-const QUIET: Duration = Duration::from_millis(150);
-
-/// The same for a file that a background command may still be writing.
-const QUIET_IN_BACKGROUND: Duration = Duration::from_secs(2);
-
-/// The longest that a change waits for another call that may explain it, or before a failed check is tried again.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
-
 /// A host that never ends its calls must not fill the daemon's memory.
 const MAX_WINDOWS: usize = 4096;
 
 /// How many past windows are remembered, to tell which commits were made while an agent ran.
 const MAX_PAST: usize = 20_000;
-
-/// A touched file that has not been judged.
-pub struct Pending {
-    /// The windows that were open when it was touched.
-    pub suspects: Vec<Arc<Suspect>>,
-    /// The start of an unwatched period in which it may have changed.
-    pub gap: Option<Time>,
-    pub unknowable: Option<String>,
-    pub first: Time,
-    last: Instant,
-    /// It has been read since it was last touched, and does not switch the hook off.
-    screened: bool,
-    failed: bool,
-}
-
-/// What makes it the time to judge.
-#[derive(Clone, Copy)]
-pub enum Occasion<'a> {
-    Opening(&'a Suspect),
-    Ending(&'a [Arc<Suspect>]),
-    /// The guard is about to write these paths.
-    Writing(&'a [PathBuf]),
-    Quiet,
-    Stopping,
-}
 
 pub struct Watch {
     pub services: Arc<Services>,
@@ -74,6 +41,8 @@ pub struct Watch {
     pub untold: Vec<(PathBuf, String)>,
     /// For each workspace whose first scan is unfinished, when its first call began.
     pub unscanned: BTreeMap<PathBuf, Time>,
+    /// Every write that had finished by then has been taken in.
+    caught_up: Option<Instant>,
 }
 
 impl Watch {
@@ -83,9 +52,9 @@ impl Watch {
         let (worktrees, inbox) = (Arc::clone(&services.worktrees), Arc::clone(&services.inbox));
         let tree =
             Tree::open(&services.home, worktrees, inbox, services.policies.config().guard.max_watches, patterns_of)?;
-        let (windows, pending, cases, past, untold, unscanned) = Default::default();
+        let (windows, pending, cases, past, untold, unscanned, caught_up) = Default::default();
         let journal = Journal::open(&services.home);
-        let mut watch = Self { services, tree, windows, journal, pending, cases, past, untold, unscanned };
+        let mut watch = Self { services, tree, windows, journal, pending, cases, past, untold, unscanned, caught_up };
         watch.load_cases()?;
         let mut over = Vec::new();
         watch.attempt(&[], |watch| {
@@ -111,7 +80,7 @@ impl Watch {
     pub fn attempt(&mut self, affected: &[Arc<Suspect>], work: impl FnOnce(&mut Self) -> Result<()>) -> bool {
         let result = work(self).and_then(|()| self.tree.memory.commit());
         if let Err(error) = &result {
-            self.pending.values_mut().for_each(|pending| (pending.failed, pending.last) = (true, Instant::now()));
+            self.pending.values_mut().for_each(Pending::fail);
             self.record_failure(affected, error);
         }
         if result.is_err() || !self.pending.values().any(|pending| pending.failed) {
@@ -122,12 +91,13 @@ impl Watch {
         result.is_ok()
     }
 
-    pub fn open(&mut self, window: Window) {
+    /// Here and below, `asked` is when the daemon had the event.
+    pub fn open(&mut self, window: Window, asked: Instant) {
         let Window { agent, key, background, hook, shown, situation, assessment, granted } = window;
         if self.windows.len() >= MAX_WINDOWS
             && let Some(oldest) = self.windows.iter().find(|window| window.agent().is_some())
         {
-            self.end(&[Arc::clone(oldest)], &[]);
+            self.end(&[Arc::clone(oldest)], &[], asked);
         }
         if let Some(host) = self.services.agents.host_of(&agent.session) {
             let (agent, key, workspace) = (agent.clone(), key.clone(), situation.workspace().to_owned());
@@ -140,7 +110,7 @@ impl Watch {
             (suspect.grants, files) = (granted.grants, granted.files);
         }
         let ready = self.attempt(&[], |watch| {
-            watch.catch_up()?;
+            watch.catch_up_to(asked)?;
             watch.prepare(&mut suspect)?;
             if !is_running(hook) {
                 watch.note_late(&suspect)?;
@@ -182,7 +152,7 @@ impl Watch {
         )
     }
 
-    pub fn close(&mut self, agent: &Agent, ending: &Ending) {
+    pub fn close(&mut self, agent: &Agent, ending: &Ending, asked: Instant) {
         let (mut ended, mut going_on) = (Vec::new(), Vec::new());
         for window in &self.windows {
             let Actor::Call { agent: caller, key } = &window.actor else { continue };
@@ -201,15 +171,15 @@ impl Watch {
             }
         }
         if !ended.is_empty() || !going_on.is_empty() {
-            self.end(&ended, &going_on);
+            self.end(&ended, &going_on, asked);
             self.journal.ended(agent, ending);
         }
     }
 
     /// Closes `ended`, and judges what they and `going_on` may have done.
-    pub fn end(&mut self, ended: &[Arc<Suspect>], going_on: &[Arc<Suspect>]) {
+    pub fn end(&mut self, ended: &[Arc<Suspect>], going_on: &[Arc<Suspect>], asked: Instant) {
         let all = [ended, going_on].concat();
-        let caught_up = self.attempt(&all, Self::catch_up);
+        let caught_up = self.attempt(&all, |watch| watch.catch_up_to(asked));
         self.shut(ended);
         if caught_up {
             self.attempt(&all, |watch| watch.settle(Occasion::Ending(&all)));
@@ -226,41 +196,19 @@ impl Watch {
         self.windows.retain(|window| window.is_open());
     }
 
-    pub fn catch_up(&mut self) -> Result<()> {
-        self.drop_dead_runs();
-        let since = self.tree.current;
-        let lost = self.tree.catch_up();
-        self.take_sightings();
-        lost?.map_or(Ok(()), |cause| self.note_unwatched(None, since, &cause))
+    /// Calls that queued for the guard at the same time share one barrier.
+    fn catch_up_to(&mut self, asked: Instant) -> Result<()> {
+        if self.caught_up > Some(asked) { Ok(()) } else { self.catch_up() }
     }
 
-    pub fn take_sightings(&mut self) {
-        for (path, sighting) in std::mem::take(&mut self.tree.sightings) {
-            let suspects: Vec<_> = self.windows.iter().filter(|window| window.covers(&self.tree, &path)).collect();
-            self.tree.unsettled.insert(path.clone());
-            let (first, last) = (Time::now(), Instant::now());
-            let fresh = Pending {
-                suspects: Vec::new(),
-                gap: None,
-                unknowable: None,
-                first,
-                last,
-                screened: false,
-                failed: false,
-            };
-            let pending = self.pending.entry(path).or_insert(fresh);
-            (pending.last, pending.screened) = (last, false);
-            for suspect in suspects {
-                if !pending.suspects.iter().any(|known| Arc::ptr_eq(known, suspect)) {
-                    pending.suspects.push(Arc::clone(suspect));
-                }
-            }
-            match sighting {
-                Sighting::Touched => {}
-                Sighting::Gap(since) => _ = pending.gap.get_or_insert(since),
-                Sighting::Unknowable(why) => pending.unknowable = Some(why),
-            }
-        }
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.drop_dead_runs();
+        let (since, now) = (self.tree.current, Instant::now());
+        let lost = self.tree.catch_up();
+        self.take_sightings();
+        lost?.map_or(Ok(()), |cause| self.note_unwatched(None, since, &cause))?;
+        self.caught_up = Some(now);
+        Ok(())
     }
 
     pub fn note_unwatched(&mut self, worktree: Option<&Path>, from: Time, cause: &str) -> Result<()> {
@@ -271,91 +219,6 @@ impl Watch {
             .ledger
             .write(|tx| tx.note(Body::Unwatched { worktree, from, to, cause: cause.to_owned() }))
             .map(drop)
-    }
-
-    /// Judges the pending files whose time has come.
-    pub fn settle(&mut self, occasion: Occasion<'_>) -> Result<()> {
-        self.take_sightings();
-        let due = self.pending.iter().filter(|(path, pending)| self.is_due(path, pending, occasion));
-        let due: Vec<PathBuf> = due.map(|(path, _)| path.clone()).collect();
-        if due.is_empty() {
-            return Ok(());
-        }
-        let findings = self.examine(&due)?;
-        self.record(findings)?;
-        for path in &due {
-            self.pending.remove(path);
-            self.tree.unsettled.remove(path);
-        }
-        Ok(())
-    }
-
-    fn is_due(&self, path: &Path, pending: &Pending, occasion: Occasion<'_>) -> bool {
-        let names = |suspect: &Suspect| suspect.names(&self.tree, path, pending.first);
-        let running = || pending.suspects.iter().filter(|suspect| suspect.is_open() && !suspect.is_background());
-        let awaits_a_grant =
-            || running().any(|suspect| !suspect.grants.is_empty() && (names(suspect) || suspect.names_to_git(path)));
-        // Another call that is known to be writing the file is left to finish, unless this one answers for it too.
-        let is_claimed = || running().any(|suspect| names(suspect) || suspect.git_parts().next().is_some());
-        match occasion {
-            Occasion::Writing(paths) => paths.iter().any(|wanted| wanted == path),
-            Occasion::Opening(window) => window.covers(&self.tree, path) && (names(window) || !is_claimed()),
-            Occasion::Ending(windows) => {
-                let mut ours = windows
-                    .iter()
-                    .filter(|window| pending.suspects.iter().any(|suspect| Arc::ptr_eq(suspect, window)))
-                    .peekable();
-                ours.peek().is_some()
-                    && !awaits_a_grant()
-                    && (!is_claimed() || ours.any(|window| names(window) || window.run().is_some()))
-            }
-            Occasion::Stopping => running().next().is_none(),
-            Occasion::Quiet => {
-                let still = pending.last.elapsed();
-                patience(pending).is_some_and(|patience| still >= patience)
-                    || (!pending.screened && !pending.failed && still >= QUIET && self.switches_off(path))
-            }
-        }
-    }
-
-    /// The worker's round.
-    pub fn attend(&mut self) {
-        self.attempt(&[], |watch| {
-            watch.catch_up()?;
-            let still = watch.pending.iter().filter(|(_, pending)| pending.last.elapsed() >= QUIET);
-            let still: Vec<PathBuf> = still.map(|(path, _)| path.clone()).collect();
-            watch.settle(Occasion::Quiet)?;
-            for path in still {
-                watch.pending.entry(path).and_modify(|pending| pending.screened = true);
-            }
-            let (windows, cases) = (&watch.windows, &watch.cases);
-            let in_use = |top: &Path| {
-                let suspects = windows.iter().chain(watch.pending.values().flat_map(|pending| &pending.suspects));
-                suspects.into_iter().any(|suspect| suspect.situation.workspace() == top)
-            };
-            watch.tree.tidy(in_use, || cases.values().flat_map(Case::contents).collect())
-        });
-    }
-
-    /// When the worker must next look, if nothing wakes it before.
-    pub fn next_due(&self) -> Option<Instant> {
-        let due = |pending: &Pending| {
-            let screening = (!pending.screened && !pending.failed).then_some(QUIET);
-            Some(pending.last + screening.or(patience(pending))?)
-        };
-        let has_run = self.windows.iter().any(|window| window.run().is_some());
-        self.pending.values().filter_map(due).chain(has_run.then(|| Instant::now() + Duration::from_secs(1))).min()
-    }
-}
-
-/// How long the file must lie still before it is judged by time. `None` if a call's end will come.
-fn patience(pending: &Pending) -> Option<Duration> {
-    let open = || pending.suspects.iter().filter(|suspect| suspect.is_open());
-    match () {
-        () if pending.failed => Some(LONGEST_WAIT),
-        () if open().next().is_none() => Some(QUIET),
-        () if open().all(|suspect| suspect.is_background()) => Some(QUIET_IN_BACKGROUND),
-        () => (open().count() < pending.suspects.len()).then_some(LONGEST_WAIT),
     }
 }
 

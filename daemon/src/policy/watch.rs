@@ -19,15 +19,19 @@ pub fn start(home: &Home, policies: Weak<Policies>) -> anyhow::Result<Recommende
     let handler = move |event: notify::Result<notify::Event>| {
         let concerns = |event: notify::Event| {
             let named = event.paths.iter().any(|path| path.file_name() == name.as_deref());
-            event.need_rescan() || named && !event.kind.is_access()
+            event.need_rescan() || named
         };
         if event.map_or(true, concerns) {
             _ = sender.send(());
         }
     };
-    // Without opens, or each hook that reads the file would wake the watcher.
-    let mut watcher =
-        RecommendedWatcher::new(handler, notify::Config::default().with_event_kinds(EventKindMask::CORE))?;
+    // The log lies in this folder too, and each page written to it would wake the watcher. Linux can report the
+    // closing of a written file instead.
+    let kinds = match cfg!(target_os = "linux") {
+        true => (EventKindMask::CORE - EventKindMask::MODIFY_DATA) | EventKindMask::ACCESS_CLOSE,
+        false => EventKindMask::CORE,
+    };
+    let mut watcher = RecommendedWatcher::new(handler, notify::Config::default().with_event_kinds(kinds))?;
     watcher.watch(home.dir(), RecursiveMode::NonRecursive)?;
     std::thread::Builder::new().name("policy".to_owned()).spawn(move || {
         while saves.recv().is_ok() {

@@ -12,9 +12,10 @@ use approvald_schema::request::Topic;
 use approvald_schema::{Digest, Time};
 
 use super::Contested;
+use crate::guard::pending::Occasion;
 use crate::guard::plan::{Failures, Plan, Step};
 use crate::guard::snapshot::{Snapshot, content, version};
-use crate::guard::watch::{Occasion, Watch};
+use crate::guard::watch::Watch;
 use crate::guard::words;
 use crate::hunks;
 use crate::ledger::Answer;

@@ -12,8 +12,9 @@ use approvald_schema::hunk::{FileData, apply};
 
 use super::{Accounted, Finding, Verdict, how_it_switches_off};
 use crate::guard::by_git::{Git, Hands, Question};
+use crate::guard::pending::Pending;
 use crate::guard::snapshot::{Snapshot, content, version};
-use crate::guard::watch::{Pending, Watch};
+use crate::guard::watch::Watch;
 use crate::guard::window::Suspect;
 use crate::guard::{expected, meaning};
 
