@@ -19,6 +19,7 @@ use approvald_schema::wire::LogQuery;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
+pub use self::local::read as own_checkpoint;
 pub use self::recovery::{Recovered, diagnose, recover};
 use self::remote::Remote;
 use crate::ledger::Ledger;

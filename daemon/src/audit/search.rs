@@ -108,28 +108,48 @@ impl Versions {
         let start = self.start();
         let mut beam = vec![(self.distance(&start), start)];
         for &(index, item) in items {
-            let open = item.hunks.iter().enumerate().filter(|(_, hunk)| !hunk.used);
-            let open = open.filter_map(|(at, hunk)| Some(((index, at), hunk.change.as_ref()?)));
-            let open: Vec<(Use, &Change)> =
-                open.filter(|(_, change)| !matches!(change, Change::Rename { .. })).collect();
+            let open = unused(index, item);
             for step in (open.len() > 1).then_some(&open[..]).into_iter().chain(open.chunks(1)) {
                 if beam.iter().any(|(distance, _)| *distance == 0) {
                     break;
                 }
-                let (uses, changes): (Vec<Use>, Vec<&Change>) = step.iter().copied().unzip();
-                let fresh = beam.iter().filter(|(_, route)| !uses.iter().any(|hunk| route.uses.contains(hunk)));
-                let next = fresh.filter_map(|(_, route)| {
-                    let reached = self.apply(route, &changes)?;
-                    let known = beam.iter().any(|(_, other)| other.reached == reached);
-                    (!known).then(|| Route { uses: [&route.uses[..], &uses].concat(), reached, blind: false })
-                });
+                let next = beam.iter().filter_map(|(_, route)| self.extend(route, step));
+                let next = next.filter(|next| beam.iter().all(|(_, known)| known.reached != next.reached));
                 let next: Vec<_> = next.map(|route| (self.distance(&route), route)).collect();
                 beam.extend(next);
                 beam.sort_by_key(|(distance, route)| (*distance, route.uses.len()));
                 beam.truncate(BEAM);
             }
         }
-        beam.swap_remove(0).1
+        let nearest = beam.swap_remove(0).1;
+        if self.arrives(&nearest) { nearest } else { self.in_order(items, nearest) }
+    }
+
+    /// Makes each change whole, after the one at whose blob it began. Edits that are squashed and rebased may lead
+    /// away from the new content before they reach it, and a search for what is nearest loses them.
+    fn in_order(&self, items: &[(usize, &Item)], mut nearest: Route) -> Route {
+        let (start, mut last, mut ends) = (self.start(), self.start(), HashMap::new());
+        for &(index, item) in items {
+            let step = unused(index, item);
+            let froms = ends.get(&item.facts.before).map_or_else(|| vec![&start, &last], |from| vec![from]);
+            let routes = froms.into_iter().filter_map(|from| self.extend(from, &step));
+            let Some(route) = routes.min_by_key(|route| self.distance(route)) else { continue };
+            if self.distance(&route) < self.distance(&nearest) {
+                nearest = route.clone();
+            }
+            ends.insert(&item.facts.after, route.clone());
+            last = route;
+        }
+        nearest
+    }
+
+    /// `route` with all of `step` made, if there is any, it fits, and the route has used none of it.
+    fn extend(&self, route: &Route, step: &[(Use, &Change)]) -> Option<Route> {
+        let (uses, changes): (Vec<Use>, Vec<&Change>) = step.iter().copied().unzip();
+        if uses.is_empty() || uses.iter().any(|hunk| route.uses.contains(hunk)) {
+            return None;
+        }
+        Some(Route { reached: self.apply(route, &changes)?, uses: [&route.uses[..], &uses].concat(), blind: false })
     }
 
     fn apply(&self, route: &Route, changes: &[&Change]) -> Option<Option<FileData>> {
@@ -150,4 +170,11 @@ impl Versions {
         let lines: usize = surplus.values().map(|count| count.unsigned_abs()).sum();
         lines + usize::from(mode(here) != mode(there)) + usize::from(here != there)
     }
+}
+
+/// The hunks of an item that can still change a file's content or mode.
+fn unused(index: usize, item: &Item) -> Vec<(Use, &Change)> {
+    let open = item.hunks.iter().enumerate().filter(|(_, hunk)| !hunk.used);
+    let open = open.filter_map(|(at, hunk)| Some(((index, at), hunk.change.as_ref()?)));
+    open.filter(|(_, change)| !matches!(change, Change::Rename { .. })).collect()
 }

@@ -123,6 +123,7 @@ fn a_restored_database_is_behind_the_homes_own_checkpoint() {
     sandbox.checkpointed("cat ~/.approvald/checkpoint");
     sandbox.kill();
     sandbox.sh("mv ~/.approvald/approvald.db* ~/new && cp ~/old/* ~/.approvald");
+    sandbox.exits(1, &["log", "verify"], "it is an older copy");
     sandbox.serve();
     sandbox.grants_nothing("the checkpoint");
 

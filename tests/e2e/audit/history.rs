@@ -49,6 +49,28 @@ fn edits_may_be_squashed_or_split() {
 }
 
 #[test]
+fn edits_that_take_a_detour_may_be_squashed_onto_a_newer_base() {
+    let file = |top: &str, lines: &[String]| {
+        let spaced = lines.iter().enumerate().map(|(at, line)| format!("{at}a\n{at}b\n{at}c\n{at}d\n{line}\n"));
+        format!("{top}\n{}", spaced.collect::<String>())
+    };
+    let (fixture, mut lines) = (Fixture::clean(), vec!["old".to_owned(); 6]);
+    fixture.write(CI, file("top", &lines));
+    fixture.sh("git commit -qam long");
+    let (upstream, mut sandbox) = (file("upstream", &lines), Sandbox::start_with(fixture, "wait = \"0s\""));
+    for version in ["long\ndraft", "new"] {
+        for at in 0..lines.len() {
+            lines[at] = version.to_owned();
+            sandbox.write_approved(CI, &file("top", &lines));
+        }
+    }
+    sandbox.kill();
+    sandbox.commit_ci(&upstream, "upstream");
+    sandbox.commit_ci(&file("upstream", &lines), "squashed");
+    sandbox.audits(&["HEAD^..HEAD"], &["squashed: approved"; 12]);
+}
+
+#[test]
 fn a_rebase_may_change_the_lines_around_a_hunk_but_not_move_it() {
     let sandbox = with_topic();
     sandbox.commit_ci(&ci(&[NAME, CHECKOUT]), "upstream");

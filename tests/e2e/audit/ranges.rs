@@ -267,6 +267,14 @@ fn every_kind_of_change_to_a_protected_path_is_seen() {
 }
 
 #[test]
+fn a_committed_secret_is_masked_in_the_diff() {
+    let sandbox = Sandbox::idle(Fixture::clean());
+    sandbox.sh("echo DATABASE=hunter2 > .env && git add -f .env && git commit -qm secret");
+    let shown = sandbox.fails(&["audit", "HEAD^!", "--diff"]);
+    assert!(shown.contains("+ DATABASE=") && !shown.contains("hunter2"), "{shown}");
+}
+
+#[test]
 fn an_audit_that_cannot_be_made_says_why() {
     let sandbox = Sandbox::idle(Fixture::clean());
     sandbox.exits(0, &["audit", "HEAD..HEAD"], "no protected path changed in 0 commits");

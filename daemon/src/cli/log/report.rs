@@ -1,7 +1,10 @@
 //! An audit's result as text, JSON or GitHub's annotations.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use approvald_classifier::policy::defaults;
+use approvald_classifier::policy::glob::Subject;
 use approvald_schema::hunk::{Change, Hunk};
 use console::style;
 use serde_json::json;
@@ -145,7 +148,13 @@ fn short(finding: &Finding) -> &str {
 
 fn view(finding: &Finding) -> Option<HunkView> {
     let hunk = Hunk { path: finding.path.clone(), change: finding.change.clone()? };
-    Some(HunkView::new("", finding.hunk.unwrap_or_default(), &hunk, false, false))
+    // A committed secret is in no log, and must not reach a CI job's output.
+    let top = Path::new("/worktree");
+    let path = top.join(&finding.path);
+    let subject = Subject::new(&path, Path::new("/nowhere"), &[top], false);
+    let secret =
+        defaults::SECRET.iter().chain(defaults::PRIVATE_KEYS).any(|pattern| defaults::guards(pattern, &subject));
+    Some(HunkView::new("", finding.hunk.unwrap_or_default(), &hunk, secret, false))
 }
 
 fn reason(finding: &Finding) -> String {

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use approvald_log::{Demands, Error, Source, Verdict};
+use approvald_log::{Demands, Error, Reader, Source, Verdict};
 use console::style;
 use serde_json::json;
 
 use super::{conclude, input};
+use crate::anchor;
 use crate::cli::Cli;
 use crate::cli::render::count;
 use crate::text::escape;
@@ -34,6 +35,8 @@ impl Arguments {
             approvers: input::approvers(&self.approver)?,
             other_logs: false,
         };
+        // Read first, since the daemon moves it on. It lies beside the log, so it does not count as an anchor.
+        let own = anchor::own_checkpoint(&cli.home).filter(|_| self.file.is_none());
         let path = match self.file {
             Some(path) => path,
             None if cli.home.database().exists() => cli.home.database(),
@@ -41,7 +44,9 @@ impl Arguments {
         };
         let checked = input::with_source(&path, |source, bar| {
             let is_receipt = matches!(source, Source::Receipt(_));
-            Ok((source.verify(&demands, |_| bar.inc(1))?, is_receipt))
+            let verdict = source.verify(&demands, |_| bar.inc(1))?;
+            own.iter().try_for_each(|own| Reader::open(&path)?.extends(own))?;
+            Ok((verdict, is_receipt))
         });
         let pinned = !demands.approvers.is_empty();
         match checked {
