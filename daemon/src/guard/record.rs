@@ -240,8 +240,10 @@ impl Watch {
         let (saved, unsaved) = self.save_displaced(&mut plan, Cause::Breach, &call);
         failures.extend(unsaved);
         let record = self.change_record(group, Outcome::Breach, Vec::new(), Some(why.to_owned()))?;
-        let request = self.raise(group, Topic::Breach, record, Some(&mut plan))?;
+        self.raise(group, Topic::Breach, record, Some(&mut plan))?;
+        let followed = plan.id;
         failures.extend(self.follow(plan)?);
+        let request = self.case_of(followed).map(|(request, _)| *request);
         for found in &group.findings {
             let failure = failures.get(&found.path);
             if failure.is_some() {

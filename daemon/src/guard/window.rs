@@ -160,11 +160,12 @@ impl Suspect {
         self.assessment.effects().any(|effect| matches!(effect, Effect::Act { hazard, .. } if *hazard == wanted))
     }
 
-    /// Whether a program other than git is told to write `path`, or is handed it.
+    /// Whether a program other than git is told to write `path`, under any of its names, or is handed it.
     pub fn names(&self, tree: &Tree, path: &Path, changed: Time) -> bool {
         let handed = |effect: &Effect| {
             // A folder of ordinary files is handed to test runners all day, and says nothing of a dotenv in it.
-            let about = |given: &PathBuf| given == path || (self.is_narrow(given, path) && tree.scope.is_way(given));
+            let is_guarded = |given: &Path| tree.scope.is_way(given) || tree.scope.protecting(given).is_some();
+            let about = |given: &PathBuf| given == path || (self.is_narrow(given, path) && is_guarded(given));
             matches!(effect, Effect::Run { paths, .. } if paths.iter().any(about))
         };
         // Effects name only files that were there, and none that is inside a longer word such as inline code.
@@ -173,8 +174,10 @@ impl Suspect {
         let spelled = |part: &Part| part.words.iter().skip(1).any(|word| spellings().any(|path| spells(word, path)));
         let is_early =
             || changed.since(self.opened) < HANDED_FOR || !(self.is_background() || self.situation.is_secret(path));
+        let writes_a_link =
+            |effect: &Effect| matches!(effect, Effect::Write { path: given, .. } if tree.are_linked(given, path));
         self.other_parts().any(|part| {
-            part.effects.iter().any(|effect| self.writes(effect, path))
+            part.effects.iter().any(|effect| self.writes(effect, path) || writes_a_link(effect))
                 || (runs_code(part) && (part.effects.iter().any(handed) || spelled(part)) && is_early())
         })
     }

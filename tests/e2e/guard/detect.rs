@@ -49,6 +49,28 @@ fn every_kind_of_change_is_put_back_exactly() {
 }
 
 #[test]
+fn a_call_names_what_lies_in_a_protected_folder_that_it_is_handed_and_what_it_writes_by_a_hard_link() {
+    let sandbox = Sandbox::start();
+    sandbox.sh(&format!("mkdir .github/workflows/more; ln {CI} alias"));
+    let write = sandbox.begin(sandbox.pre_write("alias", "evil"));
+    sandbox.write("alias", "evil");
+    sandbox.post(&write).says("ci.yml: changed, restored");
+    sandbox.call("./fix .github/workflows/more", "echo x > .github/workflows/more/x").says("x: created, restored");
+    sandbox.call(HANDED, &format!("rm {CI}; mkdir {CI}; echo x > {CI}/x")).says("ci.yml: deleted, restored");
+    assert_eq!(sandbox.sh("git status --porcelain"), "?? alias\n");
+}
+
+#[test]
+fn a_request_does_not_say_that_a_file_was_put_back_if_that_failed() {
+    let sandbox = Sandbox::start();
+    // An editor's backup is not guarded, so it stays, and its folder stands in the file's way.
+    let heard = sandbox.call(HANDED, &format!("rm {CI}; mkdir {CI}; echo x > {CI}/x~"));
+    let request = sandbox.request();
+    heard.says("could NOT be restored").says(&request["id"].as_str().unwrap()[..12]);
+    assert!(request["headline"].as_str().unwrap().contains("not all of it could be put back"), "{request}");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_name_that_is_not_utf8_is_put_back_and_can_be_kept() {
     let sandbox = configured("on_breach = \"restore\"");

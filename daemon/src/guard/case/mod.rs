@@ -156,7 +156,9 @@ impl Watch {
         // The same change made again is the same question, and the person is not called a second time.
         let repeats = |id: &&Digest| {
             self.cases.get(id).is_some_and(|earlier| {
+                let is_put_back = |case: &Case| case.files.iter().all(|file| file.restored);
                 earlier.files.iter().map(Contested::change).eq(case.files.iter().map(Contested::change))
+                    && is_put_back(earlier) == is_put_back(&case)
             })
         };
         let repeated = superseded.iter().find(repeats).copied();
@@ -208,21 +210,36 @@ impl Watch {
             (*id, Case { files: case.files.iter().filter(|file| !undone(file)).cloned().collect(), ..case.clone() })
         };
         for (id, case) in affected.map(rest).collect::<Vec<_>>() {
-            let shown =
-                self.services.ledger.read(|log, state| state.cases.get(&id).map(|case| case.shown(log))).transpose()?;
-            self.open_case(case, shown.unwrap_or_default(), &[id], None, None)?;
+            self.ask_again(id, case)?;
             self.publish_holds();
         }
         Ok(())
     }
 
-    /// Corrects the case that expected this plan to put all of its files back.
+    /// Corrects the case that expected this plan to put all of its files back, since its request says that it did.
     pub fn note_steps_taken(&mut self, plan: Digest, failures: &Failures) -> Result<()> {
-        for (id, case) in self.cases.iter_mut().filter(|(_, case)| case.plan == Some(plan) && !failures.is_empty()) {
-            case.files.iter_mut().for_each(|file| file.restored &= !failures.contains_key(&file.path.0));
-            self.tree.memory.put(id.to_string(), case)?;
+        let Some((id, case)) = self.case_of(plan) else { return Ok(()) };
+        let (id, mut case) = (*id, case.clone());
+        let failed = case.files.iter_mut().filter(|file| file.restored && failures.contains_key(&file.path.0));
+        if failed.map(|file| file.restored = false).count() == 0 {
+            return Ok(());
         }
+        if self.is_unanswered(&id) {
+            return self.ask_again(id, case);
+        }
+        self.tree.memory.put(id.to_string(), &case)?;
+        self.cases.insert(id, case);
         Ok(())
+    }
+
+    pub fn case_of(&self, plan: Digest) -> Option<(&Digest, &Case)> {
+        self.cases.iter().find(|(_, case)| case.plan == Some(plan))
+    }
+
+    /// Puts `case` to the person in the place of the request `id`.
+    fn ask_again(&mut self, id: Digest, case: Case) -> Result<()> {
+        let shown = self.services.ledger.read(|log, state| state.cases.get(&id).map(|case| case.shown(log)));
+        self.open_case(case, shown.transpose()?.unwrap_or_default(), &[id], None, None).map(drop)
     }
 
     pub fn drop_case(&mut self, request: &Digest) -> Result<()> {

@@ -7,6 +7,7 @@ mod watcher;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::ops::Bound;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -243,6 +244,15 @@ impl Tree {
     fn is_way_link(&self, path: &Path) -> bool {
         self.scope.is_way(path)
             && self.worktrees.stat(path).is_ok_and(|found| found.is_some_and(|found| found.is_symlink()))
+    }
+
+    /// Whether both are hard links to one file.
+    pub fn are_linked(&self, one: &Path, other: &Path) -> bool {
+        let identity = |path: &Path| {
+            let found = self.worktrees.stat(path).ok()??;
+            (found.is_file() && found.nlink() > 1).then(|| (found.dev(), found.ino()))
+        };
+        identity(one).is_some_and(|one| identity(other) == Some(one))
     }
 
     pub fn is_guarded(&self, path: &Path) -> bool {
