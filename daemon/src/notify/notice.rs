@@ -82,8 +82,12 @@ pub fn command_detail(card: &Card) -> Option<Detail> {
     let has_pipe = parts.iter().any(|part| part.after.as_deref().is_some_and(|after| matches!(after, "|" | "|&")));
     let is_fed = |part: &Part| fills_a_file(part) && (spells(part) || part.words.is_empty() || has_pipe);
     let is_relayed_edit = card.request.topic == Topic::Prompt && command.contains('\n');
-    let spells_out =
-        command.contains("<<") || is_relayed_edit || (parts.iter().any(spells) && parts.iter().any(is_fed));
+    // An MCP tool's arguments are JSON, in which a file's content shows by its escaped line ends.
+    let is_given_lines = command.starts_with("mcp__") && command.contains(r"\n");
+    let spells_out = command.contains("<<")
+        || is_relayed_edit
+        || is_given_lines
+        || (parts.iter().any(spells) && parts.iter().any(is_fed));
     let changed_a_secret = !command.is_empty() && card.hunks.iter().any(|hunk| hunk.secret);
     if changed_a_secret || (card.secret && (spells_out || parts.iter().any(fills_a_file))) {
         return None;

@@ -14,21 +14,17 @@ pub const HOOK_PROGRAM: &str = "approvald-hook";
 /// The name by which Gemini lists the hook, and can disable it.
 pub const HOOK_NAME: &str = "approvald";
 
-/// Any other field may narrow when the hook runs, or change what runs.
-const PLAIN_FIELDS: [&str; 12] = [
-    "type",
-    "command",
-    "bash",
-    "args",
-    "timeout",
-    "timeoutSec",
-    "onFailure",
-    "failClosed",
-    "name",
-    "description",
-    "statusMessage",
-    "matcher",
-];
+/// Any other field may narrow when the hook runs, or change what runs. One host's field means nothing to another.
+fn is_plain_field(host: Host, name: &str) -> bool {
+    let own: &[&str] = match host {
+        Host::Claude => &["command", "args", "timeout", "onFailure"],
+        Host::Codex => &["command", "timeout", "onFailure"],
+        Host::Gemini | Host::OpenCode => &["command", "timeout"],
+        Host::Copilot => &["bash", "timeoutSec"],
+        Host::Cursor => &["command", "timeout", "failClosed"],
+    };
+    own.contains(&name) || ["type", "name", "description", "statusMessage", "matcher"].contains(&name)
+}
 
 /// The index of a handler's group among the event's, and its own within the group. Some hosts have no groups.
 pub type Position = (usize, Option<usize>);
@@ -67,7 +63,8 @@ impl Document {
     pub fn entries(&self) -> Vec<Entry> {
         let entry = |(event, position, group, handler): (&str, _, &Value, &Value)| {
             let words = words(handler).filter(|words| words.first().is_some_and(|program| is_hook(program)))?;
-            let matcher = group["matcher"].as_str().map(str::to_owned);
+            let matcher = group.get("matcher").filter(|matcher| !matcher.is_null());
+            let matcher = matcher.map(|matcher| matcher.as_str().map_or_else(|| matcher.to_string(), str::to_owned));
             Some(Entry { kind: self.kind, event: event.to_owned(), position, matcher, handler: handler.clone(), words })
         };
         self.handlers().into_iter().filter_map(entry).collect()
@@ -144,19 +141,24 @@ impl Entry {
 
     /// What lets a call get past this handler, if anything does.
     pub fn flaw(&self) -> Option<String> {
-        let mut fields = self.handler.as_object().into_iter().flatten();
-        let odd = fields.find(|(name, value)| !PLAIN_FIELDS.contains(&name.as_str()) && **value != false);
+        let (host, mut fields) = (self.kind.host(), self.handler.as_object().into_iter().flatten());
+        let is_grouped = matches!(host, Host::Claude | Host::Codex | Host::Gemini);
+        let odd = fields.find(|(name, value)| !is_plain_field(host, name) && **value != false);
         let rejoined = shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_default();
         let options = self.words.get(1..).unwrap_or_default();
         let plain = options.chunks(2).all(|pair| matches!(pair, [name, _] if name.starts_with("--")));
         if let Some((name, _)) = odd {
             Some(format!("it has the field `{name}`"))
-        } else if self.handler.get("type").is_some_and(|kind| kind != "command") {
+        } else if self.handler.get("type").map_or(is_grouped, |kind| kind != "command") {
             Some("its type is not `command`".to_owned())
+        } else if self.position.1.is_some() != is_grouped {
+            Some(format!("it is not where {host} looks for a handler"))
+        } else if host == Host::Gemini && self.handler.get("name").is_some_and(|name| name != HOOK_NAME) {
+            Some("it has another name, by which it could be disabled unnoticed".to_owned())
         } else if !plain || self.shell_line().is_some_and(|line| line != rejoined) {
             Some("its command line has been altered".to_owned())
-        } else if self.host() != Some(self.kind.host()) {
-            Some(format!("it does not answer in the format of {}", self.kind.host()))
+        } else if self.host() != Some(host) {
+            Some(format!("it does not answer in the format of {host}"))
         } else if let Some(matcher) = self.matcher.as_deref().filter(|matcher| !matches!(*matcher, "" | "*" | ".*")) {
             Some(format!("its matcher is `{matcher}`, not `*`"))
         } else if self.gates() && !self.fails_closed() {

@@ -145,8 +145,9 @@ fn a_tap_by_another_user_or_on_another_message_decides_nothing() {
 
 #[test]
 fn what_a_message_does_not_show_cannot_be_approved_from_it() {
-    let (sandbox, api) = enrolled("0s", "");
+    let (sandbox, api) = enrolled("0s", "[[rules]]\nmcp = 'mcp__files__*'\naction = 'ask'");
     let cases = [
+        (sandbox.pre("mcp__files__put", json!({"to": "a", "text": "unseen\n"})), "File content is not sent"),
         (sandbox.pre_edit(CI, "cargo test", "cargo unseen"), "File content is not sent"),
         (sandbox.pre_bash(&format!("cat > {CI} <<'EOF'\nunseen\nEOF")), "File content is not sent"),
         (sandbox.pre_bash(&format!("echo unseen >> {CI}")), "File content is not sent"),

@@ -64,6 +64,7 @@ fn claude_code() {
             (USER, Replace("\"block\"", "\"continue\""), "current", "if the hook fails"),
             (USER, Replace("\"*\"", "\"Bash|Edit\""), "current", "matcher"),
             (USER, Replace("\"type\"", "\"async\": true, \"type\""), "current", "`async`"),
+            (USER, Replace("\"command\": \"/", "\"command\": \"true\", \"bash\": \"/"), "current", "`bash`"),
             (USER, Replace("\"PreSkillShellCommand\"", "\"Unknown\""), "current", "PreSkillShellCommand"),
             (USER, Replace("\"command\": \"/", "\"command\": \"/gone/"), "current", "/gone/"),
             (USER, Replace("{", "{\"disableAllHooks\": true,"), "switches", "disableAllHooks"),
@@ -111,6 +112,9 @@ fn gemini() {
         &[
             (USER, Replace("3600000", "2147483648"), "timeout", "not above"),
             (USER, Replace("3600000", "3600"), "current", "stops waiting"),
+            (USER, Replace("\"approvald\"", "\"lint\""), "current", "another name"),
+            (USER, Replace("\"type\": \"command\",", ""), "current", "its type"),
+            (USER, Replace("\"*\"", "[]"), "current", "matcher"),
             (USER, Replace("--host gemini", "--host claude"), "current", "format of Gemini"),
             (USER, Replace("{", r#"{"hooksConfig": {"enabled": false},"#), "switches", "hooksConfig.enabled"),
             (PROJECT, Write(r#"{"hooksConfig": {"enabled": false}}"#), "switches", "hooksConfig.enabled"),
@@ -175,6 +179,7 @@ fn cursor() {
         "cursor",
         &[
             (HOOKS, Write(r#"{"version": 1, "hooks": {}}"#), "installed", "runs unguarded"),
+            (HOOKS, Replace("\"timeout\": 3600", "\"timeoutSec\": 3600"), "current", "`timeoutSec`"),
             (HOOKS, Replace("\"failClosed\": true", "\"failClosed\": false"), "current", "if the hook fails"),
         ],
     );
