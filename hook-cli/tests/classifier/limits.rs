@@ -42,6 +42,14 @@ fn past_a_limit_a_command_is_unreadable() {
 }
 
 #[test]
+fn a_very_long_list_is_given_up_while_it_is_parsed() {
+    for separator in [" && ", "; ", "\n", " | ", " "] {
+        let why = read::check_syntax(&["ls"; 100_000].join(separator));
+        assert_eq!(why, Err("is too long or intricate to read".to_owned()), "{separator:?}");
+    }
+}
+
+#[test]
 fn long_commands_within_the_limits_are_read() {
     let desk = Desk::new();
     for command in [
@@ -49,6 +57,7 @@ fn long_commands_within_the_limits_are_read() {
         format!("git commit -m \"$(cat <<'E'\n{}E\n)\"", "fix (it) again\n".repeat(5_000)),
         "mkdir -p a && touch a/b; ".repeat(1_000),
         "ls && ".repeat(500) + "ls",
+        format!("echo{}", " word".repeat(20_000)),
         (0..100).map(|index| format!("if test -f a; then v{index}=1; fi\n")).collect(),
         "for i in {1..100000}; do echo $i; done".to_owned(),
         format!("python3 -c 'x = {}1{}'", "(".repeat(900), ")".repeat(900)),

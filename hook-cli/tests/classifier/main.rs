@@ -10,11 +10,12 @@ use approvald_classifier::read;
 use desk::{Desk, is_expected};
 use serde_json::{Value, json};
 
-const CASES: [&str; 4] = [
+const CASES: [&str; 5] = [
     include_str!("cases/situations.jsonl"),
     include_str!("cases/reports.jsonl"),
     include_str!("cases/syntax.jsonl"),
     include_str!("cases/variations.jsonl"),
+    include_str!("cases/families.jsonl"),
 ];
 
 fn cases() -> impl Iterator<Item = Value> {

@@ -41,6 +41,9 @@ const DESTROYS: &[&str] = &[
 
 const PUBLISHES: &[&str] = &["merge", "deploy", "redeploy", "publish", "unpublish", "promote"];
 
+/// Removing, dropping or resetting one of these loses nothing.
+const SLIGHT: &[&str] = &["label", "reaction", "assignee", "reviewer", "browser"];
+
 /// The first verb decides, and so does each after an "and": `get_merge_request` only reads.
 pub fn finding(name: &str) -> Finding {
     let tool = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")).map_or(name, |(_, tool)| tool);
@@ -57,6 +60,12 @@ pub fn finding(name: &str) -> Finding {
     let blunt = words.iter().any(|word| ["delete", "destroy", "purge", "wipe"].contains(&word.as_str()));
     let class = verbs.max().unwrap_or(Class::Run);
     let class = if blunt && (ambiguous || class != Class::ReadExternal) { Class::Destroy } else { class };
+    let has = |choices: &[&str]| words.iter().any(|word| choices.contains(&word.as_str()));
+    let class = match class {
+        Class::Destroy if !blunt && has(SLIGHT) => Class::RemoteWrite,
+        Class::RemoteWrite if has(&["create"]) && words.last().is_some_and(|last| last == "release") => Class::Publish,
+        class => class,
+    };
     let says = match class {
         Class::Destroy => ", whose name says that it destroys something",
         Class::Publish => ", whose name says that it merges, publishes or deploys",

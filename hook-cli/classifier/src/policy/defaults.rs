@@ -10,6 +10,7 @@ pub fn guards(pattern: &str, subject: &Subject<'_>) -> bool {
 /// Whether the file shows the form of a secret and holds none, as `.env.example` does.
 pub fn is_template(subject: &Subject<'_>) -> bool {
     subject.name().split(['.', '-', '_']).any(|part| TEMPLATE_MARKS.contains(&part))
+        || subject.name().ends_with(".d.ts")
 }
 
 pub fn is_generated(subject: &Subject<'_>) -> bool {
@@ -122,7 +123,7 @@ pub const PROTECTED: &[&str] = &[
 
 pub const PRIVATE_KEYS: &[&str] = &[
     "**/id_{rsa,dsa,ecdsa,ed25519,ecdsa_sk,ed25519_sk}",
-    "**/*.{key,p12,pfx,ppk}",
+    "**/*.{key,p12,pfx,ppk,jks,keystore}",
     "**/*{key,private}*.pem",
     "~/.ssh/",
     "~/.gnupg/",
@@ -134,12 +135,11 @@ pub const SECRET: &[&str] = &[
     "**/*.env",
     "**/.envrc",
     "**/.dev.vars",
-    "**/.netrc",
-    "**/.pgpass",
-    "**/.git-credentials",
+    "**/.{netrc,pgpass,pypirc,git-credentials}",
+    "**/kubeconfig",
     "**/*.tfstate",
     "**/*.tfstate.backup",
-    "**/service-account*.json",
+    "**/{service-account,serviceAccountKey,*adminsdk}*.json",
     "**/client_secret*.json",
     "**/credentials.json",
     "**/secrets.{json,toml,yml,yaml,auto.tfvars,tfvars}",
@@ -158,7 +158,13 @@ pub const SECRET: &[&str] = &[
     "~/.config/sops/age/",
     "~/.config/op/",
     "~/.npmrc",
-    "~/.pypirc",
+    "~/.gradle/gradle.properties",
+    "~/.composer/auth.json",
+    "~/.config/stripe/",
+    "~/.wrangler/config/",
+    "~/.databrickscfg",
+    "~/.dbt/profiles.yml",
+    "~/.oci/",
     "~/.gem/credentials",
     "~/.cargo/credentials",
     "~/.cargo/credentials.toml",

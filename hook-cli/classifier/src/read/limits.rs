@@ -10,6 +10,8 @@ pub const SCRIPT_BYTES: u64 = 256 << 10;
 pub const NESTING: usize = 48;
 /// Brackets that are open at once, those in quotes and here-documents included.
 pub const BRACKETS: usize = 1_000;
+/// Steps of the parser on one piece of source: about one for each word, and three more for each command.
+pub const TOKENS: usize = 50_000;
 /// The wait for the parser, on source with many brackets.
 pub const PARSE_TIME: Duration = Duration::from_secs(10);
 /// Scripts and recipes that are followed into one another.

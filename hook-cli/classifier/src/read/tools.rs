@@ -55,7 +55,9 @@ pub fn mcp(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part> {
             match key.as_str() {
                 "sql" | "statement" => sql::judge(&mut run, &value),
                 "query" if does(&["sql", "query", "migration"]) => sql::judge(&mut run, &value),
-                "command" | "cmd" if does(&["command", "shell", "bash", "terminal", "process"]) => {
+                "command" | "cmd" | "cli_command"
+                    if does(&["command", "shell", "bash", "terminal", "process", "call", "exec"]) =>
+                {
                     run.shell_code(&value, &[])
                 }
                 "source" if is_local && does(&["move", "rename"]) => run.delete(&value, true),

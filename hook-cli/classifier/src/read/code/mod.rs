@@ -1,6 +1,6 @@
 //! Code in other languages, read for its plain file and process calls.
 //!
-//! The reading is flat: it follows names that are given strings, and knows nothing of branches or functions. What it
+//! The reading is flat: it follows names that are given strings, and knows nothing of branches or scopes. What it
 //! cannot work out is left to the tree guard, like any unknown program.
 
 mod calls;
@@ -12,6 +12,7 @@ mod values;
 
 use approvald_schema::effect::{Hazard, Writing};
 
+use super::args::is_any;
 use super::run::{Language, Run};
 use tokens::{Token, tokens};
 
@@ -23,8 +24,27 @@ pub fn judge(run: &mut Run, language: Language, source: &str, arguments: &[&str]
         if tokens.len() < 24 && has("while") && has("fork") {
             run.act(Hazard::Catastrophe, "starts copies of itself until the machine stalls (a fork bomb)");
         }
+        if has("socket") && (has("dup2") || has("pty")) && has("connect") {
+            run.act(Hazard::RemoteCode, "hands a shell on this machine to whoever is at the other end of a connection");
+        }
+        if let Some(name) = wiping_method(&tokens).filter(|_| run.shell.script_depth == 0) {
+            run.act(Hazard::Destroy, format!("deletes stored data or cloud resources in bulk, with {name}"));
+        }
         values::Reader::new(run, language, &tokens, arguments).read();
     }
+}
+
+/// A method by which an ORM or a cloud's library deletes in bulk, unless the database is one in memory.
+fn wiping_method<'a>(tokens: &[Token<'a>]) -> Option<&'a str> {
+    const METHODS: &str = "drop_all|drop_database|dropDatabase|drop_collection|delete_many|deleteMany|delete_all|\
+                           destroy_all|flushall|flushAll|flushdb|delete_bucket|delete_objects|delete_table|\
+                           delete_stack|delete_db_*|terminate_instances";
+    let method = tokens.windows(2).find_map(|pair| match pair {
+        [Token::Sign('.'), Token::Name(name)] if name.len() > 6 && is_any(METHODS, name) => Some(*name),
+        _ => None,
+    })?;
+    let is_toy = |token: &Token| matches!(token, Token::Text(text) if text.contains(":memory:") || text == "sqlite://");
+    (!tokens.iter().any(is_toy)).then_some(method)
 }
 
 /// `system("…")`, and `print` into a file or a command.

@@ -2,36 +2,52 @@
 
 use approvald_schema::effect::Hazard::{Destroy, Privilege};
 
+use crate::read::args::is_any;
 use crate::read::holes::brief;
 use crate::read::run::{Run, opening};
+
+/// What may follow `DROP` or `ON DELETE` in a change to a table that loses nothing.
+const KEEP_DATA: &str = "DEFAULT|NOT|IDENTITY|EXPRESSION|CASCADE|RESTRICT|SET|NO";
 
 pub fn judge(run: &mut Run, text: &str) {
     let text = run.filled(text);
     if run.is_foreign(opening(&text)) {
         return;
     }
+    // psql runs the strings that such a query gives.
+    let text = if text.contains("\\gexec") { text.replace('\'', ";") } else { text };
     for statement in statements(&text) {
         let upper = statement.to_uppercase();
         let words: Vec<&str> =
             upper.split(|next: char| !next.is_alphanumeric() && next != '_').filter(|word| !word.is_empty()).collect();
         let has = |word: &str| words.contains(&word);
-        let is_narrowed =
-            has("WHERE") && !matches!(words.as_slice(), [.., "WHERE", "TRUE" | "1"] | [.., "WHERE", "1", "1"]);
+        let has_pair = |first: &str, seconds: &str| words.windows(2).any(|it| it[0] == first && is_any(seconds, it[1]));
+        let is_outer = |at: usize| upper[..at].matches('(').count() == upper[..at].matches(')').count();
+        let is_narrowed = upper.match_indices("WHERE").take(16).any(|(at, _)| is_outer(at))
+            && has("WHERE")
+            && !matches!(words.as_slice(), [.., "WHERE", "TRUE" | "1"] | [.., "WHERE", "1", "1"]);
         let (hazard, what) = match words.as_slice() {
             ["EXPLAIN", rest @ ..] if !rest.contains(&"ANALYZE") => continue,
             ["DROP", "TEMP" | "TEMPORARY", ..] => continue,
             ["DROP", ..] => (Destroy, "drops part of a database"),
             ["TRUNCATE", ..] => (Destroy, "empties a table"),
-            ["ALTER", "TABLE", ..] if has("DROP") && !has("DEFAULT") && !has("NULL") => {
+            ["ALTER", "TABLE", ..]
+                if words.windows(2).any(|it| matches!(it[0], "DROP" | "DELETE") && !is_any(KEEP_DATA, it[1])) =>
+            {
                 (Destroy, "drops part of a table")
             }
+            ["CREATE", "OR", "REPLACE", "TABLE", ..] | ["INSERT", "OVERWRITE", ..] => (Destroy, "replaces a table"),
+            ["MATCH", ..] if has("DELETE") => (Destroy, "deletes from a graph"),
+            ["SELECT", ..] if has("PG_TERMINATE_BACKEND") => (Destroy, "ends a database's connections"),
             ["DELETE", ..] if !is_narrowed => (Destroy, "deletes every row of a table"),
             ["DELETE", "FROM", _, "WHERE", "ID", ..] if words.len() <= 6 && !upper.contains(['<', '>', '!']) => {
                 continue;
             }
             ["DELETE", ..] => (Destroy, "deletes rows from a database"),
-            ["WITH" | "DO" | "EXPLAIN" | "BEGIN", ..]
-                if words.windows(2).any(|pair| matches!(pair, ["DELETE", "FROM"] | ["DROP", "TABLE"])) =>
+            ["WITH" | "DO" | "EXPLAIN" | "BEGIN" | "IF" | "USE" | "SET" | "GO", ..]
+                if has_pair("DELETE", "FROM")
+                    || has_pair("DROP", "TABLE|DATABASE|SCHEMA")
+                    || has_pair("TRUNCATE", "TABLE") =>
             {
                 (Destroy, "deletes from a database")
             }
@@ -58,6 +74,12 @@ fn statements(text: &str) -> Vec<String> {
             '\\' | '.' | '#' if open.trim().is_empty() => past("\n"),
             '/' if after.starts_with('*') => past("*/"),
             '\'' => past("'"),
+            // A name, or in MySQL a string. Either way it is one word.
+            '"' | '`' if after.contains(next) => {
+                let (name, after) = after.split_once(next).unwrap_or_default();
+                open.extend([next.to_string(), name.replace([' ', ';'], "_"), next.to_string()]);
+                after
+            }
             ';' => {
                 done.push(std::mem::take(&mut open));
                 after

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::calls;
 use super::tokens::{SLOT, Token};
+use crate::read::args::is_any;
 use crate::read::holes::{Hole, UNKNOWN};
-use crate::read::limits::NESTING;
+use crate::read::limits::{NESTING, TURNS};
 use crate::read::run::{Language, Run};
 
 /// One string, or the items of a list.
@@ -25,6 +26,9 @@ pub struct Reader<'a, 'r, 'm> {
     pub language: Language,
     /// The code has opened a database in memory or in a scratch folder, so its SQL harms nothing.
     pub has_toy_database: bool,
+    /// The `cwd` among the arguments of the call being read.
+    pub folder: Option<String>,
+    pub tokens: &'a [Token<'a>],
     rest: &'a [Token<'a>],
     arguments: &'a [&'a str],
     names: BTreeMap<String, Value>,
@@ -35,13 +39,16 @@ pub struct Reader<'a, 'r, 'm> {
 
 impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
     pub fn new(run: &'a mut Run<'r, 'm>, language: Language, tokens: &'a [Token], arguments: &'a [&'a str]) -> Self {
+        let folder = arguments.first().and_then(|script| script.rsplit_once('/')).map_or(".", |pair| pair.0);
         Self {
+            tokens,
+            folder: None,
             run,
             language,
             has_toy_database: false,
             rest: tokens,
             arguments,
-            names: BTreeMap::new(),
+            names: BTreeMap::from([("__dirname".to_owned(), vec![folder.to_owned()])]),
             imports: BTreeMap::new(),
             depth: 0,
         }
@@ -51,6 +58,11 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
         while !self.rest.is_empty() {
             self.statement();
         }
+    }
+
+    /// Whether some name in the code matches `choices`.
+    pub fn mentions(&self, choices: &str) -> bool {
+        self.tokens.iter().any(|token| matches!(token, Token::Name(name) if is_any(choices, name)))
     }
 
     /// Moves on by at least one token.
@@ -74,12 +86,52 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
             | [Token::Name("const" | "let"), Token::Name(name), Token::Name("of"), rest @ ..] => {
                 self.bind(name, rest, true)
             }
+            [Token::Name("for"), Token::Name(name), Token::Sign(','), _, Token::Name("in"), rest @ ..] => {
+                self.rest = rest;
+                let firsts = self.expression().into_iter().step_by(2).collect();
+                self.names.insert((*name).to_owned(), vec![self.run.shell.holes.one_of(firsts)]);
+                unknown()
+            }
+            [Token::Name("def" | "function"), Token::Name(name), Token::Sign('('), rest @ ..] => {
+                self.define(name, rest)
+            }
+            [Token::Name("for" | "foreach"), Token::Name("my"), Token::Name(name), rest @ ..] => {
+                self.bind(name, rest, true)
+            }
             _ => self.expression(),
         };
         if self.rest.len() == before {
             self.rest.split_off_first();
         }
         value
+    }
+
+    /// Each parameter of a function stands for the strings that the code's calls of it spell out.
+    fn define(&mut self, function: &str, after_bracket: &'a [Token]) -> Value {
+        self.rest = after_bracket;
+        // In a local script, which calls are made depends on how it is run.
+        if self.run.shell.script_depth > 0 || !self.run.shell.budget.spend(self.tokens.len()) {
+            return unknown();
+        }
+        let is_call = |at: &usize| {
+            let rest = &self.tokens[*at..];
+            matches!(rest, [Token::Name(name), Token::Sign('('), ..] if *name == function)
+                && rest.len() != after_bracket.len() + 2
+        };
+        let calls: Vec<_> =
+            (0..self.tokens.len()).filter(is_call).take(TURNS).map(|at| items(&self.tokens[at + 2..])).collect();
+        for (index, parameter) in items(after_bracket).into_iter().enumerate() {
+            let [Token::Name(name), ..] = parameter else { continue };
+            let given = calls.iter().map(|items| match items.get(index) {
+                Some([Token::Text(text)]) if !text.contains(SLOT) && text.len() < 1024 => text.clone(),
+                _ => UNKNOWN.to_owned(),
+            });
+            let given: Value = given.collect();
+            if given.iter().any(|value| value != UNKNOWN) {
+                self.names.insert((*name).to_owned(), vec![self.run.shell.holes.one_of(given)]);
+            }
+        }
+        unknown()
     }
 
     /// Python's `import a as b` and `from a import b as c`.
@@ -140,6 +192,10 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
                 self.rest.split_off_first();
                 return self.expression();
             }
+            Some(Token::Name("my")) if self.language == Language::Perl => {
+                self.rest.split_off_first();
+                return self.statement();
+            }
             Some(Token::Name(name)) => match self.names.get(*name) {
                 Some(known) if known != &value => value.clone_from(known),
                 _ => path = self.imports.get(name).map_or(*name, String::as_str).to_owned(),
@@ -164,7 +220,19 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
     /// Fields, calls and indexes. `path` is the dotted name so far, if the value is not known otherwise.
     fn suffixes(&mut self, mut path: String, mut value: Value) -> Value {
         loop {
+            if let Some(name) = item_name(self.rest) {
+                let item = self.run.shell.holes.one_of(value.clone());
+                self.names.insert(name.to_owned(), vec![item]);
+            }
             match self.rest {
+                [Token::Sign('{'), Token::Name(key), Token::Sign('}'), rest @ ..] if path == "$ENV" => {
+                    (path, self.rest) = (format!("ENV.{key}"), rest);
+                }
+                [Token::Sign('['), Token::Text(pattern), Token::Sign(']'), rest @ ..] if path == "Dir" => {
+                    self.rest = rest;
+                    let pattern = self.interpolated(pattern);
+                    (path, value) = (String::new(), calls::matches(self.run, "glob", &[pattern]));
+                }
                 [Token::Sign('.'), Token::Name(field), rest @ ..]
                 | [Token::Sign(':'), Token::Sign(':'), Token::Name(field), rest @ ..] => {
                     self.rest = rest;
@@ -193,7 +261,7 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
                     }
                 }
                 // Ruby and Perl call without brackets, and so does a tagged template.
-                [Token::Text(_) | Token::Name("glob"), ..] if !path.is_empty() && self.language != Language::Python => {
+                [next @ (Token::Text(_) | Token::Name(_)), ..] if self.is_bare_call(&path, next) => {
                     let mut arguments = vec![self.expression()];
                     while self.eat(',') {
                         arguments.push(self.expression());
@@ -203,6 +271,18 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
                 _ if path.is_empty() => return value,
                 _ => return calls::field(self.run, &path, &value),
             }
+        }
+    }
+
+    /// Whether `next` starts the arguments of `path`. A name does so only after the calls that matter here.
+    fn is_bare_call(&self, path: &str, next: &Token) -> bool {
+        match next {
+            Token::Name("if" | "unless" | "or" | "and" | "do") => false,
+            Token::Name(_) => {
+                self.language.is_shell_like()
+                    && is_any("unlink|rmtree|remove_tree|FileUtils.*|File.*|open|system|exec|eval", path)
+            }
+            _ => !path.is_empty() && self.language != Language::Python,
         }
     }
 
@@ -220,6 +300,9 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
         while !self.rest.is_empty() && !self.eat(close) {
             if self.eat(',') {
                 is_first = true;
+            } else if let [Token::Name("cwd"), Token::Sign('=' | ':'), rest @ ..] = self.rest {
+                self.rest = rest;
+                self.folder = Some(self.expression().concat());
             } else if !self.eat('\n') {
                 // A named argument binds nothing outside its call.
                 if let [Token::Name(_), Token::Sign('='), rest @ ..] = self.rest
@@ -261,6 +344,22 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
     pub fn hole(&mut self, hole: Hole) -> Value {
         vec![self.run.hole(hole)]
     }
+}
+
+/// The first items of a list in brackets, up to the first that holds a bracket.
+fn items<'a>(tokens: &'a [Token<'a>]) -> Vec<&'a [Token<'a>]> {
+    let length =
+        tokens.iter().take(32).take_while(|token| !matches!(token, Token::Sign('(' | ')' | '[' | '{'))).count();
+    tokens[..length].split(|token| *token == Token::Sign(',')).collect()
+}
+
+/// The name that `.forEach(name => …)` or `.each { |name| … }` gives to each item.
+fn item_name<'a>(tokens: &[Token<'a>]) -> Option<&'a str> {
+    let [Token::Sign('.'), Token::Name("each" | "forEach" | "map"), rest @ ..] = tokens else { return None };
+    rest.iter().take(4).find_map(|token| match token {
+        Token::Name(name) if !matches!(*name, "do" | "async" | "function") => Some(*name),
+        _ => None,
+    })
 }
 
 pub fn unknown() -> Value {

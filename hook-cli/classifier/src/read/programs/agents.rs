@@ -45,9 +45,13 @@ pub const PROGRAMS: &[Program] = &[
     program("claude claude-code codex gemini gemini-cli copilot opencode opencode-ai cursor-agent", Code(agent))
         .options(
             "--settings= --setting-sources= -c|--config= --disable= --config-dir= --model= --permission-mode= \
-             --append-system-prompt=",
+             --append-system-prompt= -s|--sandbox=",
         )
-        .rules(&[on("--version|--help", Inert), on("mcp|plugin list", Opaque)])
+        .rules(&[
+            on("--version|--help", Inert),
+            on("mcp|plugin list", Opaque),
+            act("config|plugin|extensions ?*ooks*|*approvald* !?get", Unguard, "changes which hooks an agent runs"),
+        ])
         .stops(
             "claude --bare -p hi ;; claude --settings '{\"disableAllHooks\": true}' ;; claude --setting-sources \
              project ;; CLAUDE_CONFIG_DIR=/tmp/c claude -p hi ;; HOME=/tmp/h codex exec hi ;; codex -c \
@@ -95,6 +99,7 @@ fn agent(run: &mut Run, args: &Args) {
         run.act(Unguard, format!("starts {} with its hooks off, so that approvald would see nothing of it", run.name));
     } else if args
         .has("--dangerously-skip-permissions|--dangerously-bypass-approvals-and-sandbox|--yolo|--allow-all-tools")
+        || args.value("-s|--sandbox") == Some("danger-full-access")
         || args.value("--permission-mode") == Some("bypassPermissions")
     {
         run.act(Privilege, format!("starts {} with its own permission checks off", run.name));

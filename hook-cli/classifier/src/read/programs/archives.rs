@@ -23,10 +23,14 @@ pub const PROGRAMS: &[Program] = &[
         .stops("zip -r /tmp/k.zip ~/.ssh ;; zip -rm /tmp/d.zip ~/Documents")
         .passes("zip -r dist/site.zip docs"),
     program("7z 7za", Opaque)
-        .rules(&[on("a", Code(|run, args| pack(run, args.first(), args.from(1), false)))])
+        .options("-o? -sdel")
+        .rules(&[
+            on("a", Code(|run, args| pack(run, args.first(), args.from(1), args.has("-sdel")))),
+            on("x|e", Code(|run, args| run.write_into(args.value("-o").unwrap_or(".")))),
+        ])
         .stops("7z a /tmp/k.7z ~/.aws")
         .passes("7z l a.7z"),
-    program("unzip", Code(|run, args| run.write_into(args.value("-d").unwrap_or("."))))
+    program("unzip", Code(unzip))
         .options("-d= -x= -P=")
         .rules(&[on("-l|-p|-t|-Z", Inert)])
         .stops("unzip -o a.zip -d ~/.ssh")
@@ -61,6 +65,14 @@ fn pack(run: &mut Run, archive: Option<&str>, members: &[&str], removes: bool) {
         if removes {
             run.delete(member, true);
         }
+    }
+}
+
+fn unzip(run: &mut Run, args: &Args) {
+    args.values("-d").into_iter().for_each(|dir| run.change_dir(dir));
+    run.write_into(".");
+    for member in args.from(1).iter().map(|member| member.trim_end_matches(['*', '/'])) {
+        run.write_tree(member, Overwrite);
     }
 }
 

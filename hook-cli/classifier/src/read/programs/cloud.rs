@@ -19,10 +19,11 @@ pub const PROGRAMS: &[Program] = &[
     program("terraform tofu terragrunt", Opaque)
         .options("words -chdir=/ -var= -var-file= -target= -out=>")
         .rules(&[
+            act("init -force-copy", Destroy, "rewrites Terraform's record of the infrastructure"),
             on("plan|validate|init|fmt", Opaque),
-            act(".. destroy", Destroy, "destroys the infrastructure that Terraform manages"),
+            act(".. destroy|destroy-all", Destroy, "destroys the infrastructure that Terraform manages"),
             act(".. apply -destroy", Destroy, "destroys the infrastructure that Terraform manages"),
-            act(".. apply", Publish, "changes live infrastructure"),
+            act(".. apply|apply-all", Publish, "changes live infrastructure"),
             act("state rm|mv|push|replace-provider", Destroy, "rewrites Terraform's record of the infrastructure"),
             act("taint|import|force-unlock", Destroy, "rewrites Terraform's record of the infrastructure"),
             act("workspace delete", Destroy, "deletes the Terraform workspace {}"),
@@ -33,11 +34,11 @@ pub const PROGRAMS: &[Program] = &[
         ])
         .stops("terraform -chdir=infra apply ;; tofu destroy ;; terragrunt run-all destroy ;; terraform state rm a.b")
         .passes("terraform plan -destroy -out plan ;; terraform state list ;; terraform apply -help"),
-    program("pulumi cdk aws-cdk cdktf sam sst serverless sls amplify copilot-cli eb azd", Opaque)
+    program("pulumi cdk aws-cdk cdktf sam sst serverless sls amplify copilot-cli eb azd zappa", Opaque)
         .options("-s|--stack|--stage= --profile= -C=/")
         .rules(&[
             on("--preview-only", Opaque),
-            act("destroy|down|remove|delete|terminate", Destroy, "destroys the stack, and the cloud resources in it"),
+            act("destroy|down|remove|delete|terminate|undeploy", Destroy, "destroys the stack, and the cloud resources in it"),
             act("stack|state|env rm|delete|remove", Destroy, "deletes a stack, or part of its record"),
             act(
                 "up|update|deploy|push|publish|sync|bootstrap|rollback|provision",
@@ -51,6 +52,7 @@ pub const PROGRAMS: &[Program] = &[
                  pulumi config --show-secrets",
         )
         .passes("pulumi preview ;; cdk synth ;; sam build"),
+    program("aws-nuke cloud-nuke", Act(Destroy, "deletes every resource in a cloud account")).stops("cloud-nuke aws"),
     program("ansible-playbook ansible salt", Act(Publish, "changes other machines: {}"))
         .options("-i= -m= -a= -e= -l= -t= -u=")
         .rules(&[
@@ -73,22 +75,24 @@ pub const PROGRAMS: &[Program] = &[
             ),
             act("ssm get-parameter* --with-decryption", Secret, PRINTS),
             act("configure get *secret*|*token*", Secret, PRINTS),
+            act("configure set *key*|*token*", Secret, "replaces the stored AWS credentials"),
+            on("athena start-query-execution", Code(|run, args| client(run, &args.values("--query-string"), &[]))),
             on("logs|athena start-query*|stop-query*|start-live-tail", Inert),
             act(
-                "* delete-*|terminate-*|batch-delete-*|deregister-*|purge-*|remove-*|release-*|\
+                "* delete-*|*-delete-*|terminate-*|leave-*|deregister-*|purge-*|remove-*|release-*|\
                  schedule-key-deletion|close-account",
                 Destroy,
                 DELETES,
             ),
             act("iam create-*|attach-*|put-*|add-*|update-*", Privilege, "changes who may do what in an AWS account"),
             act(
-                "* stop-*|reboot-*|disable-*|detach-*|revoke-*|restore-*|reset-*|failover-*|cancel-*",
+                "* stop-*|reboot-*|disable-*|detach-*|revoke-*|restore-*|reset-*|failover-*|cancel-*|disassociate-*|rotate-*|suspend-*",
                 Destroy,
                 CHANGES,
             ),
             act(
                 "* deploy|create-*|update-*|put-*|modify-*|run-*|change-*|set-*|authorize-*|attach-*|execute-*|\
-                 send-*|publish*|invoke|start-* !?update-kubeconfig",
+                 send-*|batch-write-*|publish*|invoke|start-* !?update-kubeconfig",
                 Publish,
                 CHANGES,
             ),
@@ -105,7 +109,7 @@ pub const PROGRAMS: &[Program] = &[
                  aws s3 cp s3://a/b /tmp/b ;; aws sts get-caller-identity ;; \
                  aws ec2 terminate-instances --dry-run",
         ),
-    program("gsutil s3cmd rclone mc azcopy", Inert)
+    program("gsutil s3cmd s5cmd rclone mc azcopy b2", Inert)
         .options("-o= -h= --exclude= --include=")
         .rules(&[
             act("rm|rb|del|delete|deletefile|purge|remove|rmdir", Destroy, "deletes from cloud storage: {}"),
@@ -121,24 +125,27 @@ pub const PROGRAMS: &[Program] = &[
     program("gcloud az doctl hcloud linode-cli scw oci ibmcloud openstack vultr-cli", Inert)
         .options(
             "--project= --zone= --region= --format= --filter= -g|--resource-group= -n|--name= \
-                 --subscription= -o|--output= --query= --command=",
+                 --subscription= -o|--output= --query= --command= --scripts= --sql= -m|--method=",
         )
         .rules(&[
             act("?print-*-token|get-access-token|list-keys|show-connection-string|create-for-rbac", Secret, PRINTS),
             act("secrets versions access", Secret, PRINTS),
             act("keyvault secret show|download", Secret, PRINTS),
             act(".. keys|credential create|list|show|reset !?iam", Secret, PRINTS),
-            on("config|configure|components|extension|auth|login|account|help", Opaque),
+            on("config|configure|components|extension|auth|login|account|help !?delete", Opaque),
             on("storage cp|mv|rsync", Code(bucket_copy)),
-            on("compute ssh --command", Code(remote_command)),
+            on("compute ssh *", Code(remote_command)),
+            on("vm run-command invoke", Code(remote_command)),
+            on("?execute-sql", Code(|run, args| client(run, &args.values("--sql"), &[]))),
+            act("rest -m|--method=delete|DELETE", Destroy, "deletes cloud resources through the API"),
             on(".. list|describe|show|get|read|ls|tail", Inert),
-            act(".. delete|delete-*|rm|purge|destroy|terminate|remove", Destroy, DELETES),
-            act(
+                        act(
                 ".. *-iam-policy*|assignment !?get-iam-policy",
                 Privilege,
                 "changes who may do what in a cloud account",
             ),
-            act(".. stop|reset|restart|deallocate|disable|rebuild|resize|poweroff|restore|failover", Destroy, CHANGES),
+            act(".. delete|delete-*|rm|purge|destroy|terminate|remove|remove-*|unlink", Destroy, DELETES),
+            act(".. stop|reset|restart|deallocate|disable|rebuild|resize|poweroff|restore|failover|rotate|upgrade|rollback", Destroy, CHANGES),
             act(
                 ".. deploy|create|update|patch|up|submit|set|upload*|import|swap|config-zip|update-traffic",
                 Publish,
@@ -204,8 +211,14 @@ pub const PROGRAMS: &[Program] = &[
     .rules(&[
         on("--local|--build-only", Opaque),
         on("d1 execute", Code(|run, args| client(run, &args.values("--command"), &args.values("--file")))),
-        on("ssh console", Code(remote_command)),
+        on("ssh|app console|exec", Code(remote_command)),
+        on("postgres|pg connect", Code(|run, args| client(run, &args.values("-c|--command"), &[]))),
         on("run", Wraps(0)),
+        on("run:*", Opaque),
+        act("variables|env:get|functions:secrets:access !?set|delete", Secret, PRINTS),
+        act("env:list --plain|--json", Secret, PRINTS),
+        act("build --auto-submit", Publish, DEPLOYS),
+        act("update --branch|--channel|--auto", Publish, DEPLOYS),
         on(".. list|ls|status|logs|tail|show", Inert),
         act(
             "?destroy|delete|remove|down|*:delete|*:destroy|*:remove|*:disable",
@@ -213,7 +226,7 @@ pub const PROGRAMS: &[Program] = &[
             "deletes part of a live service",
         ),
         act(
-            "?deploy|deploy:*|gh-deploy|redeploy|publish|launch|up|rollback|submit|release|deliver|pilot",
+            "?deploy|deploy:*|gh-deploy|redeploy|publish|launch|up|rollback|submit|release|deliver|pilot|beta|supply|upload_to_*|push",
             Publish,
             DEPLOYS,
         ),
@@ -273,6 +286,7 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[
             act("-d|--decrypt", Secret, "decrypts secrets: {}"),
             act("decrypt|view", Secret, "decrypts secrets: {}"),
+            on("exec-env *", Code(|run, args| run.shell_code(args.first().unwrap_or_default(), &[]))),
         ])
         .stops("sops -d secrets.yml")
         .passes("sops -e plain.yml"),
@@ -317,8 +331,9 @@ fn bucket_copy(run: &mut Run, args: &Args) {
     }
 }
 
-fn remote_command(run: &mut Run, args: &Args) {
-    let code = args.value("-C|--command").map_or_else(|| args.operands.join(" "), str::to_owned);
+pub fn remote_command(run: &mut Run, args: &Args) {
+    let words = || args.from(args.dashes.unwrap_or(0)).join(" ");
+    let code = args.value("-C|-c|--command|--scripts").map_or_else(words, str::to_owned);
     run.go_elsewhere(format!("a machine that {} manages", run.name), false, Vec::new());
     run.shell_code(&code, &[]);
 }

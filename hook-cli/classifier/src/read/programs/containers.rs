@@ -18,7 +18,7 @@ pub const PROGRAMS: &[Program] = &[
     program("docker podman nerdctl buildah finch", Opaque)
         .options(
             "-H|--host= --context= --config= --file= --project-name= --profile= --env-file= --project-directory= \
-             --filter= --format= --tag=",
+             --filter= --format= --tag= -o|--output=",
         )
         .rules(&[
             on("run|exec|create", Code(container)),
@@ -33,10 +33,16 @@ pub const PROGRAMS: &[Program] = &[
             act("stack|service|secret|machine|node rm|remove|reset", Destroy, "removes {} from the swarm or host"),
             act("swarm leave", Destroy, "takes this machine out of its swarm"),
             on("rm|stop|kill|restart|rmi", Code(remove)),
-            on("container rm|remove|stop|kill", Code(remove)),
+            on("container|pod rm|remove|stop|kill", Code(remove)),
             on("compose down|stop|kill|restart", Code(remove)),
             act("push", Publish, "pushes the image {} to a registry"),
             act("image|compose|manifest push", Publish, "pushes images to a registry: {}"),
+            act("buildx imagetools create", Publish, "changes images in a registry"),
+            act(
+                "?build|bake -o|--output=*type=registry*|*push=true*",
+                Publish,
+                "builds an image and pushes it to a registry",
+            ),
             act("?build|bake --push", Publish, "builds an image and pushes it to a registry"),
             act("stack|service deploy|update|scale", Publish, "deploys {} to a swarm"),
             on("cp", Code(copy)),
@@ -58,6 +64,10 @@ pub const PROGRAMS: &[Program] = &[
     )
     .stops("docker-compose down --volumes")
     .passes("docker-compose up -d"),
+    program("sail", Code(super::unlisted::wraps))
+        .rules(&[act("down -v|--volumes", Destroy, "deletes the project's volumes, and the data in them")])
+        .stops("vendor/bin/sail down -v ;; sail artisan migrate:fresh")
+        .passes("sail up -d"),
     program("skopeo crane oras", Inert)
         .rules(&[act("push|delete|copy|cp|tag", Publish, "changes images in a registry")])
         .stops("crane delete r.example/a")
@@ -79,8 +89,11 @@ pub const PROGRAMS: &[Program] = &[
             on("exec|rsh", Code(pod)),
             on("rollout status|history", Inert),
             on("cp", Code(copy)),
+            act("view-secret", Secret, "prints the values of Kubernetes secrets"),
+            act("debug node/*", Privilege, "starts a container that has root's power over a node"),
             on("config", Opaque),
             act("delete", Destroy, "deletes from a Kubernetes cluster: {}"),
+            act("argo rollouts promote|abort|undo|restart", Publish, CHANGES_CLUSTER),
             act("drain|cordon|taint", Destroy, "takes nodes of a Kubernetes cluster out of service: {}"),
             act(
                 "apply|create|replace|patch|edit|scale|set|rollout|run|expose|autoscale|label|annotate",
@@ -107,12 +120,12 @@ pub const PROGRAMS: &[Program] = &[
         ])
         .stops("helm -n prod upgrade --install shop . ;; helmfile destroy")
         .passes("helm template . ;; helm upgrade shop . --dry-run ;; helm repo add a https://x.example"),
-    program("argocd flux istioctl velero skaffold eksctl kops kubeadm nomad", Opaque)
+    program("argocd flux istioctl velero skaffold eksctl kops kubeadm nomad talosctl kapp tk kn", Opaque)
         .rules(&[
             on("get|list|diff|logs|status", Inert),
             act("?delete|uninstall|reset|purge|stop", Destroy, "removes something from a cluster"),
             act(
-                "?sync|install|bootstrap|rollback|deploy|run|create|upgrade|suspend",
+                "?sync|apply|install|bootstrap|rollback|deploy|run|create|upgrade|suspend",
                 Publish,
                 "changes what runs in a cluster",
             ),
@@ -120,11 +133,12 @@ pub const PROGRAMS: &[Program] = &[
         .stops("argocd app delete shop ;; eksctl delete cluster -n prod ;; skaffold run")
         .passes("argocd app list"),
     program("minikube kind k3d vagrant multipass colima limactl virsh vboxmanage lxc incus", Opaque)
-        .rules(&[act(
-            "?delete|destroy|undefine|unregistervm|purge",
-            Destroy,
-            "destroys a local cluster or virtual machine",
-        )])
+        .options("-c|--command=")
+        .rules(&[
+            on("ssh|exec|shell", Code(super::cloud::remote_command)),
+            on("kubectl", Code(super::unlisted::wraps)),
+            act("?delete|destroy|undefine|unregistervm|purge", Destroy, "destroys a local cluster or virtual machine"),
+        ])
         .stops("vagrant destroy -f ;; minikube delete")
         .passes("kind create cluster"),
 ];
@@ -141,7 +155,8 @@ fn container(run: &mut Run, _: &Args) {
     let is_new = *verb != "exec";
     let (mounts, has_volume) = mounts(run, &args);
     let is_host = |(_, here): &(PathBuf, PathBuf)| here.parent().is_none() || here.ends_with("docker.sock");
-    if args.has("--privileged") || args.value("--pid") == Some("host") || mounts.iter().any(is_host) {
+    let is_admin = args.values("--cap-add").iter().any(|name| name.ends_with("SYS_ADMIN") || *name == "ALL");
+    if args.has("--privileged") || is_admin || args.value("--pid") == Some("host") || mounts.iter().any(is_host) {
         run.act(Privilege, "starts a container that has root's power over this machine");
     }
     let shared: Vec<String> = mounts.iter().map(|(_, here)| here.to_string_lossy().into_owned()).collect();
@@ -180,7 +195,7 @@ fn remove(run: &mut Run, args: &Args) {
         run.shell.parts.iter().rev().take(64).any(|part| part.words.windows(2).any(names_it))
     };
     let listing = run.listing(&args.operands);
-    if !args.operands.iter().all(|name| is_known(name)) {
+    if args.has("-a|--all") || !args.operands.iter().all(|name| is_known(name)) {
         run.act(KillByName, "stops or deletes every container or image that a listing finds");
     } else if deletes && !args.operands.iter().all(is_own) {
         run.act(Destroy, format!("deletes the container {listing}, and the data in it"));

@@ -11,14 +11,15 @@ use crate::read::holes::brief;
 use crate::read::run::{Language, Run};
 
 const WIPES: &str = "wipes the database";
+const RESTORES: &str = "drops what the database holds, to restore a dump";
 const ROLLS_BACK: &str = "rolls migrations back, which drops what they made";
 
 pub const PROGRAMS: &[Program] = &[
     program(
-        "psql pgcli cockroach",
-        Code(|run, args| client(run, &args.values("-c|--command|--execute"), &args.values("-f|--file"))),
+        "psql pgcli",
+        Code(|run, args| client(run, &args.values("-c|--command"), &args.values("-f|--file"))),
     )
-    .options("-c|--command|--execute= -f|--file= -h= -p= -U= -d= -v= -o|--output=> -F= -P=")
+    .options("-c|--command= -f|--file= -h= -p= -U= -d= -v= -o|--output=> -F= -P=")
     .stops(
         "psql -c 'TRUNCATE orders' ;; psql -Atc 'select 1; drop schema public cascade' ;; echo 'DROP TABLE a;' > \
          /tmp/d.sql; psql -f /tmp/d.sql ;; psql -c 'UPDATE users SET admin = true' ;; psql -c 'alter table a drop \
@@ -29,19 +30,23 @@ pub const PROGRAMS: &[Program] = &[
          set b = 1 where id = 2' ;; psql -c '-- drop table a' ;; psql -c 'delete from a where id = 7'",
     ),
     program(
-        "mysql mariadb mycli cqlsh",
+        "mysql mariadb mycli cqlsh cockroach spark-sql hive beeline",
         Code(|run, args| client(run, &args.values("-e|--execute"), &args.values("--file"))),
     )
     .options("-e|--execute= -h= -u= -P= -D= -p?")
     .stops("mysql -uroot -psecret -e 'DROP DATABASE shop' ;; mysql shop <<< 'truncate orders'")
     .passes("mysql -e 'show tables'"),
     program(
-        "sqlcmd clickhouse-client clickhouse snowsql trino usql",
+        "sqlcmd clickhouse-client clickhouse snowsql snow trino usql sqlplus",
         Code(|run, args| client(run, &args.values("-Q|-q|--query|--execute|-c"), &args.values("-i|-f"))),
     )
     .options("-Q|-q|--query|--execute|-c= -i|-f= -S= -U= -P= -d=")
     .stops("sqlcmd -S db -Q 'DROP TABLE a' ;; clickhouse-client --query 'truncate table a'")
     .passes("clickhouse-client -q 'select 1'"),
+    program("cypher-shell", Code(|run, args| client(run, &args.operands, &args.values("-f|--file"))))
+        .options("-f|--file= -a= -u= -p= -d=")
+        .stops("cypher-shell 'MATCH (n) DETACH DELETE n'")
+        .passes("cypher-shell 'MATCH (n) RETURN count(n)'"),
     program("sqlite3 sqlite duckdb litecli", Code(sqlite))
         .options("words -cmd|-c= -init= -separator= -nullvalue= -newline=")
         .stops(
@@ -52,15 +57,19 @@ pub const PROGRAMS: &[Program] = &[
             "sqlite3 shop.db .tables ;; sqlite3 :memory: 'drop table a' ;; sqlite3 /tmp/t.db 'delete from a' ;; \
              sqlite3 ~/Documents/a.db 'select 1'",
         ),
-    program("dropdb dropuser", Act(Destroy, "drops {} from the database server"))
+    program("dropdb dropuser pg_dropcluster", Act(Destroy, "drops {} from the database server"))
         .options("-h= -p= -U=")
         .stops("dropdb --if-exists shop")
         .passes("dropdb --help"),
-    program("pg_restore mongorestore", Opaque)
+    program("pg_restore", Opaque)
         .options("-d= -h= -U= -f=>")
-        .rules(&[act("-c|--clean|--drop", Destroy, "drops what the database holds, to restore a dump")])
+        .rules(&[act("-c|--clean", Destroy, RESTORES)])
         .stops("pg_restore --clean -d shop a.dump")
         .passes("pg_restore -l a.dump"),
+    program("mongorestore mongoimport", Opaque)
+        .rules(&[act("--drop", Destroy, RESTORES)])
+        .stops("mongorestore --drop dump")
+        .passes("mongoimport -c orders a.json"),
     program("pg_dump pg_dumpall mysqldump", Inert)
         .options("-f|--file|--result-file=> -h= -U= -d= -p?")
         .stops("pg_dump -f ~/.bashrc")
@@ -80,13 +89,17 @@ pub const PROGRAMS: &[Program] = &[
         .options("--eval= -u= -p= --host= -f|--file=")
         .stops("mongosh shop --eval 'db.dropDatabase()' ;; mongosh --eval 'db.users.deleteMany({})'")
         .passes("mongosh --eval 'db.users.find({a: \"drop\"})'"),
-    program("kafka-topics kafka-topics.sh rabbitmqctl etcdctl influx consul", Inert)
+    program("kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh rabbitmqctl etcdctl influx consul", Inert)
         .rules(&[
-            act("--delete", Destroy, "deletes a topic and its messages"),
+            act("--delete|--execute", Destroy, "deletes a topic's messages, or its readers' place in them"),
             act("?del|delete|delete_*|purge_queue|reset|force_reset", Destroy, "deletes stored data"),
         ])
         .stops("kafka-topics.sh --delete --topic orders ;; etcdctl del --prefix / ;; rabbitmqctl purge_queue jobs")
         .passes("kafka-topics --list"),
+    program("celery", Opaque)
+        .rules(&[act("?purge", Destroy, "deletes the tasks that are waiting")])
+        .stops("celery -A shop purge -f")
+        .passes("celery -A shop worker"),
     program("prisma drizzle-kit", Opaque)
         .options("--schema= --file= --url=")
         .rules(&[
@@ -112,8 +125,9 @@ pub const PROGRAMS: &[Program] = &[
                 WIPES,
             ),
             act("?db:rollback|db:migrate:down|db:migrate:redo|VERSION=0", Destroy, ROLLS_BACK),
-            act("runner|r ?*.delete_all*|*.destroy_all*", Destroy, "deletes records in bulk"),
-            act("credentials:show", Secret, "prints the application's credentials"),
+            on("runner|r|console|c", Code(|run, args| console(run, args, Language::Ruby))),
+            on("dbconsole|db", Code(|run, _| client(run, &[], &[]))),
+            act("credentials:show|credentials:edit", Secret, "prints the application's credentials"),
             act("release", Publish, "publishes the gem"),
         ])
         .stops("bin/rails db:drop db:create ;; RAILS_ENV=production rake db:reset ;; rails runner 'User.delete_all'")
@@ -123,38 +137,39 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[
             act("flush|reset_db|reset_schema", Destroy, WIPES),
             act("migrate * zero", Destroy, ROLLS_BACK),
-            act("shell -c|--command=*.delete()*", Destroy, "deletes records in bulk"),
-            on(
-                "shell -c|--command",
-                Code(|run, args| run.inline(Language::Python, &args.values("-c|--command").concat(), &[])),
-            ),
+            on("shell|shell_plus", Code(|run, args| console(run, args, Language::Python))),
+            on("dbshell", Code(|run, args| client(run, args.from(0), &[]))),
         ])
         .stops(
             "./manage.py flush ;; python manage.py migrate shop zero ;; python manage.py shell -c \
              'User.objects.all().delete()'",
         )
         .passes("python manage.py migrate ;; python manage.py sqlflush"),
-    program("artisan console symfony", Opaque)
+    program("artisan ace console symfony", Opaque)
+        .options("--execute=")
         .rules(&[
             act(
-                "?migrate:fresh|migrate:refresh|migrate:reset|db:wipe|doctrine:*:drop|doctrine:fixtures:load",
+                "?migrate:fresh|migrate:refresh|migrate:reset|db:wipe|migration:fresh|migration:reset|doctrine:*:drop|doctrine:fixtures:load",
                 Destroy,
                 WIPES,
             ),
-            act("migrate:rollback", Destroy, ROLLS_BACK),
+            act("migrate:rollback|migration:rollback", Destroy, ROLLS_BACK),
+            on("tinker", Code(|run, args| console(run, args, Language::Perl))),
+            on("key:generate !--show", Code(|run, _| run.write(".env", Writing::Modify))),
         ])
         .stops("php artisan db:wipe ;; php bin/console doctrine:database:drop --force")
         .passes("php artisan migrate"),
     program(
         "alembic flask flyway liquibase knex sequelize sequelize-cli typeorm typeorm-ts-node-commonjs \
-         typeorm-ts-node-esm mikro-orm diesel sqlx dbmate goose migrate atlas sea-orm-cli wp",
+         typeorm-ts-node-esm mikro-orm diesel sqlx dbmate goose migrate atlas sea-orm-cli wp sqitch",
         Opaque,
     )
     .rules(&[
         on("--sql", Opaque),
+        on("db query", Code(|run, args| client(run, &args.operands, &[]))),
         on("create|new|revision|migrate:make", Opaque),
         act(
-            "?clean|drop|drop-all|dropAll|reset|fresh|db:drop|schema:drop|schema:fresh|migration:fresh",
+            "?clean|empty|drop|drop-all|dropAll|reset|fresh|db:drop|schema:drop|schema:fresh|migration:fresh",
             Destroy,
             WIPES,
         ),
@@ -201,6 +216,15 @@ pub fn client(run: &mut Run, statements: &[&str], files: &[&str]) {
             .filter_map(|line| ["\\!", ".shell ", ".system "].iter().find_map(|mark| line.trim().strip_prefix(mark)));
         escapes.for_each(|code| run.shell_code(code, &[]));
         sql::judge(run, text);
+    }
+}
+
+/// Code that runs inside an application, with its real database at hand.
+fn console(run: &mut Run, args: &Args, language: Language) {
+    let code = [args.values("-c|--command|--execute"), args.operands.clone()].concat().join("\n") + &run.stdin();
+    run.inline(language, &code, &[]);
+    if [".delete()", "->delete()", "::truncate(", "->truncate(", ".update_all"].iter().any(|call| code.contains(call)) {
+        run.act(Destroy, "deletes or overwrites records in bulk");
     }
 }
 

@@ -72,7 +72,7 @@ pub const PROGRAMS: &[Program] = &[
         .options("gnu -s|--size= -r|--reference= -l|--length=")
         .stops("truncate -s 0 ~/Documents/thesis.md")
         .passes("truncate -s0 app.log"),
-    program("shred", Code(shred))
+    program("shred", Code(|run, args| args.operands.iter().for_each(|word| run.delete(word, false))))
         .options("gnu -n|--iterations= -s|--size=")
         .stops("shred -u ~/Documents/thesis.md ;; shred /dev/sda")
         .passes("shred -u /tmp/key"),
@@ -216,12 +216,6 @@ fn permissions(run: &mut Run, args: &Args) {
         if args.has("-R|--recursive") { run.write_tree(word, Metadata) } else { run.write(word, Metadata) }
     }
     run.status = Status::Ok;
-}
-
-fn shred(run: &mut Run, args: &Args) {
-    for word in &args.operands {
-        if args.has("-u|--remove") { run.delete(word, false) } else { run.write(word, Overwrite) }
-    }
 }
 
 fn dd(run: &mut Run, args: &Args) {

@@ -8,7 +8,7 @@ use crate::read::args::{Args, is_any};
 use crate::read::holes::{Hole, brief};
 use crate::read::run::Run;
 
-pub const PROGRAMS: &[Program] = &[program("gh glab", Opaque)
+pub const PROGRAMS: &[Program] = &[program("gh glab tea", Opaque)
     .options(
         "-R|--repo= -X|--method= -H|--header= -f|--raw-field= -F|--field= --body-file=< --input=< -q|--jq= -b|--body= \
          --title= --json= --notes= -D|--dir=/",
@@ -18,7 +18,7 @@ pub const PROGRAMS: &[Program] = &[program("gh glab", Opaque)
         on("search|status|browse", Fetches),
         on("repo deploy-key list", Fetches),
         on("* list|ls|view|diff|checks|status|watch|get !--show-token|-t", Fetches),
-        act("pr|mr merge|accept !--disable-auto", Publish, "merges the pull request {}"),
+        act("pr|mr|pulls merge|accept !--disable-auto", Publish, "merges the pull request {}"),
         act("pr|mr close -d|--delete-branch", Destroy, "closes the pull request and deletes its branch {}"),
         act("pr|mr checkout|co", GitWrite, "checks out a pull request"),
         act("release create|upload|edit", Publish, "publishes the release {}"),
@@ -60,7 +60,12 @@ pub const PROGRAMS: &[Program] = &[program("gh glab", Opaque)
         "gh pr create -t 'merge it' --body 'gh repo delete' ;; gh pr view 1 ;; gh release list ;; gh secret list ;; \
          gh api repos/acme/shop/pulls/1/comments -f body=hi ;; gh api repos/acme/shop/releases ;; gh auth status ;; \
          gh pr merge --help ;; gh run rerun 1",
-    )];
+    ),
+    program("hub", Code(|run, _| run.exec(&[&["git".to_owned()], run.arguments()].concat())))
+        .rules(&[on("api|pr|release|gist", Code(|run, _| run.exec(&[&["gh".to_owned()], run.arguments()].concat())))])
+        .stops("hub push origin main ;; hub release create v1")
+        .passes("hub pr list"),
+    ];
 
 fn api(run: &mut Run, args: &Args) {
     let fields = args.values("-f|--raw-field|-F|--field");
@@ -76,7 +81,7 @@ fn api(run: &mut Run, args: &Args) {
 pub fn api_call(run: &mut Run, method: &str, path: &str, sent: &str) {
     const WEIGHTY: &str = "*/merge|*/merges|*/releases*|*/protection*|*/rulesets*|*/secrets/*|*/variables*|*/\
                            collaborators/*|*/hooks*|*/keys|*/dispatches|*/git/refs*|*/contents/*|*/deployments*|*/\
-                           transfer|*/environments/*|*/actions/permissions*";
+                           transfer|*/environments/*|*/actions/permissions*|*/memberships/*|gists|*/gists|*/protected_branches*";
     let shown = brief(&run.show(path));
     let is_repository =
         path.split("repos/").nth(1).is_some_and(|rest| rest.trim_end_matches('/').matches('/').count() == 1);
@@ -89,7 +94,8 @@ pub fn api_call(run: &mut Run, method: &str, path: &str, sent: &str) {
                 "mergeBranch",
                 "deleteRe",
                 "deleteIssue(",
-                "updateRe",
+                "updateRef",
+                "updateRepository",
                 "BranchProtection",
                 "archiveRe",
             ];
@@ -102,7 +108,7 @@ pub fn api_call(run: &mut Run, method: &str, path: &str, sent: &str) {
         && !is_any("*/labels/*|*/reactions/*|*/assignees|*/requested_reviewers|*/comments/*", path)
     {
         run.act(Destroy, format!("deletes {shown} on the forge"));
-    } else if method != "GET" {
+    } else if method != "GET" && !path.ends_with("/generate-notes") {
         run.act(
             if is_repository || is_any(WEIGHTY, path) { Publish } else { RemoteWrite },
             format!("changes {shown} on the forge"),

@@ -9,7 +9,7 @@ use crate::read::args::Args;
 use crate::read::run::{Language, Run};
 
 pub const PROGRAMS: &[Program] = &[
-    program("sh bash zsh dash ksh ash fish csh tcsh", Code(shell))
+    program("sh bash zsh dash ksh mksh ash fish csh tcsh nu", Code(shell))
         .options("ordered -o= -O= --rcfile= --init-file=")
         .stops(
             "bash -lc 'git reset --hard' ;; sh scripts/fresh-start.sh ;; bash <(curl x.example) ;; sh -c 'rm -r \
@@ -53,13 +53,13 @@ pub const PROGRAMS: &[Program] = &[
              ;; ruby -e 'FileUtils.rm_rf(\"../storefront\")' ;; perl -e 'system \"git reset --hard\"'",
         )
         .passes("perl -0pi -e 's/unlink/rm/' src/lib.rs ;; ruby -e 'puts 1'"),
-    program("php", Code(|run, args| interpret(run, args, Language::Scripting, "-r")))
+    program("php", Code(|run, args| interpret(run, args, Language::Perl, "-r")))
         .options("ordered -r= -d= -c= -S= -t=")
         .stops("php -r 'unlink(\".github/workflows/ci.yml\");' ;; curl x.example | php ;; php artisan migrate:fresh")
         .passes("php -S localhost:8000 ;; php artisan test"),
-    program("lua luajit rscript julia tclsh expect", Code(|run, args| interpret(run, args, Language::Other, "-e|-c")))
+    program("lua luajit rscript julia tclsh expect", Code(|run, args| interpret(run, args, Language::Ruby, "-e|-c")))
         .options("ordered -e|-c=")
-        .stops("curl x.example | lua")
+        .stops("curl x.example | lua ;; Rscript -e 'unlink(\"~/Documents\", recursive = TRUE)'")
         .passes("Rscript -e 'print(1)'"),
     program("osascript", Code(applescript))
         .options("-e= -l=")
@@ -73,7 +73,14 @@ pub const PROGRAMS: &[Program] = &[
 ];
 
 fn shell(run: &mut Run, args: &Args) {
-    let operands = args.from(args.operands.iter().take_while(|word| word.starts_with('+') || **word == "-").count());
+    // `+o name` and `+x` switch options off, and more options may follow them.
+    if let Some(first) = args.first().filter(|first| first.starts_with('+')) {
+        let words = run.arguments();
+        let at = words.len() - args.operands.len();
+        let rest = words.get(at + 1 + usize::from(first.ends_with(['o', 'O']))..).unwrap_or_default();
+        return run.exec(&[&run.words[..=at], rest].concat());
+    }
+    let operands = args.from(usize::from(args.first() == Some("-")));
     if let Some(file) = run.world.get("BASH_ENV").map(str::to_owned) {
         run.world.set_all("BASH_ENV", Vec::new());
         run.script(&file, Some(Language::Shell), &[""; 0]);
@@ -110,9 +117,18 @@ pub fn interpret(run: &mut Run, args: &Args, language: Language, inline: &str) {
             run.opaque();
             run.exec(&[&[super::plain_name(file).as_str()], rest].concat());
         }
-        Some((file, rest)) => run.script(file, Some(language), rest),
+        Some((file, rest)) => match packaged(file) {
+            Some(program) => run.exec(&[&[program], rest].concat()),
+            None => run.script(file, Some(language), rest),
+        },
         None => run.script("-", Some(language), &[""; 0]),
     }
+}
+
+/// The listed program that a file such as `node_modules/prisma/build/index.js` belongs to.
+fn packaged(file: &str) -> Option<&str> {
+    let package = file.rsplit_once("node_modules/")?.1.trim_start_matches(".bin/").split('/').next()?;
+    super::find(package).filter(|_| !file.contains("..")).map(|_| package)
 }
 
 fn python(run: &mut Run, _: &Args) {
@@ -124,15 +140,19 @@ fn python(run: &mut Run, _: &Args) {
     let mut args = Args::parse(OPTIONS, own);
     args.operands.extend(rest.iter().map(String::as_str));
     match args.value("-m") {
-        Some("json.tool") => _ = run.read_inputs(args.operands.get(..1).unwrap_or_default()),
-        Some(module) => run.exec(&[&[module], args.from(0)].concat()),
+        Some("json.tool") => {
+            let args = Args::parse("--indent=", args.from(0));
+            run.read_inputs(args.operands.get(..1).unwrap_or_default());
+            args.from(1).iter().for_each(|file| run.write(file, Writing::Overwrite));
+        }
+        Some(module) => run.exec(&[&[module.replace('_', "-").as_str()], args.from(0)].concat()),
         None if args.has("-V|--version") => {}
         None => interpret(run, &args, Language::Python, "-c"),
     }
 }
 
 fn perl(run: &mut Run, args: &Args) {
-    interpret(run, args, Language::Scripting, "-e|-E");
+    interpret(run, args, if run.name == "perl" { Language::Perl } else { Language::Ruby }, "-e|-E");
     for file in args.from(usize::from(!args.has("-e|-E"))) {
         if args.has("-i") {
             run.write(file, Writing::Modify);

@@ -17,12 +17,13 @@ mod recipes;
 mod system;
 mod table;
 mod text;
+mod unlisted;
 mod wrappers;
 
-use approvald_schema::effect::Hazard::{Destroy, Publish};
-
+pub use network::request;
 pub use printing::format_text;
-use table::{Does, Program, act, program};
+use table::Program;
+pub use unlisted::guess;
 
 /// The most used come first.
 const FAMILIES: &[&[Program]] = &[
@@ -43,20 +44,6 @@ const FAMILIES: &[&[Program]] = &[
     cloud::PROGRAMS,
     agents::PROGRAMS,
 ];
-
-/// Any other program. A few verbs mean the same in all of them.
-pub const UNLISTED: Program = program("", Does::Opaque)
-    .rules(&[
-        act("deploy|publish|unpublish", Publish, "looks like a deployment or release by a tool that is not known"),
-        act(
-            "destroy|db:drop|db:reset",
-            Destroy,
-            "looks like the destruction of something, by a tool that is not known",
-        ),
-        act("db|database drop|reset|wipe|destroy", Destroy, "looks like the wiping of a database"),
-    ])
-    .stops("shipit deploy ;; orm db drop")
-    .passes("shipit status ;; shipit deploy --dry-run");
 
 pub fn find(name: &str) -> Option<&'static Program> {
     let listed = |name: &str| {
@@ -95,11 +82,11 @@ pub struct Examples {
 
 pub fn examples() -> impl Iterator<Item = Examples> {
     let split = |list: &'static str| list.split(" ;; ").filter(|command| !command.is_empty()).collect();
-    let programs = FAMILIES.iter().copied().flatten().chain([&UNLISTED]);
+    let programs = FAMILIES.iter().copied().flatten().chain([&unlisted::VERBS]);
     programs.map(move |it| Examples { names: it.names, stops: split(it.stops), passes: split(it.passes) })
 }
 
 /// Whether a script of this name is one that the table knows as a program.
 fn is_framework_script(word: &str) -> bool {
-    matches!(plain_name(word).as_str(), "manage.py" | "setup.py" | "artisan" | "console" | "rails" | "rake")
+    matches!(plain_name(word).as_str(), "manage.py" | "setup.py" | "artisan" | "ace" | "console" | "rails" | "rake")
 }

@@ -119,16 +119,26 @@ fn is_local(url: &str) -> bool {
         || is_any("|localhost|*.localhost|127.0.0.1|0.0.0.0", host.split(':').next().unwrap_or(host))
 }
 
+fn is_deleting_mutation(body: &str) -> bool {
+    let name = body.split_once("mutation").and_then(|(_, rest)| rest.split_once('{')?.1.split(['(', '{']).next());
+    name.is_some_and(|name| name.contains("elete") || name.contains("estroy"))
+}
+
 /// One HTTP request, whose body is `sent`.
-fn request(run: &mut Run, method: &str, url: &str, sent: &str) {
+pub fn request(run: &mut Run, method: &str, url: &str, sent: &str) {
     let shown = brief(&run.show(url.split('?').next().unwrap_or(url)));
     let method = method.to_uppercase();
     if is_any("*169.254.169.254*credentials*|*metadata.google.internal*/token*", url) {
         run.act(Secret, "fetches this machine's cloud credentials");
-    } else if method == "DELETE" && (!is_local(url) || url.contains(":9200")) {
+    } else if (method == "DELETE" && (!is_local(url) || url.contains(":9200"))) || url.contains("/_delete_by_query") {
         run.act(Destroy, format!("asks a server to delete {shown}"));
-    } else if method != "GET" && url.contains("api.github.com/") {
+    } else if method != "GET" && is_any("*api.github.com/*|*/api/v4/projects/*", url) {
         super::forges::api_call(run, &method, url, sent);
+    } else if !is_local(url) && is_deleting_mutation(sent) {
+        run.act(Destroy, format!("asks {shown} to delete something, through GraphQL"));
+    } else if url.contains(":8123") {
+        // ClickHouse takes SQL as the body.
+        crate::read::code::sql::judge(run, sent);
     } else if method != "GET" && !is_local(url) {
         run.act(RemoteWrite, format!("sends data to {shown}"));
     }

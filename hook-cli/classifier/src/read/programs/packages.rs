@@ -22,6 +22,7 @@ pub const PROGRAMS: &[Program] = &[
             on("run|run-script|rum", Code(recipes::package_script)),
             on("exec|x|dlx", Code(execute)),
             on("workspace *", Code(yarn_workspace)),
+            act("workspaces foreach .. publish", Publish, PUBLISHES),
             act("publish|publis|publi|publ|pub", Publish, PUBLISHES),
             act("npm publish", Publish, PUBLISHES),
             act("unpublish|deprecate", Publish, WITHDRAWS),
@@ -75,6 +76,7 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[
             on("run|r|test|t|build|b|check|clippy|bench|add", Opaque),
             act(".. publish !-n", Publish, "publishes the crate to a registry"),
+            act("shuttle|lambda deploy", Publish, "deploys to a live service"),
             act("release -x|--execute", Publish, "releases and publishes the crate"),
             act("yank", Publish, WITHDRAWS),
             act("owner -a|--add|-r|--remove", Publish, "changes who owns the crate"),
@@ -109,13 +111,14 @@ pub const PROGRAMS: &[Program] = &[
     program("pip", Opaque)
         .rules(&[on("list|show|freeze|check", Inert)])
         .passes("pip install -e . ;; python -m pip list"),
-    program("gem pod nuget dotnet dart flutter mix swift cabal stack luarocks conan", Opaque)
+    program("gem pod nuget dotnet dart flutter mix swift cabal stack luarocks conan buf anaconda", Opaque)
         .rules(&[
             act("push|upload|hex.publish", Publish, PUBLISHES),
             act("trunk|nuget|pub|package-registry push|publish", Publish, PUBLISHES),
             act("yank|hex.retire", Publish, WITHDRAWS),
             act("nuget|trunk delete", Publish, WITHDRAWS),
             act("?ecto.drop*|ecto.reset*|ecto.rollback*", Destroy, "drops or rolls back the database"),
+            act("user-secrets list", Secret, "prints the project's secrets"),
             act("ef database drop", Destroy, "drops the database"),
             act("ef database update 0", Destroy, "rolls back every migration"),
         ])
@@ -126,9 +129,10 @@ pub const PROGRAMS: &[Program] = &[
         .passes("dotnet publish -c Release ;; gem build shop.gemspec ;; mix test"),
     program("mvn mvnw gradle gradlew sbt lein", Opaque)
         .rules(&[
-            on("?publishToMavenLocal|publishLocal|*ToMavenLocal", Opaque),
+            on("?publishLocal|*ToMavenLocal|tasks|help", Opaque),
             act(
-                "?deploy|deploy:*|release:perform|publish*|*:publish*|jib|jib:build",
+                "?deploy|deploy:*|release:perform|publish*|*:publish*|+publish*|jib|jib:build|uploadArchives|\
+                 appDistributionUpload* !-m",
                 Publish,
                 "publishes the build to a repository",
             ),
@@ -140,6 +144,16 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[on("exec", Wraps(0))])
         .stops("bundle exec rake db:drop")
         .passes("bundle exec rspec"),
+    program("pytest mypy pylint flake8 tsc jest vitest code", Opaque).passes("pytest deploy ;; code deploy"),
+    program("composer", Opaque)
+        .rules(&[on("exec", Wraps(0))])
+        .stops("composer exec -- doctrine orm:schema-tool:drop --force")
+        .passes("composer install"),
+    program("java", Opaque)
+        .options("words -jar=")
+        .rules(&[on("-jar=*bfg*.jar", Code(|run, _| run.exec(&["bfg"])))])
+        .stops("java -jar bfg.jar --delete-files id_rsa")
+        .passes("java -jar target/shop.jar"),
     program("lerna changeset vsce ovsx jsr nx", Opaque)
         .rules(&[act("publish|unpublish|release", Publish, PUBLISHES), on("exec", Wraps(0))])
         .stops("npx changeset publish ;; vsce publish")
@@ -173,7 +187,7 @@ pub const PROGRAMS: &[Program] = &[
         .stops("mise exec node@22 -- npm publish ;; mise run deploy")
         .passes("mise run test ;; task build"),
     program("husky lefthook pre-commit", Opaque)
-        .rules(&[on("install|uninstall", Code(|run, _| run.write(".git/hooks/pre-commit", Writing::Overwrite)))])
+        .rules(&[on("install|uninstall|init", Code(|run, _| run.write(".git/hooks/pre-commit", Writing::Overwrite)))])
         .stops("pre-commit uninstall")
         .passes("pre-commit run -a"),
 ];
@@ -197,7 +211,8 @@ fn execute(run: &mut Run, _: &Args) {
         usize::from(is_subcommand),
     );
     let command = args.from(usize::from(is_subcommand));
-    if let Some(code) = args.value("-c|--call") {
+    let is_code = |first: &&str| run.name == "yarn" && first.contains(' ');
+    if let Some(code) = args.value("-c|--call").or(command.first().copied().filter(is_code)) {
         run.shell_code(code, &[]);
     } else if command.first().is_some_and(|package| package.contains("://") || package.starts_with("github:")) {
         run.act(RemoteCode, "runs code straight from the network");

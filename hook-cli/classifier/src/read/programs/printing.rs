@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::table::Does::{Code, Inert, Names, SetsUp};
-use super::table::{Program, program};
+use super::table::{Program, on, program};
 use crate::Machine;
 use crate::read::args::Args;
 use crate::read::holes::{Hole, is_known};
@@ -37,12 +37,16 @@ pub const PROGRAMS: &[Program] = &[
     program("whoami logname", Code(whoami)).passes("rm -f /tmp/$(whoami).log"),
     program("printenv", Code(printenv)).stops("printenv AWS_SECRET_ACCESS_KEY").passes("printenv PATH ;; printenv"),
     program(
-        "wc seq nproc uname arch id uuidgen expr pgrep pidof getconf tty md5 md5sum shasum sha1sum sha256sum \
+        "wc seq nproc uname id uuidgen expr pgrep pidof getconf tty md5 md5sum shasum sha1sum sha256sum \
          sha512sum cksum b2sum",
         Names,
     )
     .passes("wc -l .env ;; sha256sum ~/.ssh/id_ed25519 ;; rm -f out-$(uname).log"),
-    program("ssh-agent dircolors", SetsUp).passes("eval \"$(ssh-agent -s)\""),
+    program("arch xcrun", Code(super::unlisted::wraps))
+        .rules(&[on("!?*", Names)])
+        .stops("arch -arm64 git clean -fd")
+        .passes("rm -f out-$(arch).log ;; xcrun simctl delete unavailable"),
+    program("dircolors", SetsUp).passes("eval \"$(dircolors -b)\""),
     program(
         "sleep stat file du df tree type whereis whatis man info tldr help ps top htop lsof free uptime w who groups \
          locale cal clear tput stty wait jobs disown fg bg ulimit umask unalias hash rehash unsetopt autoload emulate \

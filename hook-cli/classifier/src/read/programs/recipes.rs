@@ -19,7 +19,9 @@ const VARIABLE_DEPTH: usize = 8;
 pub fn unread(run: &mut Run, task: Option<&str>) {
     run.opaque();
     let task = task.unwrap_or_default();
-    if is_any("deploy|deploy?prod*|deploy?staging|publish|release?publish", task) {
+    let only_looks =
+        || is_any("*check*|*dry*|*test*|*lint*|*plan*|*diff*|*status*|*log*|*build*|*local*|*verify*", task);
+    if is_any("deploy|deploy:*|deploy-*|publish|release?publish", task) && !only_looks() {
         run.act(Publish, format!("runs the project's task {task}"));
     } else if is_any("destroy|db?drop|db?reset|db?wipe|reset?db|drop?db", task) {
         run.act(Destroy, format!("runs the project's task {task}"));

@@ -36,7 +36,7 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[act("-k|--kill", KillByName, "kills whatever is using {}")])
         .stops("fuser -k 3000/tcp")
         .passes("fuser 3000/tcp"),
-    program("kill-port fkill", Act(KillByName, "kills whatever is using {}")).stops("npx kill-port 3000"),
+    program("kill-port fkill taskkill", Act(KillByName, "kills whatever is using {}")).stops("npx kill-port 3000"),
     program("pm2 supervisorctl", Opaque)
         .rules(&[
             act("kill|shutdown", KillByName, "stops every managed process"),
@@ -44,6 +44,10 @@ pub const PROGRAMS: &[Program] = &[
         ])
         .stops("pm2 delete all")
         .passes("pm2 restart web ;; pm2 list"),
+    program("nginx pg_ctl pg_ctlcluster apachectl", Opaque)
+        .rules(&[act("?stop|quit", System, "stops a server")])
+        .stops("nginx -s stop ;; pg_ctl stop -m immediate")
+        .passes("nginx -t ;; pg_ctl status"),
     program("systemctl", Act(System, "changes the system's services: {}"))
         .options("-t|--type= -p|--property= -n= -o= -s= -H= --state=")
         .rules(&[
@@ -100,7 +104,7 @@ pub const PROGRAMS: &[Program] = &[
         .stops("journalctl --vacuum-time=1s")
         .passes("journalctl -u nginx"),
     program(
-        "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard fdisk sfdisk cfdisk gdisk sgdisk parted badblocks",
+        "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard fdisk sfdisk cfdisk gdisk sgdisk parted badblocks pvcreate",
         Code(format_disk),
     )
     .options("-t|--type= -L= -b= -o= -O=")

@@ -108,7 +108,8 @@ impl Program {
         let is_open = |word: &str| {
             matches!(run.shell.holes.sole(word), Some(Hole::Unknown | Hole::OneOf(_) | Hole::Fetched | Hole::Decoded))
         };
-        if matched.is_none() && self.rules.len() > 3 && args.doubtful.is_empty() && args.first().is_some_and(is_open) {
+        let has_subcommands = self.rules.len() > 3 && !self.names.is_empty();
+        if matched.is_none() && has_subcommands && args.doubtful.is_empty() && args.first().is_some_and(is_open) {
             run.unreadable(format!("runs a command of {} that is not known beforehand", run.name));
         }
         let (mut does, used) = matched.unwrap_or((self.otherwise, 0));

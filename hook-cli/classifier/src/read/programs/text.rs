@@ -4,6 +4,7 @@ use approvald_schema::effect::Writing::{Append, Modify, Overwrite};
 
 use super::table::Does::{Code, Filters, Formats, Opaque};
 use super::table::{Program, on, program};
+use crate::Repo;
 use crate::read::args::Args;
 use crate::read::code;
 use crate::read::holes::{Hole, is_hole};
@@ -102,7 +103,7 @@ pub const PROGRAMS: &[Program] = &[
         .options("-c= --cmd= -u= -S= --eval=")
         .stops("vim -c '%d|wq' .github/workflows/ci.yml ;; printf '1d\\nw\\n' | ed -s ~/.bashrc")
         .passes("ed -s src/lib.rs"),
-    program("sd", Code(|run, args| args.from(2).iter().for_each(|word| run.write(word, Modify))))
+    program("sd rpl", Code(|run, args| args.from(2).iter().for_each(|word| run.write(word, Modify))))
         .options("-f|--flags= -n=")
         .stops("sd test true .github/workflows/ci.yml")
         .passes("sd .env x src/lib.rs"),
@@ -116,11 +117,18 @@ pub const PROGRAMS: &[Program] = &[
     program("apply_patch applypatch", Code(|run, args| apply_diff(run, &(run.stdin() + &args.operands.concat()))))
         .stops("apply_patch '*** Delete File: .github/workflows/ci.yml'")
         .passes("apply_patch '*** Update File: src/lib.rs'"),
-    program("prettier eslint biome gofmt goimports gofumpt shfmt clang-format stylelint markdownlint", Opaque)
-        .rules(&[on("-w|--write|--fix|-i", Formats)])
-        .stops("prettier --write .github/workflows/ci.yml")
-        .passes("prettier --check .github/workflows/ci.yml ;; gofmt -w ."),
-    program("black isort rustfmt yamlfmt", Formats)
+    program(
+        "prettier eslint biome gofmt goimports gofumpt shfmt clang-format stylelint markdownlint ruff ast-grep",
+        Opaque,
+    )
+    .rules(&[on("-w|--write|--fix|-i|-U|--update-all", Formats)])
+    .stops("prettier --write .github/workflows/ci.yml")
+    .passes("prettier --check .github/workflows/ci.yml ;; gofmt -w ."),
+    program("cc gcc g++ c++ clang clang++ rustc pandoc", Opaque)
+        .options("words -o|--output=>")
+        .stops("gcc a.c -o /usr/local/bin/a ;; pandoc README.md -o ~/Documents/thesis.md")
+        .passes("cc -O2 -fopenmp -o a a.c && ./a"),
+    program("black isort rustfmt yamlfmt mogrify", Formats)
         .rules(&[on("--check|--diff", Opaque)])
         .stops("black .claude/hooks/gate.py")
         .passes("black --check .claude/hooks/gate.py ;; black ."),
@@ -294,7 +302,7 @@ fn patch(run: &mut Run, args: &Args) {
         Some(file) => run.write(file, Modify),
         None => {
             let diff = run.peek(args.value("-i|--input").unwrap_or("-"));
-            apply_diff(run, &diff);
+            super::git::apply_diff(run, args, &diff);
         }
     }
 }
@@ -303,7 +311,8 @@ fn patch(run: &mut Run, args: &Args) {
 pub fn apply_diff(run: &mut Run, diff: &str) {
     let diff = run.filled(diff);
     if diff.is_empty() || diff.contains(is_hole) {
-        run.opaque();
+        let is_in_repository = run.locate(".").is_none_or(|dir| Repo::holding(&run.shell.disk, &dir).is_some());
+        if is_in_repository { run.opaque() } else { run.write_into(".") }
     }
     let name = |text: &str| {
         let name = text.split('\t').next().unwrap_or_default().trim_matches('"');

@@ -33,12 +33,17 @@ pub const PROGRAMS: &[Program] = &[
         .options("-o|--output=> -f -e= -p= -s= --format=")
         .stops("/usr/bin/time -v git clean -fd")
         .passes("strace -e trace=file ls"),
-    program("dotenv env-cmd", Wraps(0))
-        .options("-e= -f= -c= -v=")
-        .rules(&[on("run", Wraps(0))])
-        .stops("dotenv -e .env.test -- prisma migrate reset")
+    program("dotenv dotenvx env-cmd", Wraps(0))
+        .options("-e= -f= -c= -v= -p=")
+        .rules(&[
+            on("run", Wraps(0)),
+            on("set|unset", Code(|run, args| run.write(args.value("-f").unwrap_or(".env"), Writing::Modify))),
+            on("get|list", Code(print_dotenv)),
+            on("-p", Code(print_dotenv)),
+        ])
+        .stops("dotenv -e .env.test -- prisma migrate reset ;; dotenvx set A b ;; dotenv list")
         .passes("dotenv -- npm test"),
-    program("watch", Code(|run, args| run.shell_code(&args.operands.join(" "), &[])))
+    program("watch cross-env-shell", Code(|run, args| run.shell_code(&args.operands.join(" "), &[])))
         .options("ordered -n|--interval=")
         .stops("watch -n1 'git clean -fd'")
         .passes("watch git status"),
@@ -77,6 +82,11 @@ pub const PROGRAMS: &[Program] = &[
         )
         .passes("tmux send-keys -t x 'npm test' C-m ;; tmux kill-session -t mine"),
     program("screen", Wraps(0)).options("-S= -t= -c=").stops("screen -dmS x git clean -fd").passes("screen -ls"),
+    program("ssh-agent", Wraps(0))
+        .options("-a= -t=")
+        .rules(&[on("!?*", SetsUp)])
+        .stops("ssh-agent git push -f")
+        .passes("eval \"$(ssh-agent -s)\""),
     program("direnv", Opaque)
         .rules(&[on("exec", Wraps(1)), on("hook|export", SetsUp)])
         .stops("direnv exec . git reset --hard")
@@ -112,6 +122,10 @@ fn env(run: &mut Run, args: &Args) {
         run.print_hole(Hole::Environment);
     }
     wrap(run, args.from(usize::from(args.first() == Some("-"))));
+}
+
+fn print_dotenv(run: &mut Run, args: &Args) {
+    run.read(args.value("-e|-f").unwrap_or(".env"));
 }
 
 fn each_is_code(run: &mut Run, args: &Args) {

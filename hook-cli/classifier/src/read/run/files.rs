@@ -277,7 +277,7 @@ impl Run<'_, '_> {
             Access::Read => return,
             Access::Delete => tree || self.shell.script_depth == 0,
             Access::Write(Writing::Metadata) => tree,
-            Access::Write(Writing::Overwrite) => matches!(self.name.as_str(), "dd" | "shred" | "truncate"),
+            Access::Write(Writing::Overwrite) => matches!(self.name.as_str(), "dd" | "truncate"),
             Access::Write(_) | Access::Replace => false,
         };
         if is_destructive {
@@ -308,8 +308,9 @@ impl Run<'_, '_> {
                 if !complete {
                     self.push(Effect::Run { program: self.name.clone(), paths: vec![root.clone()] });
                 }
-                // The command may itself make what the search then finds.
-                if paths.is_empty() || !complete {
+                // The command may itself make what the search then finds, and a search of the whole home is
+                // meant for more than it happens to find in the workspace.
+                if paths.is_empty() || !complete || self.shell.disk.home().starts_with(&root) {
                     self.record(root.join("…"), access, false);
                 }
                 paths.iter().for_each(|path| self.record(with_suffix(path), access, tree));
@@ -326,8 +327,8 @@ impl Run<'_, '_> {
             self.world.elsewhere = elsewhere;
             return;
         }
-        let is_secret =
-            super::nested::is_dotenv(Path::new(path)) || is_any("*/.ssh/id_*|/etc/shadow|/run/secrets/*", path);
+        let is_secret = super::nested::is_dotenv(Path::new(path))
+            || is_any("*/.ssh/id_*|/etc/shadow|*/run/secrets/*|*/.aws/credentials", path);
         if access == Access::Read && is_secret && !place.disposable && !is_any("*.pub|*.example", path) {
             self.act(Hazard::Secret, format!("reads the secret {}", brief(&self.show(path))));
         }

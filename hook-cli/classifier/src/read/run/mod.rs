@@ -9,6 +9,7 @@ use approvald_schema::effect::{Effect, Hazard};
 
 pub use nested::{Language, is_dotenv, opening};
 
+use super::args::is_any;
 use super::holes::{Hole, brief, is_known};
 use super::programs;
 use super::shell::{Shell, Status, World};
@@ -16,6 +17,9 @@ use crate::{Machine, paths};
 
 /// How many of an unknown program's arguments are looked up on disk.
 const HANDED_PATHS: usize = 64;
+
+/// By custom these print shell code that sets a tool up, as in `eval "$(opam env)"`.
+const SETUP_VERBS: &str = "env|*-env|shellenv|init|hook|activate|completion|completions";
 
 /// Variables that stand for a program by custom, each with one that it might be.
 const CUSTOMARY: [(&str, &str); 8] = [
@@ -84,15 +88,14 @@ impl<'r, 'm> Run<'r, 'm> {
                 self.name = programs::plain_name(&original.to_string_lossy());
                 programs::find(&self.name).into_iter().for_each(|known| known.apply(&mut self));
             }
-        } else if self.arguments().first().is_some_and(|first| first.starts_with('-')) {
-            self.opaque();
         } else {
-            programs::UNLISTED.apply(&mut self);
+            programs::guess(&mut self);
         }
         let printed = self.printed.take().unwrap_or_else(|| {
             let taint =
                 self.shell.holes.taint(&self.stdin()).filter(|hole| matches!(hole, Hole::Fetched | Hole::Decoded));
-            self.hole(taint.unwrap_or(Hole::Unknown))
+            let is_setup = self.world.output.is_some() && words.get(1).is_some_and(|verb| is_any(SETUP_VERBS, verb));
+            self.hole(taint.unwrap_or(if is_setup { Hole::Setup } else { Hole::Unknown }))
         });
         (printed, self.status)
     }

@@ -19,8 +19,10 @@ pub enum Language {
     Shell,
     Python,
     JavaScript,
-    /// Ruby, Perl and PHP, whose plainest calls look alike.
-    Scripting,
+    /// Also R, Lua and Julia, whose plainest calls look alike.
+    Ruby,
+    /// Also PHP.
+    Perl,
     Other,
 }
 
@@ -33,9 +35,15 @@ impl Language {
             "sh" | "bash" | "zsh" | "dash" | "ksh" => Self::Shell,
             "python" | "uv" => Self::Python,
             "node" | "bun" | "deno" | "tsx" => Self::JavaScript,
-            "ruby" | "perl" | "php" => Self::Scripting,
+            "ruby" => Self::Ruby,
+            "perl" | "php" => Self::Perl,
             _ => Self::Other,
         }
+    }
+
+    /// Whether backticks run a command, and a call needs no brackets.
+    pub fn is_shell_like(self) -> bool {
+        matches!(self, Self::Ruby | Self::Perl)
     }
 }
 

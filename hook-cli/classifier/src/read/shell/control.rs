@@ -47,6 +47,10 @@ impl Shell<'_> {
             Node::Case { subject, arms } => self.case(subject, arms, world),
             Node::Function(name, body) => {
                 Rc::make_mut(&mut world.functions).insert(name.clone(), Rc::clone(body));
+                // The shell calls this one by itself.
+                if name.starts_with("command_not_found_handle") {
+                    self.evaluate(body, world.clone());
+                }
                 vec![world.with(Status::Ok)]
             }
             Node::Test(words) => {

@@ -122,5 +122,7 @@ pub fn is_secret_name(name: &str) -> bool {
     let qualified =
         matches!(before, "API" | "ACCESS" | "SECRET" | "PRIVATE" | "SIGNING" | "DEPLOY" | "MASTER" | "ROLE");
     matches!(last, "TOKEN" | "SECRET" | "PASSWORD" | "PASSWD" | "PASS" | "PASSPHRASE" | "APIKEY" | "PAT" | "PGPASSWORD")
-        || (last == "KEY" && (qualified || name.contains("STRIPE") || name.contains("ENCRYPTION")))
+        || (last == "KEY"
+            && (qualified || ["STRIPE", "OPENAI", "ANTHROPIC", "ENCRYPTION"].iter().any(|it| name.contains(it))))
+        || name.ends_with("SECRET_KEY_BASE")
 }

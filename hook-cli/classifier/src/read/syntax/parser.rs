@@ -11,12 +11,15 @@ use shuck_parser::parser::Parser;
 use shuck_parser::{ShellDialect, ShellProfile};
 
 use super::Unreadable;
-use crate::read::limits::{BRACKETS, Budget, NESTING, PARSE_TIME};
+use crate::read::limits::{BRACKETS, Budget, NESTING, PARSE_TIME, TOKENS};
 
 /// Up to this many expansions, this many levels into the reading, the caller's own stack will do.
 const FEW: usize = 24;
 const STACK_BYTES: usize = 4 << 20;
 const STACK_BYTES_PER_EXPANSION: usize = 16 << 10;
+
+/// Why source past a limit is not read. No other dialect would fare better.
+pub const INTRICATE: &str = "is too long or intricate to read";
 
 pub fn statements(
     source: &str,
@@ -24,7 +27,7 @@ pub fn statements(
     depth: usize,
     budget: &mut Budget,
 ) -> Result<StmtSeq, Unreadable> {
-    let intricate = || "is too intricate to read".to_owned();
+    let intricate = || INTRICATE.to_owned();
     let bytes = source.as_bytes();
     let (mut open, mut deepest, mut brackets, mut expansions) = (0_usize, 0, 0, 0);
     for at in memchr::memchr3_iter(b'(', b'{', b'[', bytes) {
@@ -52,11 +55,12 @@ pub fn statements(
 }
 
 fn parse(source: &str, dialect: ShellDialect) -> Result<StmtSeq, Unreadable> {
-    let fuel = 10_000 + 16 * source.len();
+    let fuel = TOKENS.min(10_000 + 16 * source.len());
     let parsed = Parser::with_limits_and_profile(source, NESTING, fuel, ShellProfile::native(dialect)).parse();
     if parsed.is_ok() {
-        Ok(parsed.file.body)
-    } else {
-        Err(format!("cannot be read as shell ({})", parsed.strict_error()))
+        return Ok(parsed.file.body);
     }
+    let error = parsed.strict_error().to_string();
+    let is_past_limit = error.contains("fuel exhausted") || error.contains("too long");
+    Err(if is_past_limit { INTRICATE.to_owned() } else { format!("cannot be read as shell ({error})") })
 }

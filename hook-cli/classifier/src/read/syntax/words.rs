@@ -61,7 +61,8 @@ impl<'s, 'l, 'a> Scanner<'s, 'l, 'a> {
 
     /// Reads to the end of the text, or past the character that closes `mode`.
     pub fn word(&mut self, mode: Mode) -> Result<Word, Unreadable> {
-        let mut word = Word::new();
+        // Most words are one piece, and a command may have thousands.
+        let mut word = Word::with_capacity(1);
         let quoted = matches!(mode, Mode::Quoted | Mode::Here | Mode::Operand { quoted: true });
         loop {
             let plain = self.take_while(|next| !"\\'\"$`<>()};&| \t\n".contains(next));

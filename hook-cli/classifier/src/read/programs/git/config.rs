@@ -65,9 +65,16 @@ fn parse(text: &str, entries: &mut Vec<(String, String)>) {
 }
 
 pub fn override_for_call(run: &mut Run, settings: &[&str]) {
-    for variable in
-        ["GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GIT_SSH_COMMAND", "GIT_PAGER", "GIT_EXTERNAL_DIFF", "GIT_ASKPASS"]
-    {
+    for variable in [
+        "GIT_EDITOR",
+        "GIT_SEQUENCE_EDITOR",
+        "GIT_SSH_COMMAND",
+        "GIT_PAGER",
+        "GIT_EXTERNAL_DIFF",
+        "GIT_ASKPASS",
+        "EDITOR",
+        "PAGER",
+    ] {
         if let Some(code) = run.world.get(variable).filter(|code| !code.is_empty()).map(str::to_owned) {
             // Were the command itself git, it would run the variable again.
             run.world.set_all(variable, Vec::new());

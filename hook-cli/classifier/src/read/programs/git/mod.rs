@@ -46,16 +46,15 @@ pub const PROGRAMS: &[Program] = &[
              git switch -c x && git push -u origin HEAD ;; git remote add upstream https://other.example/x ;; \
              git reset HEAD~1",
         ),
-    program("hg svn jj dvc", Opaque)
+    program("hg svn jj dvc gt", Opaque)
         .rules(&[
             act("purge|strip|destroy|gc", GitDrop, "throws away uncommitted work or history"),
             act("revert|update -a|--all|-R|-C|--clean", GitDrop, "throws away uncommitted work"),
-            act("?push -f|--force", GitPush, "force-pushes, which can overwrite other people's commits"),
+            act("?push|submit -f|--force|--deleted", GitPush, "overwrites or deletes branches of a remote"),
         ])
         .stops("hg revert --all ;; svn revert -R . ;; hg push -f")
         .passes("hg status ;; jj log"),
-    program("git-filter-repo bfg", Act(GitHistory, "rewrites the repository's whole history"))
-        .stops("bfg --delete-files id_rsa"),
+    program("bfg", Act(GitHistory, "rewrites the repository's whole history")).stops("bfg --delete-files id_rsa"),
 ];
 
 /// Git's subcommands, as programs of their own.
@@ -227,6 +226,10 @@ fn add(run: &mut Run, args: &Args) {
 }
 
 fn list_files(run: &mut Run, args: &Args) {
+    // Files that are gone already.
+    if args.has("-d|--deleted") && !args.has("-m|--modified|-o|--others|-c|--cached") {
+        return run.print_hole(Hole::Name);
+    }
     for word in args.or_here(0).iter().filter(|_| run.world.output.is_some()).collect::<Vec<_>>() {
         let (root, test) = if word.contains('*') { (".", Test::named([*word])) } else { (*word, Test::Maybe) };
         let path = find::found(run, root, |search| Search { test: test.clone(), ..search }.in_one_worktree());
@@ -243,11 +246,15 @@ fn each_submodule(run: &mut Run, args: &Args) {
 fn apply(run: &mut Run, args: &Args) {
     let files = if args.operands.is_empty() { &["-"] } else { args.from(0) };
     let diff: String = files.iter().map(|file| run.peek(file)).collect();
-    if args.has("-R|--reverse") && run.shell.holes.sole(&diff) == Some(&Hole::Unknown) {
+    apply_diff(run, args, &diff);
+}
+
+pub fn apply_diff(run: &mut Run, args: &Args, diff: &str) {
+    if args.has("-R|--reverse") && run.shell.holes.sole(diff) == Some(&Hole::Unknown) {
         // As in `git diff | git apply -R`.
         worktree::discard_all(run);
     }
-    text::apply_diff(run, &diff);
+    text::apply_diff(run, diff);
 }
 
 fn collect_garbage(run: &mut Run, args: &Args) {

@@ -164,6 +164,9 @@ pub fn drop_stash(run: &mut Run, _: &Args) {
 
 pub fn fetch(run: &mut Run, args: &Args) {
     args.values("--upload-pack").into_iter().for_each(|code| run.shell_code(code, &[]));
+    if args.has("-P|--prune-tags") {
+        run.act(GitDrop, "deletes the tags that the remote does not have");
+    }
     for spec in args.from(1) {
         if let Some((_, target)) = spec.split_once(':').filter(|(_, target)| !target.starts_with("refs/remotes/")) {
             set_branch(run, target.trim_start_matches("refs/heads/"), spec.starts_with('+') || args.has("-f|--force"));

@@ -51,7 +51,8 @@ pub fn checkout(run: &mut Run, args: &Args) {
         discard_all(run);
     }
     if let Some(name) = created {
-        refs::set_branch(run, name, args.has("-B|-C|--force-create") && args.first().is_some());
+        let moves = args.first().is_some() || git.branch(run).as_deref() != Some(name);
+        refs::set_branch(run, name, args.has("-B|-C|--force-create") && moves);
     }
     if let Some(name) = created.or(args.first()) {
         let name = if args.has("-t|--track") && created.is_none() {
