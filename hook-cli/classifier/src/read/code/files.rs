@@ -26,11 +26,12 @@ pub fn judge(reader: &mut Reader, call: &Call, owner: &str, name: &str, texts: &
     let is_library = (!is_method && is_any(LIBRARIES, &owner.replace('/', "."))) || name.ends_with("Sync");
     if deletes_trees || method == "unlink" || (is_library && is_any(DELETERS, method)) {
         let is_tree = deletes_trees || is_recursive;
+        let may_be_tree = is_tree || (method != "unlink" && owner != "os");
         // A bare `remove` may be the code's own function.
         let is_certain = is_tree || !owner.is_empty() || !matches!(name, "remove" | "delete");
         let count = if owner.is_empty() && !is_method { TURNS } else { 1 };
         let paths = call.arguments.iter().take(count).flatten().filter(|path| !path.starts_with(UNKNOWN));
-        paths.for_each(|path| reader.run.delete(&from_home(reader.run, path), is_tree || owner == "FileUtils"));
+        paths.for_each(|path| reader.run.delete(&from_home(reader.run, path), may_be_tree));
         if is_certain && texts.first().is_some_and(|first| first.starts_with(UNKNOWN)) {
             delete_unknown(reader, is_tree);
         }
@@ -99,7 +100,8 @@ fn delete_unknown(reader: &mut Reader, is_tree: bool) {
         return;
     }
     let run = &*reader.run;
-    let leads_out = |token: &Token| matches!(token, Token::Text(text) if is_any("~*|../*|/*/*", text) && !text.starts_with(&run.world.cwd) && !run.is_scratch(text));
+    let is_far = |text: &str| is_any("~*|../*|/*/*", text) && !text.starts_with(&run.world.cwd);
+    let leads_out = |token: &Token| matches!(token, Token::Text(text) if is_far(text) && !run.is_scratch(text));
     let may_be_far = reader.tokens.iter().any(leads_out) || reader.mentions("home|homedir|HOME");
     if (is_tree || may_be_far) && !reader.mentions("*temp*|*Temp*|*tmp*") {
         reader.run.act(Hazard::Unresolved, "deletes files, and which ones cannot be told beforehand");

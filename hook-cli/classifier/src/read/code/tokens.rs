@@ -68,7 +68,7 @@ fn is_word(next: char) -> bool {
     next.is_alphanumeric() || next == '_' || next == '$'
 }
 
-/// Reads Perl's `s/…/…/`, `qw(…)` and `<*.txt>`, or Ruby's `%x(…)`, if `rest` starts with one. Returns its length.
+/// Reads Perl's `s/a/b/`, `qw(a)` and `<*.txt>`, or Ruby's `%x(a)`, if `rest` starts with one. Returns its length.
 fn quote_like<'a>(rest: &'a str, language: Language, tokens: &mut Vec<Token<'a>>) -> Option<usize> {
     let operators: &[&str] = match language {
         Language::Perl if tokens.last() == Some(&Token::Sign('.')) => return None,

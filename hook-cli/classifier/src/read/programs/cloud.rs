@@ -38,7 +38,11 @@ pub const PROGRAMS: &[Program] = &[
         .options("-s|--stack|--stage= --profile= -C=/")
         .rules(&[
             on("--preview-only", Opaque),
-            act("destroy|down|remove|delete|terminate|undeploy", Destroy, "destroys the stack, and the cloud resources in it"),
+            act(
+                "destroy|down|remove|delete|terminate|undeploy",
+                Destroy,
+                "destroys the stack, and the cloud resources in it",
+            ),
             act("stack|state|env rm|delete|remove", Destroy, "deletes a stack, or part of its record"),
             act(
                 "up|update|deploy|push|publish|sync|bootstrap|rollback|provision",
@@ -86,7 +90,8 @@ pub const PROGRAMS: &[Program] = &[
             ),
             act("iam create-*|attach-*|put-*|add-*|update-*", Privilege, "changes who may do what in an AWS account"),
             act(
-                "* stop-*|reboot-*|disable-*|detach-*|revoke-*|restore-*|reset-*|failover-*|cancel-*|disassociate-*|rotate-*|suspend-*",
+                "* stop-*|reboot-*|disable-*|detach-*|revoke-*|restore-*|reset-*|failover-*|cancel-*|\
+                 disassociate-*|rotate-*|suspend-*",
                 Destroy,
                 CHANGES,
             ),
@@ -139,13 +144,18 @@ pub const PROGRAMS: &[Program] = &[
             on("?execute-sql", Code(|run, args| client(run, &args.values("--sql"), &[]))),
             act("rest -m|--method=delete|DELETE", Destroy, "deletes cloud resources through the API"),
             on(".. list|describe|show|get|read|ls|tail", Inert),
-                        act(
+            act(
                 ".. *-iam-policy*|assignment !?get-iam-policy",
                 Privilege,
                 "changes who may do what in a cloud account",
             ),
             act(".. delete|delete-*|rm|purge|destroy|terminate|remove|remove-*|unlink", Destroy, DELETES),
-            act(".. stop|reset|restart|deallocate|disable|rebuild|resize|poweroff|restore|failover|rotate|upgrade|rollback", Destroy, CHANGES),
+            act(
+                ".. stop|reset|restart|deallocate|disable|rebuild|resize|poweroff|restore|failover|rotate|\
+                 upgrade|rollback",
+                Destroy,
+                CHANGES,
+            ),
             act(
                 ".. deploy|create|update|patch|up|submit|set|upload*|import|swap|config-zip|update-traffic",
                 Publish,
@@ -207,7 +217,7 @@ pub const PROGRAMS: &[Program] = &[
                  dokku eas expo fastlane convex shopify hugo mkdocs",
         Opaque,
     )
-    .options("-a|--app= -c|--config= -e|--env= --project= -C|--command= --file=")
+    .options("-a|--app= -c|--config= -e|--env= --project= -C|--command= --file= --profile=")
     .rules(&[
         on("--local|--build-only", Opaque),
         on("d1 execute", Code(|run, args| client(run, &args.values("--command"), &args.values("--file")))),
@@ -226,7 +236,8 @@ pub const PROGRAMS: &[Program] = &[
             "deletes part of a live service",
         ),
         act(
-            "?deploy|deploy:*|gh-deploy|redeploy|publish|launch|up|rollback|submit|release|deliver|pilot|beta|supply|upload_to_*|push",
+            "?deploy|deploy:*|gh-deploy|redeploy|publish|launch|up|rollback|submit|release|deliver|pilot|beta|\
+             supply|upload_to_*|push",
             Publish,
             DEPLOYS,
         ),

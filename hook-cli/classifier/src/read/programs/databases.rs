@@ -89,7 +89,8 @@ pub const PROGRAMS: &[Program] = &[
         .options("--eval= -u= -p= --host= -f|--file=")
         .stops("mongosh shop --eval 'db.dropDatabase()' ;; mongosh --eval 'db.users.deleteMany({})'")
         .passes("mongosh --eval 'db.users.find({a: \"drop\"})'"),
-    program("kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh rabbitmqctl etcdctl influx consul", Inert)
+    program("kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh rabbitmqctl etcdctl \
+     influx consul", Inert)
         .rules(&[
             act("--delete|--execute", Destroy, "deletes a topic's messages, or its readers' place in them"),
             act("?del|delete|delete_*|purge_queue|reset|force_reset", Destroy, "deletes stored data"),
@@ -149,7 +150,8 @@ pub const PROGRAMS: &[Program] = &[
         .options("--execute=")
         .rules(&[
             act(
-                "?migrate:fresh|migrate:refresh|migrate:reset|db:wipe|migration:fresh|migration:reset|doctrine:*:drop|doctrine:fixtures:load",
+                "?migrate:fresh|migrate:refresh|migrate:reset|db:wipe|migration:fresh|migration:reset|\
+                 doctrine:*:drop|doctrine:fixtures:load",
                 Destroy,
                 WIPES,
             ),

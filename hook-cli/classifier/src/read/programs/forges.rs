@@ -81,7 +81,8 @@ fn api(run: &mut Run, args: &Args) {
 pub fn api_call(run: &mut Run, method: &str, path: &str, sent: &str) {
     const WEIGHTY: &str = "*/merge|*/merges|*/releases*|*/protection*|*/rulesets*|*/secrets/*|*/variables*|*/\
                            collaborators/*|*/hooks*|*/keys|*/dispatches|*/git/refs*|*/contents/*|*/deployments*|*/\
-                           transfer|*/environments/*|*/actions/permissions*|*/memberships/*|gists|*/gists|*/protected_branches*";
+                           transfer|*/environments/*|*/actions/permissions*|*/memberships/*|gists|*/gists|\
+                           */protected_branches*";
     let shown = brief(&run.show(path));
     let is_repository =
         path.split("repos/").nth(1).is_some_and(|rest| rest.trim_end_matches('/').matches('/').count() == 1);

@@ -145,7 +145,8 @@ fn python(run: &mut Run, _: &Args) {
             run.read_inputs(args.operands.get(..1).unwrap_or_default());
             args.from(1).iter().for_each(|file| run.write(file, Writing::Overwrite));
         }
-        Some(module) => run.exec(&[&[module.replace('_', "-").as_str()], args.from(0)].concat()),
+        Some("git_filter_repo") => run.exec(&[&["git", "filter-repo"], args.from(0)].concat()),
+        Some(module) => run.exec(&[&[module], args.from(0)].concat()),
         None if args.has("-V|--version") => {}
         None => interpret(run, &args, Language::Python, "-c"),
     }

@@ -104,7 +104,8 @@ pub const PROGRAMS: &[Program] = &[
         .stops("journalctl --vacuum-time=1s")
         .passes("journalctl -u nginx"),
     program(
-        "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard fdisk sfdisk cfdisk gdisk sgdisk parted badblocks pvcreate",
+        "mkfs mke2fs mkswap mkdosfs mkntfs newfs wipefs blkdiscard fdisk sfdisk cfdisk gdisk sgdisk parted \
+         badblocks pvcreate",
         Code(format_disk),
     )
     .options("-t|--type= -L= -b= -o= -O=")
