@@ -74,13 +74,9 @@ impl Judged<'_> {
         Digest::of_parts(&[self.call.cwd.as_os_str().as_encoded_bytes(), b"\0", spelled_out(self.call).as_bytes()])
     }
 
-    /// A command that writes a secret file may spell out its content.
     pub fn seal(&self, sealer: &mut Sealer, shown: &Shown) -> anyhow::Result<Sealed<Shown>> {
         let fills = |effect: &Effect| matches!(effect, Effect::Write { path, .. } if self.situation.is_secret(path));
-        if shown.holds_secret_file || (!shown.command.is_empty() && self.assessment.effects().any(fills)) {
-            return Ok(sealer.seal(shown, true)?);
-        }
-        seal_shown(sealer, shown)
+        seal_shown(sealer, shown, self.assessment.effects().any(fills))
     }
 
     fn touches_a_secret(&self) -> bool {

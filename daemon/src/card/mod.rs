@@ -91,13 +91,14 @@ impl Card {
     }
 }
 
-/// Sealed as a secret if it holds a credential.
-pub fn seal_shown(sealer: &mut Sealer, shown: &Shown) -> anyhow::Result<Sealed<Shown>> {
+/// Sealed as a secret if it holds a credential, or a command that `writes_a_secret` file and so may spell it out.
+pub fn seal_shown(sealer: &mut Sealer, shown: &Shown, writes_a_secret: bool) -> anyhow::Result<Sealed<Shown>> {
     // A part can come from a script, and so hold what the command does not.
     let parts = shown.parts.iter().flat_map(|part| [part.text.clone(), part.words.join(" ")]);
     let texts: Vec<String> = parts.collect();
-    let secret =
-        texts.iter().chain([&shown.command]).chain(&shown.description).any(|text| crate::text::mask(text) != *text);
+    let secret = shown.holds_secret_file
+        || (writes_a_secret && !shown.command.is_empty())
+        || texts.iter().chain([&shown.command]).chain(&shown.description).any(|text| crate::text::mask(text) != *text);
     Ok(sealer.seal(shown, secret)?)
 }
 

@@ -16,6 +16,13 @@ use super::Worktrees;
 /// A filter or a dead mount must not hold the daemon.
 const PATIENCE: Duration = Duration::from_secs(20);
 
+/// A commit, and the one with which its line of first parents begins.
+#[derive(Clone, Debug)]
+pub struct Lineage {
+    tip: String,
+    root: String,
+}
+
 impl Worktrees {
     /// What `audit` follows for a change to the resolved `path`. `None` outside a repository, in git's own folder,
     /// and for an ignored file.
@@ -44,13 +51,23 @@ impl Worktrees {
         }
     }
 
+    /// Walks only the commits since the branch was last asked about. Empty before the first commit.
     fn root_commit(&self, repo: &Repo) -> String {
-        let key = (repo.git_dir.clone(), repo.branch(&self.machine));
-        if let Some(known) = self.root_commits.lock().get(&key) {
-            return known.clone();
-        }
-        let found = self.git_text(&repo.root, &["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"]);
-        found.inspect(|id| _ = self.root_commits.lock().insert(key, id.clone())).unwrap_or_default()
+        let find = || {
+            let key = (repo.git_dir.clone(), repo.branch(&self.machine));
+            let tip = self.git_text(&repo.root, &["rev-parse", "--verify", "--quiet", "HEAD"])?;
+            let known = self.lineages.lock().get(&key).cloned();
+            if let Some(known) = known.as_ref().filter(|known| known.tip == tip) {
+                return Some(known.root.clone());
+            }
+            let walked = known.as_ref().map(|known| format!("^{}", known.tip));
+            let args = ["rev-list", "--ignore-missing", "--first-parent", "--max-parents=0", &tip];
+            let found = self.git_text(&repo.root, &args.into_iter().chain(walked.as_deref()).collect::<Vec<_>>())?;
+            let root = if found.is_empty() { known?.root } else { found };
+            self.lineages.lock().insert(key, Lineage { tip, root: root.clone() });
+            Some(root)
+        };
+        find().unwrap_or_default()
     }
 
     /// The output of a git command, without its last line end, if it succeeds.
@@ -103,6 +120,21 @@ mod tests {
         assert_eq!(worktrees.branch(&fixture.project).as_deref(), Some("main"));
         for path in ["project/.env", "project/.git/hooks/pre-push", ".bashrc"] {
             assert_eq!(worktrees.git_facts(&fixture.home.join(path), None, data.as_ref()), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_repository_is_named_by_the_root_commit_that_it_has_now() {
+        let fixture = Fixture::clean();
+        let worktrees = Worktrees::new(&fixture.home);
+        let commit = "git commit -q --allow-empty -m";
+        let anew = format!("rm -rf .git; git init -q; {commit} anew");
+        for step in
+            ["true", &format!("{commit} amended --amend"), &format!("{commit} next"), "git reset -q HEAD^", &anew]
+        {
+            fixture.sh(step);
+            let facts = worktrees.git_facts(&fixture.project.join("README.md"), None, None).unwrap();
+            assert_eq!(facts.repository, fixture.sh("git rev-list --max-parents=0 HEAD").trim(), "{step}");
         }
     }
 }

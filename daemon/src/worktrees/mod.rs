@@ -14,14 +14,14 @@ use parking_lot::Mutex;
 #[derive(Debug)]
 pub struct Worktrees {
     machine: RealMachine,
-    /// Root commits by repository and branch, since finding one walks the whole history.
-    root_commits: Mutex<HashMap<(PathBuf, Option<String>), String>>,
+    /// By repository and branch, since finding a root commit walks the whole history.
+    lineages: Mutex<HashMap<(PathBuf, Option<String>), git::Lineage>>,
 }
 
 impl Worktrees {
     /// `user_home` has its symlinks resolved.
     pub fn new(user_home: impl Into<PathBuf>) -> Self {
-        Self { machine: RealMachine::new(user_home), root_commits: Mutex::default() }
+        Self { machine: RealMachine::new(user_home), lineages: Mutex::default() }
     }
 
     pub fn user_home(&self) -> &Path {

@@ -15,14 +15,14 @@ fn a_scripts_change_is_put_back_the_model_is_told_and_approving_applies_it() {
     fixture.write("tools/generator.py", "def run(path):\n    print('# generated', file=open(path, 'a'), flush=True)\n");
     let rig = Rig::new(Claude, fixture, "wait = \"0s\"");
     rig.write(CI, format!("{CI_YML}# uncommitted\n"));
+    rig.look();
     let mut agent = rig.agent();
-    agent.call(Claude.shell("python3 --version"));
     let heard = agent.call(Claude.shell(&format!("python3 tools/fix.py {CI}")));
     says(&heard, "ci.yml: changed, restored");
     assert_eq!(rig.read(CI), format!("{CI_YML}# uncommitted\n"));
 
     rig.approve();
-    says(&agent.call(Claude.shell("ls")), "kept the change");
+    agent.call_until(&Claude.shell("ls"), "kept the change");
     agent.finish();
     assert_eq!(rig.read(CI), format!("{CI_YML}# uncommitted\n# generated\n"));
     rig.ok(&["log", "verify"]);

@@ -61,6 +61,14 @@ fn a_call_names_what_lies_in_a_protected_folder_that_it_is_handed_and_what_it_wr
 }
 
 #[test]
+fn an_export_withholds_the_command_that_changed_a_secret_file() {
+    let sandbox = Sandbox::start();
+    sandbox.call("./configure-app .env plainvalue", "echo A=plainvalue > .env").says("created, restored");
+    assert!(sandbox.ok(&["log", "export"]).contains(".env"));
+    assert!(!sandbox.ok(&["log", "export"]).contains("plainvalue"));
+}
+
+#[test]
 fn a_request_does_not_say_that_a_file_was_put_back_if_that_failed() {
     let sandbox = Sandbox::start();
     // An editor's backup is not guarded, so it stays, and its folder stands in the file's way.

@@ -49,7 +49,9 @@ fn switching_branches_raises_nothing() {
         "git fetch && git checkout origin/main",
         "git switch work",
     ]);
-    assert_eq!(sandbox.outcomes("CODEOWNERS"), ["git"; 3]);
+    // The person's own steps are adopted, if the guard looked between them.
+    let outcomes = sandbox.outcomes("CODEOWNERS");
+    assert_eq!(outcomes.iter().skip_while(|outcome| *outcome == "adopted").collect::<Vec<_>>(), ["git"; 3]);
     let heard = sandbox.call(OPAQUE, "git switch -q main");
     sandbox.assert_nothing_raised(&heard);
 }

@@ -193,7 +193,7 @@ impl Watch {
             (case.files.iter().all(|file| file.restored), case.files.iter().any(|file| file.reached));
         let headline = words::headline(&case.origin, case.topic, &changes, restored, reached);
         let shown = Shown { headline, parts: Vec::new(), reasons: Vec::new(), ..shown };
-        let shown = card::seal_shown(&mut sealer, &shown)?;
+        let shown = card::seal_shown(&mut sealer, &shown, case.files.iter().any(|file| file.secret))?;
         Ok((
             Body::Request(Request { origin: case.origin.clone(), topic: case.topic, level: Level::High, shown, files }),
             sealer,
