@@ -16,7 +16,7 @@ use super::proposal::{Proposal, propose};
 use crate::card::{self, seal_shown};
 use crate::hunks;
 use crate::ledger::Likeness;
-use crate::worktrees::Worktrees;
+use crate::worktrees::{Inventory, Worktrees};
 
 /// A call with the daemon's own assessment of it.
 pub struct Judged<'a> {
@@ -116,10 +116,10 @@ impl<'a> Gated<'a> {
     }
 
     pub fn request(&self, worktrees: &Worktrees, sealer: &mut Sealer) -> anyhow::Result<Request> {
-        let mut files = Vec::new();
+        let (inventory, mut files) = (Inventory::new(worktrees, self.files.iter().map(|file| &file.path)), Vec::new());
         for file in &self.files {
             let stays = file.after.as_ref().filter(|_| file.moved_to.is_none());
-            let git = worktrees.git_facts(&file.path, file.before.as_ref(), stays);
+            let git = inventory.facts(&file.path, file.before.as_ref(), stays);
             let changes = file.hunks.iter().map(|hunk| hunk.change.clone()).collect();
             files.push(hunks::seal(sealer, &file.path.to_string_lossy(), changes, file.secret, git)?);
         }

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::memory::Fact;
 use super::snapshot::{Snapshot, Version, version};
 use super::watch::Watch;
+use crate::worktrees::Inventory;
 
 /// One file to replace.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -117,6 +118,8 @@ impl Watch {
         // Removals go first, since a symlink or a file may stand where a folder must be.
         plan.steps.sort_by_key(|step| step.to.is_some());
         let (mut failures, mut sealer, mut files) = (Failures::new(), Sealer::default(), Vec::new());
+        let worktrees = self.services.worktrees.clone();
+        let inventory = Inventory::new(&worktrees, plan.steps.iter().map(|step| &step.path.0));
         for step in &plan.steps {
             let path = step.path.0.as_path();
             match self.take(step) {
@@ -126,7 +129,8 @@ impl Watch {
                     }
                     let base = self.content_of(step.base)?;
                     if step.base != step.to {
-                        files.push(self.seal_file(&mut sealer, path, base.as_ref(), now.as_ref(), step.secret)?);
+                        let (base, now) = (base.as_ref(), now.as_ref());
+                        files.push(self.seal_file(&mut sealer, &inventory, path, base, now, step.secret)?);
                     }
                 }
                 Err(error) => _ = failures.insert(path.into(), format!("{error:#}")),

@@ -20,6 +20,7 @@ use super::verdict::{Accounted, Finding, Verdict};
 use super::watch::Watch;
 use super::window::Suspect;
 use super::words;
+use crate::worktrees::Inventory;
 use crate::{hunks, text};
 
 /// Findings that go into one record.
@@ -113,6 +114,7 @@ impl Watch {
     pub fn seal_file(
         &self,
         sealer: &mut Sealer,
+        inventory: &Inventory<'_>,
         path: &Path,
         before: Option<&Snapshot>,
         after: Option<&Snapshot>,
@@ -126,10 +128,10 @@ impl Watch {
             super::meaning::is_git_config(path) && texts.any(|config| text::mask(&config) != config)
         };
         let secret = secret || holds_a_credential();
-        // An audit follows only protected files, and the facts cost a few runs of git each.
+        // An audit follows only protected files.
         let git = match (content(before.as_ref()), content(after.as_ref())) {
             (Some(before), Some(after)) if !secret && self.tree.is_protected(path) => {
-                self.services.worktrees.git_facts(path, before, after)
+                inventory.facts(path, before, after)
             }
             _ => None,
         };
@@ -144,9 +146,11 @@ impl Watch {
         note: Option<String>,
     ) -> Result<(Body, Sealer)> {
         let mut sealer = Sealer::default();
+        let inventory = Inventory::new(&self.services.worktrees, group.findings.iter().map(|found| &found.path));
         let seal = |found: &Finding| {
             self.seal_file(
                 &mut sealer,
+                &inventory,
                 &found.path,
                 found.before.as_ref(),
                 found.after.as_ref(),

@@ -2,6 +2,7 @@
 
 mod files;
 mod git;
+mod inventory;
 mod survey;
 
 use std::collections::HashMap;
@@ -10,6 +11,8 @@ use std::path::{Path, PathBuf};
 use approvald_classifier::{Machine, Repo};
 use approvald_hook::RealMachine;
 use parking_lot::Mutex;
+
+pub use self::inventory::{Entry, Holding, Inventory, Staged};
 
 #[derive(Debug)]
 pub struct Worktrees {

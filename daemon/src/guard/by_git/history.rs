@@ -7,31 +7,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use approvald_classifier::Repo;
 use approvald_schema::Time;
-use approvald_schema::hunk::{FileData, Mode};
 
 use crate::guard::snapshot::changed_at;
-use crate::worktrees::Worktrees;
+use crate::worktrees::{Entry, Holding, Staged};
 
 /// How far back a reflog is read.
 const REFLOG_DEPTH: &str = "--max-count=500";
 
 /// The commits that git names while it is in the middle of combining others.
 const IN_PROGRESS: [&str; 4] = ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
-
-/// A file as git records it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub id: String,
-    pub mode: Mode,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Staged {
-    One(Option<Entry>),
-    Unmerged(Vec<Entry>),
-}
 
 /// A commit that a ref pointed to, and git's word on why.
 struct Move {
@@ -40,64 +25,44 @@ struct Move {
 }
 
 pub struct History<'a> {
-    worktrees: &'a Worktrees,
-    repo: Repo,
+    pub files: &'a Holding<'a>,
     head: OnceCell<Vec<Move>>,
     stashes: OnceCell<Vec<Move>>,
     fetched: OnceCell<Vec<String>>,
 }
 
 impl<'a> History<'a> {
-    pub fn new(worktrees: &'a Worktrees, repo: Repo) -> Self {
-        Self { worktrees, repo, head: OnceCell::new(), stashes: OnceCell::new(), fetched: OnceCell::new() }
+    pub fn new(files: &'a Holding<'a>) -> Self {
+        Self { files, head: OnceCell::new(), stashes: OnceCell::new(), fetched: OnceCell::new() }
     }
 
     fn git(&self, args: &str, path: Option<&Path>, input: &[u8]) -> Option<Vec<u8>> {
         let words = ["--literal-pathspecs"].into_iter().chain(args.split(' ')).map(OsStr::new);
         let path = path.into_iter().flat_map(|path| [OsStr::new("--"), path.as_os_str()]);
-        let (succeeded, output) =
-            self.worktrees.git(&self.repo.root, &words.chain(path).collect::<Vec<_>>(), input).ok()?;
-        succeeded.then_some(output)
+        self.files.git(&words.chain(path).collect::<Vec<_>>(), input)
     }
 
     fn lines(&self, args: &str, path: Option<&Path>, input: &[u8]) -> Option<Vec<String>> {
         Some(String::from_utf8_lossy(&self.git(args, path, input)?).lines().map(str::to_owned).collect())
     }
 
-    /// The entry that `git add` would make of `data`.
-    pub fn identify(&self, path: &Path, data: Option<&FileData>) -> Option<Option<Entry>> {
-        let Some(data) = data else { return Some(None) };
-        Some(Some(Entry { id: self.worktrees.blob_id(&self.repo, path, data).ok()?, mode: data.mode.git() }))
-    }
-
     /// What `HEAD` holds at `path`.
     pub fn committed(&self, path: &Path) -> Option<Option<Entry>> {
-        let Some(lines) = self.lines("ls-tree HEAD", Some(path), b"") else {
-            return self.head().is_empty().then_some(None);
-        };
-        Some(lines.iter().find_map(|line| match line.split([' ', '\t']).collect::<Vec<_>>()[..] {
-            [mode, "blob", id, ..] => entry(mode, id),
-            _ => None,
-        }))
+        self.files.at("HEAD", path).or_else(|| self.head().is_empty().then_some(None))
     }
 
-    pub fn staged(&self, path: &Path) -> Option<Staged> {
-        let listing = self.git("ls-files --stage -z", Some(path), b"")?;
-        let name = [b"\t", path.as_os_str().as_bytes()].concat();
-        let mut unmerged = Vec::new();
-        for line in listing.split(|byte| *byte == 0).filter_map(|line| line.strip_suffix(name.as_slice())) {
-            match String::from_utf8_lossy(line).split(' ').collect::<Vec<_>>()[..] {
-                [mode, id, "0"] => return Some(Staged::One(entry(mode, id))),
-                [mode, id, _] => unmerged.extend(entry(mode, id)),
-                _ => return None,
-            }
-        }
-        Some(if unmerged.is_empty() { Staged::One(None) } else { Staged::Unmerged(unmerged) })
+    /// Whether the blob is at `path` in `HEAD`, or was before its last move. Most blobs that a check asks about are,
+    /// and this costs no run of git for each.
+    fn is_at_hand(&self, path: &Path, id: &str) -> bool {
+        let before = self.head().iter().skip(1).take(1).map(|step| step.commit.as_str());
+        let mut revisions = ["HEAD"].into_iter().chain(before).chain(["ORIG_HEAD"]);
+        revisions.any(|revision| self.files.at(revision, path).flatten().is_some_and(|entry| entry.id == id))
     }
 
     pub fn is_merging(&self) -> bool {
-        let exists =
-            |name: &&str| self.worktrees.stat(&self.repo.git_dir.join(name)).is_ok_and(|found| found.is_some());
+        let exists = |name: &&str| {
+            self.files.worktrees.stat(&self.files.repo.git_dir.join(name)).is_ok_and(|found| found.is_some())
+        };
         IN_PROGRESS.iter().chain(&["SQUASH_MSG"]).any(exists)
     }
 
@@ -105,14 +70,15 @@ impl<'a> History<'a> {
         self.git(&format!("cat-file blob {id}"), None, b"")
     }
 
-    pub fn holds(&self, id: &str) -> bool {
-        self.git(&format!("cat-file -e {id}"), None, b"").is_some()
+    pub fn holds(&self, path: &Path, id: &str) -> bool {
+        self.is_at_hand(path, id) || self.git(&format!("cat-file -e {id}"), None, b"").is_some()
     }
 
     /// When the object was written here. `None` for a packed one, which a fetch or a clean-up brought.
     pub fn born(&self, id: &str) -> Option<Time> {
         let (folder, name) = id.split_at_checked(2)?;
-        let found = self.worktrees.stat(&self.repo.common_dir.join("objects").join(folder).join(name)).ok()??;
+        let found =
+            self.files.worktrees.stat(&self.files.repo.common_dir.join("objects").join(folder).join(name)).ok()??;
         // Git touches an object that it is asked to write again, so the time of creation is the better one.
         let created = found.created().ok().and_then(|created| created.duration_since(UNIX_EPOCH).ok());
         Some(created.map_or_else(|| changed_at(&found), |created| Time(0).plus(created)))
@@ -149,7 +115,7 @@ impl<'a> History<'a> {
                 self.moves("--remotes").into_iter().partition(|step| step.why == "update by push");
             let mut tips = self.lines("rev-parse --remotes", None, b"").unwrap_or_default();
             tips.extend(fetched.into_iter().map(|step| step.commit));
-            let last = self.worktrees.read(&self.repo.git_dir.join("FETCH_HEAD")).ok().flatten();
+            let last = self.files.worktrees.read(&self.files.repo.git_dir.join("FETCH_HEAD")).ok().flatten();
             let last = String::from_utf8_lossy(last.as_ref().map_or(&[], |data| &data.bytes)).into_owned();
             // `git pull . branch` fetches from the repository itself.
             let foreign = last.lines().filter(|line| !line.ends_with(" of ."));
@@ -190,7 +156,7 @@ impl<'a> History<'a> {
         let stashes = self.stashes.get_or_init(|| self.moves("refs/stash")).iter();
         let stashes = stashes.flat_map(|stash| [stash.commit.clone(), format!("{}^3", stash.commit)]);
         let autostashes = ["rebase-merge/autostash", "rebase-apply/autostash"].into_iter().filter_map(|name| {
-            let data = self.worktrees.read(&self.repo.git_dir.join(name)).ok()??;
+            let data = self.files.worktrees.read(&self.files.repo.git_dir.join(name)).ok()??;
             Some(String::from_utf8_lossy(data.bytes.trim_ascii()).into_owned())
         });
         let named = ["HEAD", "ORIG_HEAD", "MERGE_AUTOSTASH"].map(str::to_owned);
@@ -199,7 +165,7 @@ impl<'a> History<'a> {
 
     /// Whether a person could get this blob of `path` back from a commit or a stash.
     pub fn remembers(&self, path: &Path, id: &str) -> bool {
-        self.blobs(path, self.recent()).contains(id)
+        self.is_at_hand(path, id) || self.blobs(path, self.recent()).contains(id)
     }
 
     /// Whether one of the commits has nothing at `path`.
@@ -217,15 +183,11 @@ impl<'a> History<'a> {
         let onto = self.head().iter().take_while(|step| step.why.starts_with("rebase") || step.why.starts_with("pull"));
         let onto = onto.map(|step| step.commit.clone());
         let mut ids = self.blobs(path, usual.map(str::to_owned).chain(named).chain(stashes).chain(onto));
-        if let Some(Staged::Unmerged(entries)) = self.staged(path) {
+        if let Some(Staged::Unmerged(entries)) = self.files.staged(path) {
             ids.extend(entries.into_iter().map(|entry| entry.id));
         }
         ids
     }
-}
-
-fn entry(mode: &str, id: &str) -> Option<Entry> {
-    Some(Entry { id: id.to_owned(), mode: Mode(u32::from_str_radix(mode, 8).ok()?) })
 }
 
 /// Plain names only: a form such as `@{upstream}` ends the whole query if it does not resolve.

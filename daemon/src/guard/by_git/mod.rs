@@ -9,13 +9,12 @@ mod merge;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use approvald_classifier::Repo;
 use approvald_schema::Time;
 use approvald_schema::hunk::FileData;
 
-use self::history::{History, Staged};
+use self::history::History;
 use super::snapshot::changed_at;
-use crate::worktrees::Worktrees;
+use crate::worktrees::{Inventory, Staged};
 
 /// File times come from a clock that may lag by this many milliseconds, or by a second on some file systems.
 const CLOCK_SLACK: u64 = 1000;
@@ -50,7 +49,7 @@ pub struct Question<'a> {
 
 /// Answers the questions of one check, asking each repository for its history once.
 pub struct Git<'a> {
-    worktrees: &'a Worktrees,
+    inventory: &'a Inventory<'a>,
     histories: HashMap<PathBuf, History<'a>>,
 }
 
@@ -62,21 +61,19 @@ pub enum Reach {
 }
 
 impl<'a> Git<'a> {
-    pub fn new(worktrees: &'a Worktrees) -> Self {
-        Self { worktrees, histories: HashMap::new() }
+    pub fn new(inventory: &'a Inventory<'a>) -> Self {
+        Self { inventory, histories: HashMap::new() }
     }
 
     /// The history of the repository that tracks `path`, if git has written its index since then. Git does so
     /// whenever it changes the checkout, which spares starting it for most changes.
     fn active<'p>(&mut self, path: &'p Path, since: Time) -> Option<(&History<'a>, &'p Path)> {
-        let worktrees = self.worktrees;
-        let repo: Repo = worktrees.repo(path.parent()?)?;
-        let relative = path.strip_prefix(&repo.root).ok().filter(|relative| !relative.starts_with(".git"))?;
-        let index = worktrees.stat(&repo.git_dir.join("index")).ok()??;
+        let (holding, relative) = self.inventory.find(path)?;
+        let index = holding.worktrees.stat(&holding.repo.git_dir.join("index")).ok()??;
         if changed_at(&index).0 + CLOCK_SLACK < since.0 {
             return None;
         }
-        Some((self.histories.entry(repo.root.clone()).or_insert_with(|| History::new(worktrees, repo)), relative))
+        Some((self.histories.entry(holding.repo.root.clone()).or_insert_with(|| History::new(holding)), relative))
     }
 
     pub fn made(&mut self, question: &Question) -> bool {
@@ -93,14 +90,14 @@ impl<'a> Git<'a> {
         after: Option<&FileData>,
     ) -> Option<Reach> {
         let (history, path) = self.active(path, since)?;
-        let (before, after) = (history.identify(path, before)?, history.identify(path, after)?);
+        let (before, after) = (history.files.identify(path, before)?, history.files.identify(path, after)?);
         if before == after {
             None
         } else if history.committed(path)? == after && (after.is_some() || history.last_change(path).is_some()) {
             Some(Reach::Commit)
         } else {
             let tracked = after.is_some() || history.committed(path)?.is_some();
-            (tracked && history.staged(path)? == Staged::One(after)).then_some(Reach::Index)
+            (tracked && history.files.staged(path)? == Staged::One(after)).then_some(Reach::Index)
         }
     }
 
@@ -108,11 +105,11 @@ impl<'a> Git<'a> {
     pub fn smuggled(&mut self, question: &Question) -> Option<FileData> {
         let (history, path) = self.active(question.path, question.hands.since)?;
         let inquiry = Inquiry { history, path, question };
-        let staged = match history.staged(path)? {
+        let staged = match history.files.staged(path)? {
             Staged::One(entry) => entry,
             Staged::Unmerged(_) => None,
         };
-        let now = history.identify(path, question.after)?;
+        let now = history.files.identify(path, question.after)?;
         let entries = [history.committed(path)?, staged].into_iter().flatten();
         let fresh = |id: &str| history.born(id).is_some_and(|born| born >= question.hands.since);
         let entry = entries.into_iter().find(|entry| Some(entry) != now.as_ref() && fresh(&entry.id))?;
@@ -136,13 +133,14 @@ impl Inquiry<'_> {
         if content.is_some_and(|data| (self.question.verdict)(&data.bytes) == Some(false)) {
             return Some(false);
         }
-        let (before, after) = (history.identify(path, self.question.before)?, history.identify(path, content)?);
+        let (before, after) =
+            (history.files.identify(path, self.question.before)?, history.files.identify(path, content)?);
         if before == after {
             // Writing a file anew resets the permission bits that git does not record.
             return Some(!hands.other);
         }
         let committed = history.committed(path)? == after;
-        let placed = match history.staged(path)? {
+        let placed = match history.files.staged(path)? {
             _ if committed => !(hands.other && self.authored()),
             Staged::Unmerged(_) => true,
             _ if hands.stash || !hands.other => true,
@@ -180,7 +178,7 @@ impl Inquiry<'_> {
         (self.question.verdict)(bytes).unwrap_or_else(|| match self.history.born(id) {
             Some(born) if (self.question.busy)(born) => self.history.has_fetched_blob(self.path, id),
             Some(_) => true,
-            None => self.history.holds(id),
+            None => self.history.holds(self.path, id),
         })
     }
 

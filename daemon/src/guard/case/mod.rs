@@ -23,6 +23,7 @@ use super::watch::Watch;
 use super::words;
 use crate::card;
 use crate::ledger::{self, Tx};
+use crate::worktrees::Inventory;
 
 /// What the guard needs of an open request beyond what the log holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -184,9 +185,17 @@ impl Watch {
 
     fn request(&self, case: &Case, shown: Shown) -> Result<(Body, Sealer)> {
         let (mut sealer, mut files) = (Sealer::default(), Vec::new());
+        let inventory = Inventory::new(&self.services.worktrees, case.files.iter().map(|file| &file.path.0));
         for file in &case.files {
             let (before, after) = (self.tree.memory.recall(file.before)?, self.tree.memory.recall(file.after)?);
-            files.push(self.seal_file(&mut sealer, &file.path.0, before.as_ref(), after.as_ref(), file.secret)?);
+            files.push(self.seal_file(
+                &mut sealer,
+                &inventory,
+                &file.path.0,
+                before.as_ref(),
+                after.as_ref(),
+                file.secret,
+            )?);
         }
         let changes: Vec<_> = case.files.iter().map(Contested::change).collect();
         let (restored, reached) =

@@ -17,6 +17,7 @@ use super::memory::Fact;
 use super::snapshot::{Snapshot, content, version};
 use super::watch::Watch;
 use super::window::Suspect;
+use crate::worktrees::Inventory;
 
 /// File times lag the clock by up to a tick, so an object made just after a call can seem made in it.
 const TICK: u64 = 5;
@@ -70,7 +71,8 @@ impl Accounted {
 impl Watch {
     /// A file that was changed as granted and then further has two findings, in that order.
     pub fn examine(&self, paths: &[PathBuf]) -> Result<Vec<Finding>> {
-        let (mut git, mut findings) = (Git::new(&self.services.worktrees), Vec::new());
+        let inventory = Inventory::new(&self.services.worktrees, paths);
+        let (mut git, mut findings) = (Git::new(&inventory), Vec::new());
         for (path, pending) in paths.iter().filter_map(|path| self.pending.get_key_value(path)) {
             let (before, protected) = (self.tree.baseline(path)?, self.tree.is_protected(path));
             let (after, verdict) = match (Snapshot::take(&self.services.worktrees, path), &pending.unknowable) {
