@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use approvald_schema::approver::{Approver, ApproverKey};
 use approvald_schema::statement::Decision;
 use approvald_schema::wire::Query;
@@ -97,6 +97,14 @@ impl Command {
 
 pub fn read_public_key(path: &Path) -> anyhow::Result<PublicKey> {
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the key {}", path.display()))?;
-    PublicKey::from_openssh(text.trim_start_matches('\u{feff}').trim())
+    // OpenSSH takes any run of blanks between the fields.
+    let fields: Vec<&str> = text.trim_start_matches('\u{feff}').split_whitespace().collect();
+    let lines = text.trim().lines().count();
+    ensure!(
+        lines <= 1,
+        "{} has {lines} lines, and a public key has one; give the `.pub` file of one key",
+        path.display()
+    );
+    PublicKey::from_openssh(&fields.join(" "))
         .map_err(|error| anyhow!("{} is not an OpenSSH public key ({error}); give the `.pub` file", path.display()))
 }

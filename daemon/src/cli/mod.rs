@@ -21,6 +21,7 @@ use anyhow::Context;
 use approvald_hook::{Home, client};
 use approvald_log::Reader;
 use approvald_schema::Digest;
+use approvald_schema::config::Span;
 use approvald_schema::wire::Query;
 use clap::Parser;
 use serde::Serialize;
@@ -136,9 +137,28 @@ fn unless_closed(written: io::Result<()>) -> io::Result<()> {
     written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
+/// serde escapes only the first 32 characters, and a terminal obeys others too.
 fn print_json(value: &impl Serialize) -> anyhow::Result<ExitCode> {
-    say!("{}", serde_json::to_string_pretty(value)?)?;
+    let mut json = String::new();
+    for c in serde_json::to_string_pretty(value)?.chars() {
+        if c <= '~' || escape(c.encode_utf8(&mut [0; 4])).starts_with(c) {
+            json.push(c);
+        } else {
+            json.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    say!("{json}")?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The value of `--for`.
+fn lifetime(text: &str) -> Result<Span, String> {
+    // The parser takes it for months.
+    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        return Err("`M` is ambiguous: write `m` for minutes, or `months`".to_owned());
+    }
+    let span = Span::try_from(text.to_owned())?;
+    if span.0.is_zero() { Err("it must be longer than nothing".to_owned()) } else { Ok(span) }
 }
 
 /// The one item whose id starts with `prefix`. `listing` is the command that lists them all.

@@ -44,7 +44,7 @@ pub enum Command {
         #[arg(long = "hunk", value_name = "H")]
         hunks: Vec<String>,
         /// How long the approval lasts [default: grant_lifetime in config.toml]
-        #[arg(long = "for", value_name = "TIME", value_parser = |text: &str| Span::try_from(text.to_owned()))]
+        #[arg(long = "for", value_name = "TIME", value_parser = super::lifetime)]
         lifetime: Option<Span>,
         #[command(flatten)]
         key: KeyArgument,

@@ -58,6 +58,18 @@ impl Kind<'_> {
         }
     }
 
+    /// Whether what is in force has settings or allows something that would end with the file.
+    fn adds_to_defaults(self, now: &Tracked) -> bool {
+        let versions = now.in_force.versions.as_slice();
+        let (without, with) = match self {
+            Self::User { .. } => (Terms::in_force(&[], &[]), Terms::in_force(versions, &[])),
+            Self::Project { user, .. } => {
+                (Terms::in_force(&user.versions, &[]), Terms::in_force(&user.versions, versions))
+            }
+        };
+        now.config != Config::default() || !without.loosened_by(&with).is_empty()
+    }
+
     /// Each way in which taking `next` as written would loosen what is in force.
     fn waiting(self, now: &Tracked, (config, policy): &(Config, Policy)) -> Vec<String> {
         let (versions, next) = (now.in_force.versions.as_slice(), std::slice::from_ref(policy));
@@ -109,10 +121,10 @@ impl Tracked {
         let (status, waiting, problem) = match found.clone().map(|bytes| kind.parse(&bytes?)) {
             None if history.is_empty() => return Ok(now),
             None => {
-                let waiting = kind.waiting(&now, &Default::default());
+                let matters = !kind.waiting(&now, &Default::default()).is_empty() || kind.adds_to_defaults(&now);
                 let next = "put it back, or leave an empty file there and run `approvald trust`";
                 let problem = format!("{name} has gone, and its last policy stays in force; {next}");
-                (PolicyStatus::Deleted, Vec::new(), (!waiting.is_empty()).then_some(problem))
+                (PolicyStatus::Deleted, Vec::new(), matters.then_some(problem))
             }
             Some(Err(mistake)) => {
                 let until = if now.in_force.good { "the last good policy stays in force" } else { "writes ask" };

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::BadEvent;
+use super::{BadEvent, mend_surrogates};
 
 /// Large values are borrowed or skipped, so that reading one costs no copy of a file's content.
 #[derive(Default, Deserialize)]
@@ -114,7 +114,11 @@ impl<'a> Envelope<'a> {
     /// Unwraps arguments that came as a string which holds a JSON object.
     pub fn unquote_arguments(&mut self) {
         let quoted = self.tool_input.map(RawValue::get).filter(|input| input.starts_with("\"{"));
-        self.built_input = quoted.and_then(|input| RawValue::from_string(serde_json::from_str(input).ok()?).ok());
+        self.built_input = quoted.and_then(|input| {
+            let mut object = serde_json::from_str::<String>(input).ok()?.into_bytes();
+            mend_surrogates(&mut object);
+            serde_json::from_slice(&object).ok()
+        });
     }
 
     pub fn cwd(&self) -> Result<&Path, BadEvent> {

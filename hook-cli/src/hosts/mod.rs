@@ -9,6 +9,7 @@ mod gemini;
 mod opencode;
 mod patch;
 mod reply;
+mod surrogates;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -20,6 +21,7 @@ pub(crate) use self::envelope::{Envelope, name_event};
 pub use self::opencode::{opencode_home, opencode_plugin};
 pub(crate) use self::patch::END_OF_FILE;
 pub(crate) use self::reply::{Occasion, Outcome, Output};
+pub use self::surrogates::mend_surrogates;
 use self::tool::Tool;
 
 #[derive(Debug, thiserror::Error)]

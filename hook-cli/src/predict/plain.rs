@@ -86,6 +86,10 @@ impl Replacement {
         if edit.text.contains('\r') || [&edit.old, &edit.new].iter().any(|text| text.contains(['\r', BOM])) {
             return Err(Inexact::rewrite("The text has a stray carriage return or byte order mark"));
         }
+        // It may stand for a lone surrogate, which the host would match with half of another character.
+        if old.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(Inexact::rewrite("The text to replace has a broken character"));
+        }
         expect_match(&edit.text, &edit.old, all)?;
         Ok(edit)
     }

@@ -77,6 +77,7 @@ fn read_payload(event: Option<&str>) -> Result<Vec<u8>, BadEvent> {
     if payload.len() > MAX_FRAME {
         return Err(BadEvent(format!("it is over the limit of {} MiB", MAX_FRAME >> 20)));
     }
+    hosts::mend_surrogates(&mut payload);
     if let Some(name) = event {
         hosts::name_event(&mut payload, name);
     }

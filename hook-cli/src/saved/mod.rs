@@ -55,6 +55,16 @@ pub fn before(home: &Home, situation: &Situation, call: &Call, assessment: &Asse
     saver.save(call, assessment)
 }
 
+/// Whether what the call would destroy is within the limits of a save. Nothing is written.
+pub fn fits(situation: &Situation, assessment: &Assessment) -> Result<(), Unsaved> {
+    Loss::of(situation.machine(), situation.workspace(), assessment, limit(&situation.config().saved)).map(drop)
+}
+
+/// In bytes, for one call.
+fn limit(config: &SavedConfig) -> u64 {
+    config.max_call_mib.min(config.max_store_mib).saturating_mul(1 << 20)
+}
+
 struct Saver<'a> {
     home: &'a Home,
     machine: &'a RealMachine,
@@ -65,7 +75,7 @@ struct Saver<'a> {
 
 impl Saver<'_> {
     fn save(&self, call: &Call, assessment: &Assessment) -> Result<(), Unsaved> {
-        let limit = self.config.max_call_mib.min(self.config.max_store_mib).saturating_mul(1 << 20);
+        let limit = limit(self.config);
         let loss = Loss::of(self.machine, self.workspace, assessment, limit)?;
         let tips = tips::at_risk(self.machine, assessment);
         if loss.files.is_empty() && loss.staged.is_empty() && tips.is_empty() {

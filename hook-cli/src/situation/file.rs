@@ -120,7 +120,7 @@ impl Source {
                 let kind = if rest.starts_with("field") { "key" } else { "value" };
                 format!("unknown {kind} `{word}`{}", hint(word, quoted.collect(), also))
             }
-            _ => text.to_owned(),
+            _ => in_toml_terms(text),
         };
         self.mistake(error.span().map_or(0, |span| span.start), message)
     }
@@ -130,6 +130,22 @@ impl Source {
         let column = before.rsplit('\n').next().map_or(0, |line| line.chars().count());
         Mistake { at: Some((before.matches('\n').count() + 1, column + 1)), message }
     }
+}
+
+/// The deserializer speaks of its own types, which a person who writes TOML does not know.
+fn in_toml_terms(message: &str) -> String {
+    let types = message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
+    match types {
+        Some(("map", "a sequence")) => "expected a list; a list of tables has double brackets, as in [[rules]]",
+        Some((_, "a sequence")) => r#"expected a list in brackets, such as ["a", "b"]"#,
+        Some((_, "a string")) => r#"expected text in quotes, such as "5m" for a length of time"#,
+        Some((_, "a boolean")) => "expected true or false, without quotes",
+        Some((_, "u8" | "u16" | "u32" | "u64" | "usize")) => "expected a whole number, without quotes",
+        Some((_, wanted)) if wanted == "a map" || wanted.starts_with("struct ") => "expected a [table] of keys",
+        None if message == "wanted string or table" => r#"expected a word in quotes, such as "ask""#,
+        _ => message,
+    }
+    .to_owned()
 }
 
 fn hint(word: &str, known: Vec<&str>, also: &[&str]) -> String {

@@ -85,6 +85,7 @@ pub struct Situation {
     workspace: PathBuf,
     scene: Scene,
     has_mail: bool,
+    in_run: bool,
     /// The terms of the other worktrees that have come up.
     others: Arc<Mutex<BTreeMap<PathBuf, Arc<Terms>>>>,
 }
@@ -109,6 +110,7 @@ impl Situation {
         let machine = RealMachine::new(&shared.user_home);
         let policy = project.policy.unwrap_or_default();
         let terms = Terms::in_force(&shared.policy.versions, &policy.versions);
+        let in_run = !run_roles.is_empty();
         let names: BTreeSet<String> =
             agent_type.into_iter().filter(|name| terms.roles.contains_key(name)).chain(run_roles).collect();
         let role = |name: String| {
@@ -133,7 +135,16 @@ impl Situation {
             binaries: shared.binaries.clone(),
             displaced: shared.displaced.clone(),
         };
-        Self { home: home.clone(), machine, shared, workspace: pin.workspace, scene, has_mail, others: Arc::default() }
+        Self {
+            home: home.clone(),
+            machine,
+            shared,
+            workspace: pin.workspace,
+            scene,
+            has_mail,
+            in_run,
+            others: Arc::default(),
+        }
     }
 
     pub fn assess(&self, call: &Call) -> Assessment {
@@ -231,7 +242,11 @@ impl Situation {
 
     /// The role, list or profile that lets this agent change a guarded file without asking.
     pub fn permitted_by(&self, path: &Path) -> Option<String> {
-        self.judge().place(path).permitted_by()
+        let judge = self.judge();
+        let place = judge.place(path);
+        // A run reports every path that it touched, also where its role has no list to name them.
+        let free = || self.in_run && !self.has_writes_list() && place.protected_by().is_empty() && !place.is_own();
+        place.permitted_by().or_else(|| free().then(|| format!("role {}", self.roles().join(" and "))))
     }
 
     /// Another worktree's policy only adds to what is guarded, so the daemon too can take it from the files.

@@ -5,6 +5,7 @@ mod edits;
 mod requests;
 mod socket;
 mod terminal;
+mod text;
 
 use approvald_fixture::{CI_YML, Fixture};
 use serde_json::Value;

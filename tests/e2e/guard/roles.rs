@@ -37,6 +37,15 @@ fn await_pause(sandbox: &Sandbox) {
 }
 
 #[test]
+fn a_role_without_a_list_has_its_paths_reported_and_opens_no_protected_one() {
+    let sandbox = Sandbox::start_with(Fixture::clean(), "wait = '0s'\n[roles.builder]");
+    let (code, touched) = run(&sandbox, &["--role", "builder"], "echo x >> README.md; echo x > new.txt");
+    assert_eq!((code, touched.join(", ").as_str()), (0, "README.md modified permitted, new.txt created permitted"));
+    let (code, touched) = run(&sandbox, &["--role", "builder"], "echo x > .github/workflows/a.yml");
+    assert_eq!((code, touched.join(", ").as_str()), (1, ".github/workflows/a.yml created restored"));
+}
+
+#[test]
 fn what_falls_outside_the_role_is_restored_and_named() {
     let sandbox = with_roles();
     let before = sandbox.sh("git diff -- src README.md; cat notes/ideas.md");

@@ -99,6 +99,8 @@ fn a_loss_that_cannot_be_saved_asks_and_says_why() {
         .send(&sandbox.pre_bash("rm -r notes"))
         .denies("cannot be saved first: it is too large, at over 1 MiB")
         .says("parked");
+    let verdict = |command| sandbox.json(&["explain", "--json", command])["verdict"].clone();
+    assert_eq!(["rm -r notes", "rm notes/ideas.md"].map(verdict), ["ask", "pass"]);
     sandbox.kill();
     sandbox.write(sandbox.state.join("saved"), "in the way");
     sandbox.send(&sandbox.pre_bash("rm notes/ideas.md")).denies("cannot be saved first");

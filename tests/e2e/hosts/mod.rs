@@ -9,6 +9,7 @@ pub mod model;
 mod predictions;
 mod prompts;
 mod quirks;
+mod replay;
 pub mod rig;
 
 const HOLD: &str = "wait = \"5m\"";

@@ -26,6 +26,8 @@ fn explain_shows_each_part_with_its_rule_and_runs_and_stores_nothing() {
     assert_eq!(verdict(&["--", "rm", "-rf", "/"]), "refuse");
     assert_eq!(verdict(&["--role", "reviewer", "--", "touch made"]), "ask");
     assert_eq!(verdict(&["--mcp", "--", "mcp__db__drop_table"]), "ask");
+    assert!(sandbox.fails(&["explain", "git push -f", "--json"]).contains("put options before the command"));
+    assert!(sandbox.fails(&["explain", "--cwd", "README.md", "ls"]).contains("is a file"));
     assert!(sandbox.fails(&["explain", "--role", "reviwer", "--", "ls"]).contains("it has: reviewer"));
 }
 
@@ -37,6 +39,7 @@ fn lines(entries: &[Value]) -> String {
 fn replay_counts_past_calls_under_todays_policy_and_a_candidate() {
     let sandbox = Sandbox::idle(Fixture::clean());
     assert!(sandbox.fails(&["replay"]).contains("there is no transcript in"));
+    assert!(sandbox.fails(&["replay", "gone"]).contains("there is no file or folder gone"));
     let cwd = &sandbox.project;
     let claude = |id: &str, name: &str, input: Value| {
         let block = json!({"type": "tool_use", "id": id, "name": name, "input": input});
@@ -46,8 +49,9 @@ fn replay_counts_past_calls_under_todays_policy_and_a_candidate() {
         json!({"type": "user", "cwd": cwd, "message": {"content": "Ship it"}}),
         claude("t1", "Bash", json!({"command": "cargo test"})),
         claude("t2", "Bash", json!({"command": "cargo publish"})),
-        claude("t3", "Write", json!({"file_path": cwd.join("docs/new.md"), "content": "x"})),
-    ]);
+        claude("t3", "Write", json!({"file_path": cwd.join("docs/new.md"), "content": "HALF"})),
+    ])
+    .replace("HALF", r"\ud83d");
     sandbox.write("../.claude/projects/p/first.jsonl", &session);
     sandbox.write("../.claude/projects/p/resumed.jsonl", session + "{\"type\":\"tool_use\", cut short");
 
@@ -64,6 +68,7 @@ fn replay_counts_past_calls_under_todays_policy_and_a_candidate() {
         json!({"type": "response_item", "payload": {"type": "function_call_output", "call_id": "c1", "output": "ok"}}),
     ]);
     sandbox.write("../.codex/sessions/2026/01/02/rollout-r1.jsonl", rollout);
+    sandbox.write("../.codex/sessions/2025/rollout-r0.jsonl.zst", [0x28, 0xb5, 0x2f, 0xfd]);
     sandbox.write("next.toml", "protected = ['docs/']\n[[rules]]\ncommand = 'cargo publish *'\naction = 'allow'");
 
     let report = sandbox.json(&["replay", "--json", "--candidate", "next.toml"]);
@@ -73,5 +78,6 @@ fn replay_counts_past_calls_under_todays_policy_and_a_candidate() {
     let top = &report["causes"][0];
     assert_eq!(json!([top["subject"], top["current"], top["candidate"]]), json!(["cargo publish", 2, 0]));
     let shown = sandbox.ok(&["replay"]);
+    assert!(shown.contains("1 compressed transcript had to be left out"), "{shown}");
     assert!(shown.contains("3 (50.0%)  ask") && shown.contains("2  ask: cargo publish [profile default]"), "{shown}");
 }

@@ -17,7 +17,10 @@ fn a_mistake_is_named_with_its_place_and_its_remedy() {
         ("profile = 'catious'", "line 1, column 11: unknown profile `catious`; did you mean `cautious`?"),
         ("zzz = 1", "expected one of profile, mode"),
         ("wait = '5m'", "`wait` belongs in your config.toml"),
-        ("protected = 'infra/'", "line 1, column 13: invalid type"),
+        ("protected = 'infra/'", "line 1, column 13: expected a list in brackets"),
+        ("[rules]\ncommand = 'a'", "as in [[rules]]"),
+        ("[git]\nrebase = false", "line 2, column 10: expected a word in quotes"),
+        ("[roles]\ndocs = 'docs/'", "expected a [table] of keys"),
         ("protected = ['é', 'a/[b']", "line 1, column 19: `a/[b` is no path pattern"),
         ("mode =\u{a0}'observe'", "no-break space"),
         ("protected = [", "line 1, column 14"),
@@ -40,6 +43,9 @@ fn a_mistake_is_named_with_its_place_and_its_remedy() {
         ("wiat = '5m'", "did you mean `wait`?"),
         ("wait = '5m'\nprofil = 'default'", "line 2, column 1: unknown key `profil`; did you mean `profile`?"),
         ("wait = 'soon'", "line 1, column 8: \"soon\" is not a length of time"),
+        ("wait = 30", "line 1, column 8: expected text in quotes"),
+        ("relay_prompts = 'yes'", "expected true or false"),
+        ("[saved]\nmax_call_mib = '8'", "expected a whole number"),
         ("approvers = []", "belongs in a project's .approvald.toml"),
     ] {
         let found = parse_user(file.as_bytes()).unwrap_err().to_string();
@@ -66,8 +72,10 @@ fn policy_check_needs_no_daemon_and_refuses_what_is_past_a_limit() {
     assert!(sandbox.ok(&["policy", "check"]).contains("the defaults apply"));
     sandbox.write(PROJECT_FILE, "protected = ['infra/']");
     assert!(sandbox.ok(&["policy", "check"]).contains(".approvald.toml: no mistakes"));
+    assert_eq!(sandbox.ok(&["policy", "check", "."]), "./.approvald.toml: no mistakes\n");
     for (content, expected) in [
         ("secrets = []".to_owned(), "line 1, column 1: unknown key `secrets`; did you mean `secret`?"),
+        ("approvers = ['~/.ssh/me.pub']".to_owned(), "the approver `~/.ssh/me.pub` cannot be used"),
         ("#".repeat(300_000), "the limit is 262144"),
         (format!("secret = [{}]", "'a',".repeat(1001)), "the limit is 1000"),
     ] {

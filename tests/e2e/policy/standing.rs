@@ -10,6 +10,7 @@ use crate::sandbox::{CI, Sandbox, eventually, with};
 fn always_allow_holds_here_with_the_daemon_down_until_it_is_revoked() {
     let mut sandbox = Sandbox::start();
     sandbox.signed(&["standing", "allow", "fly deploy *"]);
+    assert!(sandbox.signed(&["standing", "allow", "fly deploy *"]).contains("says so already"));
     sandbox.kill();
     sandbox.tries("fly deploy --now").passes();
     sandbox.serve();
@@ -34,8 +35,14 @@ fn a_folder_opens_for_one_agent_session_and_never_a_sensitive_one() {
     sandbox.tries("touch ../storefront/.env").denies("parked");
     sandbox.tries("touch ../Documents/new").denies("parked");
     sandbox.tries_in("s2", "touch ../storefront/new.py").denies("parked");
-    for folder in ["/etc", "..", "../.ssh"] {
-        assert!(sandbox.fails(&["standing", "folder", folder, "--session", "s1"]).contains("is sensitive"));
+    for (folder, why) in [
+        ("/etc", "is sensitive"),
+        ("..", "is sensitive"),
+        ("../.ssh", "is sensitive"),
+        ("~/Documents", "is in the workspace"),
+        ("../storefront/app.py", "is a file"),
+    ] {
+        assert!(sandbox.fails(&["standing", "folder", folder, "--session", "s1"]).contains(why), "{folder}");
     }
 }
 
@@ -43,6 +50,9 @@ fn a_folder_opens_for_one_agent_session_and_never_a_sensitive_one() {
 fn an_elevation_covers_high_calls_for_a_time_and_nothing_that_is_guarded() {
     let sandbox = Sandbox::start();
     sandbox.tries("cargo build").passes();
+    assert!(sandbox.fails(&["standing", "elevate", "--for", "30M"]).contains("`m` for minutes"));
+    assert!(sandbox.fails(&["standing", "elevate", "--for", "0s"]).contains("longer than nothing"));
+    assert!(sandbox.fails(&["standing", "elevate", "--session", ""]).contains("id is empty"));
     sandbox.signed(&["standing", "elevate", "--for", "1h"]);
     sandbox.signed(&["standing", "ask", "npm install"]);
     sandbox.tries("cargo publish").passes();

@@ -154,3 +154,20 @@ fn observe_mode_records_what_would_be_asked_and_holds_back_only_critical_calls()
     sandbox.ok(&["freeze"]);
     sandbox.tries("ls").denies("frozen");
 }
+
+#[test]
+fn a_deleted_file_is_reported_even_if_it_only_allowed_things() {
+    let sandbox = Sandbox::start();
+    sandbox.write(PROJECT_FILE, "rules = [{ command = 'cargo publish', action = 'allow' }]");
+    sandbox.signed(&["trust"]);
+    sandbox.sh("rm .approvald.toml");
+    assert!(sandbox.policy_problems().contains(".approvald.toml has gone"));
+    sandbox.write(PROJECT_FILE, "");
+    assert_eq!(sandbox.policy_problems(), "[]");
+    sandbox.sh("rm .approvald.toml");
+    assert_eq!(sandbox.policy_problems(), "[]");
+    sandbox.tries("cargo publish").denies("parked");
+
+    std::fs::remove_file(sandbox.state.join("config.toml")).unwrap();
+    assert!(sandbox.policy_problems().contains("config.toml has gone"));
+}

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use approvald_hook::saved::{Cause, Entry, SavedFile, SavedTip, Store};
+use approvald_schema::Digest;
 use approvald_schema::config::{SavedConfig, Span};
 use approvald_schema::hunk::FileData;
-use approvald_schema::{Digest, Time};
 use indicatif::HumanBytes;
 
-use crate::cli::{COULD_NOT, Cli, print_json, say};
+use crate::cli::{COULD_NOT, Cli, print_json, render, say};
 use crate::text::{escape, mask, mask_secret_file};
 use crate::worktrees::Worktrees;
 
@@ -252,11 +252,10 @@ fn heading(entry: &Entry) -> String {
         Cause::Breach => "undone after",
         Cause::Replaced => "replaced by",
     };
-    let age = humantime::format_duration(Duration::from_secs(Time::now().since(entry.time).as_secs())).to_string();
-    let (age, worktree) = (age.split(' ').next().unwrap_or_default(), escape(&entry.worktree.0.to_string_lossy()));
+    let (age, worktree) = (render::ago(entry.time), escape(&entry.worktree.0.to_string_lossy()));
     let command = escape(&entry.command);
     let command = console::truncate_str(&command, 100, "…");
-    format!("{}  {age} ago in {worktree}, {why}: {command}", console::style(entry.id.short()).bold())
+    format!("{}  {age} in {worktree}, {why}: {command}", console::style(entry.id.short()).bold())
 }
 
 fn name(entry: &Entry, file: &SavedFile) -> String {

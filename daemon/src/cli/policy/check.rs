@@ -21,8 +21,8 @@ pub enum Command {
     /// Check policy files and their rules' examples. Exits 1 if one has a mistake
     #[command(after_help = "Examples:\n  approvald policy check\n  approvald policy check --json .approvald.toml")]
     Check {
-        /// A name that ends in approvald.toml is a project's file, and any other a config.toml [default: both of
-        /// those that apply here]
+        /// A name that ends in approvald.toml is a project's file, a folder stands for the one in it, and any other
+        /// name is a config.toml [default: both of those that apply here]
         files: Vec<PathBuf>,
         /// Print JSON, with each file's policy as it was understood
         #[arg(long)]
@@ -68,12 +68,24 @@ pub fn load(cli: &Cli, path: &Path) -> anyhow::Result<Result<Policy, Mistake>> {
     let bytes = bytes.with_context(|| format!("there is no file {}", path.display()))?;
     let profiles = published::custom_profiles(&Facts::at(&cli.home, &cli.user_home).shared.policy);
     Ok(bytes.and_then(|bytes| match is_project_file(path) {
-        true => file::parse_project(&bytes, Some(&profiles)),
+        true => file::parse_project(&bytes, Some(&profiles)).and_then(with_usable_approvers),
         false => file::parse_user(&bytes).map(|(_, policy)| policy),
     }))
 }
 
+/// Only `audit` reads these keys, and by then the file has been committed.
+fn with_usable_approvers(policy: Policy) -> Result<Policy, Mistake> {
+    for line in &policy.approvers {
+        if let Err(why) = approvald_log::ssh::parse_key(line) {
+            let message = format!("the approver `{line}` cannot be used ({why}); give the line in its `.pub` file");
+            return Err(Mistake { at: None, message });
+        }
+    }
+    Ok(policy)
+}
+
 fn check(cli: &Cli, mut files: Vec<PathBuf>, json: bool) -> anyhow::Result<ExitCode> {
+    files.iter_mut().filter(|file| file.is_dir()).for_each(|dir| dir.push(PROJECT_FILE));
     let (worktree, named) = (super::workspace(cli, &super::cwd()?), !files.is_empty());
     let mut gone = Vec::new();
     let known: Vec<PolicyFile> =

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use approvald_classifier::policy::CommandPattern;
+use approvald_hook::saved;
 use approvald_hook::situation::{Facts, Situation};
 use approvald_schema::assessment::{Assessment, Reason, Verdict};
 use approvald_schema::call::{Action, Call};
@@ -35,20 +36,32 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, cli: &Cli) -> anyhow::Result<ExitCode> {
+        // Otherwise `explain 'git push -f' --json` would judge a program with that odd name, and pass it.
+        if let [first, next, ..] = self.command.as_slice() {
+            let advice = "put options before the command, and quote all of the command or none of it";
+            ensure!(!first.contains(char::is_whitespace), "`{next}` follows a quoted command; {advice}");
+        }
         let cwd = self.cwd.canonicalize().with_context(|| format!("cannot use the folder {}", self.cwd.display()))?;
+        ensure!(cwd.is_dir(), "{} is a file; give --cwd a folder", cwd.display());
         let mut facts = Facts::at(&cli.home, &cwd).under_runs(Some(std::process::id()));
         facts.run_roles.extend(self.roles.iter().cloned());
         let situation = Situation::new(&cli.home, facts);
         let defined = situation.defined_roles();
         for role in &self.roles {
-            ensure!(defined.contains(role), "the policy has no [roles.{role}]; it has: {}", defined.join(", "));
+            let others = if defined.is_empty() { "no roles".to_owned() } else { defined.join(", ") };
+            ensure!(defined.contains(role), "the policy has no [roles.{role}]; it has: {others}");
         }
         let text = joined(self.command);
         let mut call = Call::shell(text.clone(), cwd);
         if self.mcp {
             call.action = Action::Mcp { name: text, input: "{}".to_owned() };
         }
-        let assessment = situation.assess(&call);
+        let mut assessment = situation.assess(&call);
+        if assessment.verdict() != Verdict::Refuse
+            && let Err(cause) = saved::fits(&situation, &assessment)
+        {
+            cause.add_to(&mut assessment);
+        }
         if self.json {
             let Assessment { parts, reasons, observing } = &assessment;
             return print_json(&json!({

@@ -72,6 +72,7 @@ pub fn live_session(cli: &Cli, prefix: Option<&str>) -> anyhow::Result<String> {
 }
 
 fn pick(mut sessions: Vec<String>, prefix: Option<&str>, which: &str) -> anyhow::Result<String> {
+    ensure!(prefix != Some(""), "the agent session's id is empty; see `approvald status`");
     sessions.sort();
     sessions.dedup();
     let wanted = prefix.unwrap_or_default();
@@ -81,6 +82,6 @@ fn pick(mut sessions: Vec<String>, prefix: Option<&str>, which: &str) -> anyhow:
         [first, others @ ..] if others.is_empty() || *first == wanted => Ok((*first).to_owned()),
         [] if prefix.is_none() => bail!("there is no {which} agent session; see `approvald status`"),
         [] => bail!("no {which} agent session has an id that starts with {wanted}; see `approvald status`"),
-        _ => bail!("say which agent session you mean: {}", found.join(", ")),
+        _ => bail!("say which agent session you mean: {}", escape(&found.join(", "))),
     }
 }

@@ -8,10 +8,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use approvald_hook::settings::Places;
 use approvald_hook::situation::{Facts, Situation};
 use approvald_schema::assessment::{Assessment, Verdict};
 use approvald_schema::call::Call;
 use approvald_schema::config::Policy;
+use approvald_schema::event::Host;
 use approvald_schema::state::InForce;
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -27,7 +29,8 @@ const EXAMPLE_WIDTH: usize = 100;
 
 #[derive(Debug, clap::Args)]
 pub struct Arguments {
-    /// Transcripts, or folders of them [default: ~/.claude/projects and ~/.codex/sessions]
+    /// Transcripts, or folders of them [default: ~/.claude/projects and ~/.codex/sessions, or where
+    /// CLAUDE_CONFIG_DIR and CODEX_HOME put them]
     paths: Vec<PathBuf>,
     /// Compare with this file, as if it were trusted. It stands in for each project's if its name ends in
     /// approvald.toml, and otherwise for config.toml
@@ -46,6 +49,8 @@ struct Report {
     transcripts: usize,
     calls: usize,
     unreadable: usize,
+    /// Transcripts that were left out.
+    compressed: usize,
     current: Tally,
     candidate: Option<Tally>,
     causes: Vec<Cause>,
@@ -76,11 +81,13 @@ impl Arguments {
     pub fn run(self, cli: &Cli) -> anyhow::Result<ExitCode> {
         let load = |path: &PathBuf| check::load(cli, path)?.with_context(|| path.display().to_string());
         let candidate = self.candidate.as_ref().map(load).transpose()?;
-        let files = self.files(cli)?;
+        let (compressed, files): (Vec<_>, Vec<_>) =
+            self.files(cli)?.into_iter().partition(|(path, _)| is_compressed(path));
         let progress = ProgressBar::new(files.iter().map(|(_, size)| size).sum());
         progress.set_style(ProgressStyle::with_template("Replaying {wide_bar} {percent}%, {eta} left")?);
 
         let mut report = Report { candidate: candidate.as_ref().map(|_| Tally::default()), ..Report::default() };
+        report.compressed = compressed.len();
         let (mut seen, mut causes) = (HashSet::new(), Causes::new());
         for (path, size) in &files {
             let read = File::open(path).and_then(|file| Transcript::read(BufReader::new(file), &mut seen));
@@ -117,14 +124,18 @@ impl Arguments {
 
     /// With their sizes.
     fn files(&self, cli: &Cli) -> anyhow::Result<Vec<(PathBuf, u64)>> {
-        let usual =
-            [".claude/projects", ".codex/sessions", ".codex/archived_sessions"].map(|dir| cli.user_home.join(dir));
+        let hosts = Places::new(&cli.user_home, Path::new("/"), |name| std::env::var_os(name));
+        let usual = [(Host::Claude, "projects"), (Host::Codex, "sessions"), (Host::Codex, "archived_sessions")]
+            .map(|(host, dir)| hosts.user_dir(host).join(dir));
         let places = if self.paths.is_empty() { &usual[..] } else { &self.paths };
         let mut files = Vec::new();
         for place in places.iter().filter(|place| !self.paths.is_empty() || place.exists()) {
+            ensure!(place.exists(), "there is no file or folder {}", place.display());
             for entry in ignore::WalkBuilder::new(place).standard_filters(false).sort_by_file_path(Path::cmp).build() {
                 let entry = entry.with_context(|| format!("cannot read {}", place.display()))?;
-                let wanted = entry.depth() == 0 || entry.path().extension().is_some_and(|ending| ending == "jsonl");
+                let wanted = entry.depth() == 0
+                    || entry.path().extension().is_some_and(|ending| ending == "jsonl")
+                    || is_compressed(entry.path());
                 let metadata = entry.path().metadata().ok().filter(|metadata| wanted && metadata.is_file());
                 files.extend(metadata.map(|metadata| (entry.into_path(), metadata.len())));
             }
@@ -150,6 +161,11 @@ impl Arguments {
         });
         (Situation::new(&cli.home, facts), instead)
     }
+}
+
+/// Codex can be set to compress its older transcripts.
+fn is_compressed(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(".jsonl.zst")
 }
 
 impl Tally {
@@ -187,6 +203,10 @@ impl Report {
         let mut lines = vec![format!("{} in {}.", count(self.calls, "call"), count(self.transcripts, "transcript"))];
         if self.unreadable > 0 {
             lines.push(format!("{} that could not be read had to be left out.", count(self.unreadable, "item")));
+        }
+        if self.compressed > 0 {
+            let left_out = count(self.compressed, "compressed transcript");
+            lines.push(format!("{left_out} had to be left out; unpack copies with `zstd -d` and name their folder."));
         }
         let row = |current: String, candidate: Option<String>, rest: &str| {
             format!("{current:>14}{}  {rest}", candidate.map(|text| format!("{text:>16}")).unwrap_or_default())

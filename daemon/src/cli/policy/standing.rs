@@ -56,8 +56,7 @@ enum Command {
     #[command(after_help = "Example:\n  approvald standing elevate --for 15m")]
     Elevate {
         /// How long it lasts
-        #[arg(long = "for", value_name = "TIME", default_value = "30m",
-              value_parser = |text: &str| Span::try_from(text.to_owned()))]
+        #[arg(long = "for", value_name = "TIME", default_value = "30m", value_parser = crate::cli::lifetime)]
         span: Span,
         #[command(flatten)]
         whose: Whose,
@@ -111,6 +110,11 @@ impl Arguments {
             }
         };
         say!("{}", escape(&describe(&standing)))?;
+        // With two of a kind, revoking one would change nothing.
+        if let Some(same) = live(cli)?.iter().find(|live| live.standing == standing) {
+            say!("Standing decision {} says so already.", same.id.short())?;
+            return Ok(ExitCode::SUCCESS);
+        }
         key.unlock(cli)?.decide(cli, vec![Decision::Standing { id: approvald_log::random()?, standing }])
     }
 }
@@ -142,10 +146,13 @@ fn external(cli: &Cli, session: &str, folder: PathBuf) -> anyhow::Result<String>
     let agent = agents.iter().find(|live| live.agent.session == session).context("the agent session has ended")?;
     let situation = Situation::new(&cli.home, Facts::at(&cli.home, agent.worktree.as_ref()));
     let folder = resolve(situation.machine(), &std::path::absolute(folder)?);
+    let tier = situation.judge().place(&folder).tier;
     ensure!(
-        situation.judge().place(&folder).tier != Tier::Sensitive && pin::can_be_workspace(situation.machine(), &folder),
+        tier != Tier::Sensitive && pin::can_be_workspace(situation.machine(), &folder),
         "{} is sensitive, so writes there are approved one by one",
         folder.display()
     );
+    ensure!(tier != Tier::Workspace, "{} is in the workspace already; give a folder outside it", folder.display());
+    ensure!(folder.is_dir() || !folder.exists(), "{} is a file; give a folder", folder.display());
     Ok(folder.to_string_lossy().into_owned())
 }

@@ -29,11 +29,12 @@ impl Transcript {
     pub fn read(source: impl BufRead, seen: &mut HashSet<String>) -> io::Result<Self> {
         let mut transcript = Self::default();
         for line in source.split(b'\n') {
-            let line = line?;
+            let mut line = line?;
             let marks = if transcript.start.is_none() { &MARKS[..] } else { &MARKS[..4] };
             if !marks.iter().any(|mark| memmem::find(&line, mark.as_bytes()).is_some()) {
                 continue;
             }
+            hosts::mend_surrogates(&mut line);
             match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line)) {
                 Ok(entry) => transcript.take(&entry, seen),
                 Err(_) => transcript.unreadable += 1,
