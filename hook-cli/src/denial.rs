@@ -17,8 +17,8 @@ pub fn refused(assessment: &Assessment) -> String {
 
 pub(crate) fn daemon_down(assessment: &Assessment, cause: &dyn Display) -> String {
     format!(
-        "approvald: daemon down, so this call did not run. It needs a person's approval ({}), and nobody can be \
-         asked: {cause}. {NO_WAY_ROUND} Tell the user, go on with work that needs no approval, and try this call \
+        "approvald: daemon down, so this call did not run. It needs a person's approval because it {}, and \
+         nobody can be asked: {cause}. {NO_WAY_ROUND} Tell the user, go on with work that needs no approval, and try this call \
          again once the daemon is back.",
         grounds(assessment)
     )
@@ -56,7 +56,8 @@ pub(crate) fn failed(cause: &dyn Display) -> String {
 fn grounds(assessment: &Assessment) -> String {
     /// A long script may give hundreds, which would only fill the agent's context.
     const MOST: usize = 3;
-    let mut grounds: Vec<&str> = assessment.deciding().iter().map(|reason| reason.what.as_str()).collect();
+    let deciding = assessment.deciding().into_iter();
+    let mut grounds: Vec<String> = deciding.map(|reason| format!("{} ({})", reason.what, reason.source)).collect();
     grounds.dedup();
     grounds.truncate(MOST);
     grounds.join("; ")

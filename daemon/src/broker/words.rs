@@ -5,7 +5,7 @@ use std::path::Path;
 
 use approvald_log::Reader;
 use approvald_schema::Digest;
-use approvald_schema::hunk::{Change, Hunk};
+use approvald_schema::hunk::{Change, Hunk, Lines};
 use approvald_schema::request::Shown;
 use approvald_schema::statement::Decision;
 
@@ -118,26 +118,31 @@ pub fn answered(log: &Reader, case: &Case) -> anyhow::Result<String> {
 
 /// No line of a secret file is quoted: even an added one can hold a value that the agent has never read.
 fn spelled_out(Hunk { path, change }: &Hunk, secret: bool, room: usize) -> String {
-    let quoted = |sign: char, bytes: &[u8]| -> String {
-        String::from_utf8_lossy(bytes).lines().map(|line| format!("\n{sign}{line}")).collect()
-    };
     match change {
         Change::Lines(lines) if secret || lines.removed.len() + lines.added.len() > room => {
             format!("\n\nIn {path}, your change at line {}.", lines.line)
         }
-        Change::Lines(lines) => {
-            format!(
-                "\n\nIn {path}, at line {}:{}{}",
-                lines.line,
-                quoted('-', &lines.removed),
-                quoted('+', &lines.added)
-            )
+        Change::Lines(Lines { line, before, removed, added, .. }) => {
+            // A number alone places an insertion poorly, since the hunks before it may have moved the line.
+            let above = before.split_inclusive(|byte| *byte == b'\n').next_back().filter(|_| removed.is_empty());
+            let diff = quoted(' ', above.unwrap_or_default()) + &quoted('-', removed) + &quoted('+', added);
+            format!("\n\nIn {path}, at line {line}:{diff}")
         }
         Change::Create { .. } => format!("\n\nCreate {path} as you proposed."),
         Change::Delete { .. } => format!("\n\nDelete {path}."),
         Change::Rename { to } => format!("\n\nMove {path} to {to}."),
         Change::Mode { to, .. } => format!("\n\nSet the mode of {path} to {:o}.", to.0 & 0o7777),
     }
+}
+
+/// As lines of a diff, with a note on each line end that is not a plain one.
+fn quoted(sign: char, bytes: &[u8]) -> String {
+    let quote = |line: &str| match (line.strip_suffix("\r\n"), line.strip_suffix('\n')) {
+        (Some(line), _) => format!("\n{sign}{line}\n\\ Ends with CRLF"),
+        (_, Some(line)) => format!("\n{sign}{line}"),
+        _ => format!("\n{sign}{line}\n\\ No newline at end of file"),
+    };
+    String::from_utf8_lossy(bytes).split_inclusive('\n').map(quote).collect()
 }
 
 /// For the person, once their decision is on record.
@@ -154,5 +159,26 @@ pub fn done(decision: &Decision) -> String {
         Decision::Thaw { session: Some(session) } => format!("Thawed {session}."),
         Decision::Thaw { session: None } => "Thawed every agent.".to_owned(),
         Decision::Standing { id, .. } => format!("Standing decision {} is in force.", id.short()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approvald_schema::hunk::{FileData, Mode};
+
+    use super::*;
+
+    #[test]
+    fn a_spelled_out_hunk_shows_its_place_and_its_line_ends() {
+        for (before, after, expected) in [
+            ("a\nb\n", "a\nc\n", "at line 2:\n-b\n+c"),
+            ("a\nb\n", "a\nx\nb\n", "at line 2:\n a\n+x"),
+            ("a\nb", "a\nb\n", "at line 2:\n-b\n\\ No newline at end of file\n+b"),
+            ("a\nb\n", "a\nb\r\n", "at line 2:\n-b\n+b\n\\ Ends with CRLF"),
+        ] {
+            let [before, after] = [before, after].map(|text| FileData { bytes: text.into(), mode: Mode::FILE });
+            let change = crate::hunks::diff(Some(&before), Some(&after)).remove(0);
+            assert_eq!(spelled_out(&Hunk { path: "f".into(), change }, false, 100), format!("\n\nIn f, {expected}"));
+        }
     }
 }

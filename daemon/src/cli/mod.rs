@@ -153,10 +153,6 @@ fn print_json(value: &impl Serialize) -> anyhow::Result<ExitCode> {
 
 /// The value of `--for`.
 fn lifetime(text: &str) -> Result<Span, String> {
-    // The parser takes it for months.
-    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
-        return Err("`M` is ambiguous: write `m` for minutes, or `months`".to_owned());
-    }
     let span = Span::try_from(text.to_owned())?;
     if span.0.is_zero() { Err("it must be longer than nothing".to_owned()) } else { Ok(span) }
 }

@@ -43,8 +43,12 @@ pub fn default_key(cli: &Cli) -> PathBuf {
 pub fn read_private_key(path: &Path) -> anyhow::Result<PrivateKey> {
     let name = path.display();
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the key {name}"))?;
+    let advice = match text.contains("PRIVATE KEY-----") {
+        true => "`ssh-keygen -p -f FILE` converts a key from an older format",
+        false => "give the file without `.pub`",
+    };
     PrivateKey::from_openssh(text.trim())
-        .map_err(|error| anyhow!("{name} is not an OpenSSH private key ({error}); give the file without `.pub`"))
+        .map_err(|error| anyhow!("{name} is not an OpenSSH private key ({error}); {advice}"))
 }
 
 /// Holds a decrypted key.

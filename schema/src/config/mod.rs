@@ -66,6 +66,10 @@ impl TryFrom<String> for Span {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
+        // The parser takes it for months.
+        if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+            return Err(format!("{text:?} is ambiguous: write `m` for minutes, or `months`"));
+        }
         humantime::parse_duration(&text).map(Self).map_err(|error| format!("{text:?} is not a length of time: {error}"))
     }
 }

@@ -76,6 +76,15 @@ fn a_key_that_is_not_enrolled_can_do_nothing() {
 }
 
 #[test]
+fn a_key_file_of_the_wrong_kind_gets_the_advice_that_fits() {
+    let sandbox = Sandbox::start();
+    sandbox.sh("ssh-keygen -q -t ecdsa -m PEM -N '' -f ../old");
+    let add = |key: &str| sandbox.fails(&["approver", "add", "../old.pub", "--key", key]);
+    assert!(add("../old").contains("ssh-keygen -p"));
+    assert!(add("../old.pub").contains("without `.pub`"));
+}
+
+#[test]
 fn a_signed_approval_cannot_be_replayed_or_turned_to_another_request() {
     let sandbox = Sandbox::start();
     sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");

@@ -40,6 +40,7 @@ fn a_mistake_is_named_with_its_place_and_its_remedy() {
         assert!(found.contains(expected), "{file}\n{found}");
     }
     for (file, expected) in [
+        ("wait = '5M'", "write `m` for minutes"),
         ("wiat = '5m'", "did you mean `wait`?"),
         ("wait = '5m'\nprofil = 'default'", "line 2, column 1: unknown key `profil`; did you mean `profile`?"),
         ("wait = 'soon'", "line 1, column 8: \"soon\" is not a length of time"),
