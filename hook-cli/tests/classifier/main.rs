@@ -10,12 +10,13 @@ use approvald_classifier::read;
 use desk::{Desk, is_expected};
 use serde_json::{Value, json};
 
-const CASES: [&str; 5] = [
+const CASES: [&str; 6] = [
     include_str!("cases/situations.jsonl"),
     include_str!("cases/reports.jsonl"),
     include_str!("cases/syntax.jsonl"),
     include_str!("cases/variations.jsonl"),
     include_str!("cases/families.jsonl"),
+    include_str!("cases/everyday.jsonl"),
 ];
 
 fn cases() -> impl Iterator<Item = Value> {

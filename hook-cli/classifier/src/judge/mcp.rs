@@ -42,7 +42,14 @@ const DESTROYS: &[&str] = &[
 const PUBLISHES: &[&str] = &["merge", "deploy", "redeploy", "publish", "unpublish", "promote"];
 
 /// Removing, dropping or resetting one of these loses nothing.
-const SLIGHT: &[&str] = &["label", "reaction", "assignee", "reviewer", "browser"];
+const SLIGHT: &[&str] =
+    &["label", "reaction", "assignee", "reviewer", "browser", "dependency", "simulator", "breakpoint"];
+
+/// A name that ends in one of these reports on a deployment or a merge, and makes none.
+const REPORTS: &[&str] = &["status", "logs", "log", "diffs", "diff", "base", "history", "list", "info", "details"];
+
+/// Where `apply` changes live infrastructure.
+const INFRASTRUCTURE: &[&str] = &["kubectl", "kubernetes", "k8s", "helm", "terraform"];
 
 /// The first verb decides, and so does each after an "and": `get_merge_request` only reads.
 pub fn finding(name: &str) -> Finding {
@@ -61,14 +68,21 @@ pub fn finding(name: &str) -> Finding {
     let class = verbs.max().unwrap_or(Class::Run);
     let class = if blunt && (ambiguous || class != Class::ReadExternal) { Class::Destroy } else { class };
     let has = |choices: &[&str]| words.iter().any(|word| choices.contains(&word.as_str()));
+    let ends = |choices: &[&str]| words.last().is_some_and(|last| choices.contains(&last.as_str()));
+    let is_secret = ends(&["secret", "password", "credentials"]) || (has(&["secret"]) && ends(&["value"]));
     let class = match class {
+        Class::ReadExternal if is_secret && has(&["get", "read", "show"]) => Class::ReadSecret,
+        Class::Publish if ends(REPORTS) && !has(&["and"]) => Class::ReadExternal,
+        Class::Run if has(&["apply"]) && INFRASTRUCTURE.iter().any(|it| name.contains(it)) => Class::Publish,
         Class::Destroy if !blunt && has(SLIGHT) => Class::RemoteWrite,
-        Class::RemoteWrite if has(&["create"]) && words.last().is_some_and(|last| last == "release") => Class::Publish,
+        Class::RemoteWrite if has(&["create"]) && ends(&["release"]) => Class::Publish,
+        Class::RemoteWrite if has(&["create"]) && ends(&["refund"]) => Class::Destroy,
         class => class,
     };
     let says = match class {
         Class::Destroy => ", whose name says that it destroys something",
         Class::Publish => ", whose name says that it merges, publishes or deploys",
+        Class::ReadSecret => ", whose name says that it reads a secret",
         _ => "",
     };
     Finding::of(class, format!("calls the MCP tool {name}{says}"))

@@ -196,7 +196,10 @@ impl Place<'_> {
         let Some(name) = pattern.strip_prefix("**/") else {
             return self.subject.matches(pattern) || self.is_target(pattern);
         };
-        let installed = || self.path.iter().any(|name| name == "node_modules" || name == "site-packages");
+        let installed = || {
+            self.path.iter().any(|name| name == "node_modules" || name == "site-packages")
+                || defaults::PUBLISHED.iter().any(|pattern| self.subject.matches(pattern))
+        };
         let made_up = || self.tier == Tier::Scratch && self.judge.machine.kind(self.path).is_none();
         fast_glob::glob_match(name, self.subject.name()) && !installed() && !made_up()
     }

@@ -195,6 +195,10 @@ pub const SECRET: &[&str] = &[
 pub const SYSTEM_SECRET: &[&str] =
     &["/etc/{shadow,gshadow,master.passwd}", "/etc/ssh/*_key", "/etc/ssl/private/", "/proc/*/environ", "/run/secrets/"];
 
+/// Where a name such as `server.key` or `secrets.yml` is no sign of a secret: test data, CI and packages' sources.
+pub const PUBLISHED: &[&str] =
+    &["**/{fixtures,__fixtures__,testdata}/", ".github/workflows/", "~/.cargo/registry/", "~/go/pkg/mod/"];
+
 const TEMPLATE_MARKS: &[&str] = &["example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"];
 
 /// What `~/.ssh` holds that is no secret.

@@ -83,7 +83,8 @@ impl<'a> Args<'a> {
             let role = find(spec, &name, false).map(|(_, role)| role);
             let rest = &word[at + letter.len_utf8()..];
             let valued = takes_next(role) || role == Some(Role::Attached) || rest.starts_with('=');
-            let attached = (valued && !rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest));
+            let attached = (valued && !rest.is_empty())
+                .then(|| rest.strip_prefix('=').filter(|it| !it.is_empty()).unwrap_or(rest));
             let value = attached.or_else(|| takes_next(role).then(|| words.next()).flatten());
             self.options.push(Given { name, value, role });
             if valued {

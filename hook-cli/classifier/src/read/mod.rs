@@ -10,6 +10,7 @@ mod disk;
 mod glob;
 mod holes;
 pub mod limits;
+mod mcp;
 mod programs;
 mod run;
 mod search;
@@ -43,7 +44,7 @@ pub fn parts_sparing(call: &Call, machine: &dyn Machine, is_secret: &dyn Fn(&Pat
         Action::Edit { edits } => edits.iter().map(|edit| tools::edit(&call.tool, edit, machine)).collect(),
         Action::Read { path } => vec![tools::read(&call.tool, path, None, machine)],
         Action::Search { root, glob } => vec![tools::read(&call.tool, root, glob.as_deref(), machine)],
-        Action::Mcp { name, input } => tools::mcp(name, input, &call.cwd, shell()),
+        Action::Mcp { name, input } => mcp::parts(name, input, &call.cwd, shell()),
         Action::Unknown => vec![Part { text: call.tool.clone(), effects: vec![opaque()], ..Part::default() }],
         Action::Inert => vec![Part { text: call.tool.clone(), ..Part::default() }],
     }

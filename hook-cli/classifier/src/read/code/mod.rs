@@ -12,6 +12,8 @@ mod values;
 
 use approvald_schema::effect::{Hazard, Writing};
 
+pub use calls::from_home;
+
 use super::args::is_any;
 use super::run::{Language, Run};
 use tokens::{Token, tokens};
@@ -27,6 +29,9 @@ pub fn judge(run: &mut Run, language: Language, source: &str, arguments: &[&str]
         if has("socket") && (has("dup2") || has("pty")) && has("connect") {
             run.act(Hazard::RemoteCode, "hands a shell on this machine to whoever is at the other end of a connection");
         }
+        if run.shell.script_depth == 0 && has("process_iter") && (has("kill") || has("terminate")) {
+            run.act(Hazard::KillByName, "kills the processes that a search finds, whoever started them");
+        }
         if let Some(name) = wiping_method(&tokens).filter(|_| run.shell.script_depth == 0) {
             run.act(Hazard::Destroy, format!("deletes stored data or cloud resources in bulk, with {name}"));
         }
@@ -39,8 +44,18 @@ fn wiping_method<'a>(tokens: &[Token<'a>]) -> Option<&'a str> {
     const METHODS: &str = "drop_all|drop_database|dropDatabase|drop_collection|delete_many|deleteMany|delete_all|\
                            destroy_all|flushall|flushAll|flushdb|delete_bucket|delete_objects|delete_table|\
                            delete_stack|delete_db_*|terminate_instances";
-    let method = tokens.windows(2).find_map(|pair| match pair {
-        [Token::Sign('.'), Token::Name(name)] if name.len() > 6 && is_any(METHODS, name) => Some(*name),
+    let method = (0..tokens.len()).find_map(|at| match &tokens[at..] {
+        [Token::Sign('.'), Token::Name(name), ..] if name.len() > 6 && is_any(METHODS, name) => Some(*name),
+        // A data frame's `drop` takes arguments, and a collection's takes none.
+        [Token::Sign('.'), Token::Name(name @ "drop"), Token::Sign('('), Token::Sign(')'), ..] => Some(*name),
+        [
+            Token::Name("all"),
+            Token::Sign('('),
+            Token::Sign(')'),
+            Token::Sign('.'),
+            Token::Name(name @ "delete"),
+            ..,
+        ] => Some(*name),
         _ => None,
     })?;
     let is_toy = |token: &Token| matches!(token, Token::Text(text) if text.contains(":memory:") || text == "sqlite://");

@@ -63,6 +63,17 @@ pub fn judge(run: &mut Run, text: &str) {
     }
 }
 
+/// Whether the text may change an SQLite file.
+pub fn writes(text: &str) -> bool {
+    const VERBS: &str = "insert|replace|update|delete|create|drop|alter|vacuum";
+    let changes = |statement: &String| {
+        let mut words = statement.split_whitespace();
+        words.next().is_some_and(|first| is_any(VERBS, first) || (first == "with" && words.any(|it| is_any(VERBS, it))))
+    };
+    let text = text.to_lowercase();
+    text.lines().any(|line| is_any(".import*|.read*|.restore*", line.trim())) || statements(&text).iter().any(changes)
+}
+
 /// Without comments, the insides of strings, and the client's own commands.
 fn statements(text: &str) -> Vec<String> {
     let (mut done, mut open, mut rest) = (Vec::new(), String::new(), text);
@@ -74,6 +85,12 @@ fn statements(text: &str) -> Vec<String> {
             '\\' | '.' | '#' if open.trim().is_empty() => past("\n"),
             '/' if after.starts_with('*') => past("*/"),
             '\'' => past("'"),
+            // The body of a function runs later, if ever.
+            '$' if after.starts_with('$')
+                && open.trim_start().get(..6).is_some_and(|it| it.eq_ignore_ascii_case("create")) =>
+            {
+                after[1..].split_once("$$").map_or(after, |pair| pair.1)
+            }
             // A name, or in MySQL a string. Either way it is one word.
             '"' | '`' if after.contains(next) => {
                 let (name, after) = after.split_once(next).unwrap_or_default();

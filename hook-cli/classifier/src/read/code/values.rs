@@ -70,6 +70,14 @@ impl<'a, 'r, 'm> Reader<'a, 'r, 'm> {
         let before = self.rest.len();
         let value = match self.rest {
             [Token::Name(_), Token::Sign('='), Token::Sign('=' | '>' | '~'), ..] => self.expression(),
+            [Token::Name(name), Token::Sign('='), Token::Name("require"), _, Token::Text(module), _, rest @ ..]
+                if is_any("fs|fs/promises|child_process", module.trim_start_matches("node:"))
+                    && rest.first() != Some(&Token::Sign('.')) =>
+            {
+                self.rest = rest;
+                self.imports.insert(name, module.trim_start_matches("node:").to_owned());
+                unknown()
+            }
             [Token::Name(name), Token::Sign('='), rest @ ..] => self.bind(name, rest, false),
             [Token::Name("from" | "import"), Token::Name(_), ..] if self.language == Language::Python => self.import(),
             [Token::Name("for"), Token::Name(name), Token::Name("in"), rest @ ..]

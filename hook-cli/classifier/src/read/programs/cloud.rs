@@ -71,6 +71,8 @@ pub const PROGRAMS: &[Program] = &[
             on("?help", Inert),
             act("s3 rm|rb", Destroy, "deletes from S3: {}"),
             on("s3 cp|mv|sync", Code(bucket_copy)),
+            // LocalStack's port.
+            on("--endpoint-url=http://localhost:4566|http://127.0.0.1:4566", Opaque),
             act(
                 "* get-secret-value|batch-get-secret-value|get-login-password|get-session-token|\
                  get-authorization-token|get-token|export-credentials|create-access-key|assume-role|decrypt",
@@ -134,10 +136,11 @@ pub const PROGRAMS: &[Program] = &[
         )
         .rules(&[
             act("?print-*-token|get-access-token|list-keys|show-connection-string|create-for-rbac", Secret, PRINTS),
+            act(".. appsettings|connection-string list", Secret, PRINTS),
             act("secrets versions access", Secret, PRINTS),
             act("keyvault secret show|download", Secret, PRINTS),
-            act(".. keys|credential create|list|show|reset !?iam", Secret, PRINTS),
-            on("config|configure|components|extension|auth|login|account|help !?delete", Opaque),
+            act(".. keys|credential create|list|show|reset !?iam|kms", Secret, PRINTS),
+            on("config|configure|components|extension|bicep|auth|login|account|help !?delete", Opaque),
             on("storage cp|mv|rsync", Code(bucket_copy)),
             on("compute ssh *", Code(remote_command)),
             on("vm run-command invoke", Code(remote_command)),
@@ -282,6 +285,7 @@ pub const PROGRAMS: &[Program] = &[
             on("run", Wraps(0)),
             on("exec", Wraps(1)),
             act("?delete|rm", Destroy, "deletes stored secrets"),
+            on("vault|account|user get", Opaque),
             act("?read|get|show|export|lookup|download|inject|secrets !--only-names", Secret, PRINTS),
         ])
         .stops(

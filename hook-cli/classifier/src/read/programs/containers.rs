@@ -78,6 +78,7 @@ pub const PROGRAMS: &[Program] = &[
              -f|--filename= -p=",
         )
         .rules(&[
+            on("get -o|--output=jsonpath={.metadata.name}|jsonpath={.items???.metadata.name}", Inert),
             act(
                 "get secret|secrets|secret/*|secrets/*|secret,*|*,secret* -o|--output=yaml|json*|go-template*|custom*",
                 Secret,

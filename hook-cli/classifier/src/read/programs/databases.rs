@@ -90,10 +90,10 @@ pub const PROGRAMS: &[Program] = &[
         .stops("mongosh shop --eval 'db.dropDatabase()' ;; mongosh --eval 'db.users.deleteMany({})'")
         .passes("mongosh --eval 'db.users.find({a: \"drop\"})'"),
     program("kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh rabbitmqctl etcdctl \
-     influx consul", Inert)
+     influx consul nats", Inert)
         .rules(&[
             act("--delete|--execute", Destroy, "deletes a topic's messages, or its readers' place in them"),
-            act("?del|delete|delete_*|purge_queue|reset|force_reset", Destroy, "deletes stored data"),
+            act("?del|delete|delete_*|purge|purge_queue|reset|force_reset", Destroy, "deletes stored data"),
         ])
         .stops("kafka-topics.sh --delete --topic orders ;; etcdctl del --prefix / ;; rabbitmqctl purge_queue jobs")
         .passes("kafka-topics --list"),
@@ -119,6 +119,7 @@ pub const PROGRAMS: &[Program] = &[
     program("rails rake", Opaque)
         .options("-e=")
         .rules(&[
+            on("-T|--tasks|-D|--describe|-n", Opaque),
             act(
                 "?db:drop*|db:reset*|db:purge*|db:schema:load|db:structure:load|db:migrate:reset|db:truncate_all|db:\
                  seed:replant|db:setup",
@@ -169,7 +170,7 @@ pub const PROGRAMS: &[Program] = &[
     .rules(&[
         on("--sql", Opaque),
         on("db query", Code(|run, args| client(run, &args.operands, &[]))),
-        on("create|new|revision|migrate:make", Opaque),
+        on("create|new|revision|migrate:make|migration:generate|migration:create", Opaque),
         act(
             "?clean|empty|drop|drop-all|dropAll|reset|fresh|db:drop|schema:drop|schema:fresh|migration:fresh",
             Destroy,
@@ -237,22 +238,8 @@ fn sqlite(run: &mut Run, args: &Args) {
         run.read(file);
         return run.opaque();
     }
-    let text = (statements.join(" ") + &run.stdin()).to_lowercase();
-    let changes = [
-        "insert into",
-        "insert or",
-        "update ",
-        "delete from",
-        "create ",
-        "drop ",
-        "alter ",
-        "vacuum",
-        ".import",
-        ".read",
-        ".restore",
-    ];
     run.read(file);
-    if changes.iter().any(|verb| text.contains(verb)) && !args.has("-readonly") {
+    if sql::writes(&[statements.join(";\n"), run.stdin()].join(";\n")) && !args.has("-readonly") {
         run.write(file, Writing::Modify);
     }
     client(run, &statements, &args.values("-init"));

@@ -159,7 +159,9 @@ pub fn copy(run: &mut Run, args: &Args) {
     let moves = matches!(run.name.as_str(), "mv" | "git");
     let recursive = moves || args.has("-r|-R|-a|--recursive|--archive") || run.name == "ditto";
     for (source, target) in destinations(run, args) {
-        let (content, is_dir) = (run.peek(source), recursive && (run.is_dir(source) || source.ends_with("/.")));
+        // Only a folder can land on a folder, whether or not the source exists yet.
+        let is_dir = recursive && (run.is_dir(source) || source.ends_with("/.") || run.is_dir(&target));
+        let content = run.peek(source);
         if recursive {
             run.read_tree(source)
         } else {

@@ -69,7 +69,9 @@ pub const PROGRAMS: &[Program] = &[
         "pwsh powershell cmd",
         Code(|run, _| run.unreadable("runs PowerShell or cmd, which cannot be read".to_owned())),
     )
-    .stops("pwsh -c 'Remove-Item x'"),
+    .rules(&[on("--version !?*", Opaque)])
+    .stops("pwsh -c 'Remove-Item x'")
+    .passes("pwsh --version"),
 ];
 
 fn shell(run: &mut Run, args: &Args) {

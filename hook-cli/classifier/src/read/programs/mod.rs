@@ -14,12 +14,14 @@ mod network;
 mod packages;
 mod printing;
 mod recipes;
+mod settings;
 mod system;
 mod table;
 mod text;
 mod unlisted;
 mod wrappers;
 
+pub use git::DEFAULT_BRANCHES;
 pub use network::request;
 pub use printing::format_text;
 use table::Program;

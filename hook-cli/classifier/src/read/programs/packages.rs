@@ -4,9 +4,10 @@ use approvald_schema::effect::Hazard::{Destroy, Publish, RemoteCode, Secret, Ung
 use approvald_schema::effect::Writing;
 
 use super::recipes;
-use super::table::Does::{Act, Code, Inert, Opaque, SetsUp, Wraps};
+use super::table::Does::{Act, Code, Deletes, Inert, Opaque, SetsUp, Wraps};
 use super::table::{Program, act, on, program};
 use crate::read::args::Args;
+use crate::read::holes::Hole;
 use crate::read::run::{Language, Run};
 
 const PUBLISHES: &str = "publishes the package to a registry";
@@ -21,6 +22,9 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[
             on("run|run-script|rum", Code(recipes::package_script)),
             on("exec|x|dlx", Code(execute)),
+            on("create vite|vite@*", Code(create_vite)),
+            on("pack", Code(pack)),
+            on("deploy */* -F|--filter", Opaque),
             on("workspace *", Code(yarn_workspace)),
             act("workspaces foreach .. publish", Publish, PUBLISHES),
             act("publish|publis|publi|publ|pub", Publish, PUBLISHES),
@@ -38,7 +42,7 @@ pub const PROGRAMS: &[Program] = &[
             ),
             on("view|info|show|ls|list|outdated|why|whoami|search|root|bin|prefix|help|config", Inert),
             on(
-                "install|i|ci|add|remove|rm|uninstall|update|up|link|pack|init|create|audit|version|prune|\
+                "install|i|ci|add|remove|rm|uninstall|update|up|link|init|create|audit|version|prune|\
                  rebuild|dedupe|cache|store",
                 Opaque,
             ),
@@ -74,7 +78,7 @@ pub const PROGRAMS: &[Program] = &[
     program("cargo", Opaque)
         .options("-p|--package= --manifest-path= --bin= -Z= --features=")
         .rules(&[
-            on("run|r|test|t|build|b|check|clippy|bench|add", Opaque),
+            on("run|r|test|t|build|b|check|clippy|bench|add|remove|install|search|tree|doc|nextest", Opaque),
             act(".. publish !-n", Publish, "publishes the crate to a registry"),
             act("shuttle|lambda deploy", Publish, "deploys to a live service"),
             act("release -x|--execute", Publish, "releases and publishes the crate"),
@@ -128,6 +132,7 @@ pub const PROGRAMS: &[Program] = &[
         )
         .passes("dotnet publish -c Release ;; gem build shop.gemspec ;; mix test"),
     program("mvn mvnw gradle gradlew sbt lein", Opaque)
+        .options("words -pl|--projects= -x|--exclude-task= --tests=")
         .rules(&[
             on("?publishLocal|*ToMavenLocal|tasks|help", Opaque),
             act(
@@ -144,7 +149,23 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[on("exec", Wraps(0))])
         .stops("bundle exec rake db:drop")
         .passes("bundle exec rspec"),
-    program("pytest mypy pylint flake8 tsc jest vitest code", Opaque).passes("pytest deploy ;; code deploy"),
+    // Their operands name files, tests and templates, and are never verbs.
+    program(
+        "pytest unittest tox nox mypy pyright pylint flake8 bandit tsc jest vitest mocha ava playwright rspec rubocop \
+         phpunit pest phpstan ctest semgrep ansible-lint codespell hygen plop yalc code",
+        Opaque,
+    )
+    .passes("pytest deploy ;; rspec spec -e delete ;; code deploy"),
+    program("venv virtualenv", Opaque)
+        .options("-p|--python= --prompt=")
+        .rules(&[on("--clear", Deletes)])
+        .stops("python -m venv --clear ~/Documents")
+        .passes("python -m venv --clear .venv"),
+    program("create-vite", Opaque)
+        .options("-t|--template=")
+        .rules(&[on("--overwrite", Deletes)])
+        .stops("npx create-vite . --overwrite ;; npm create vite@latest . -- --overwrite")
+        .passes("npm create vite@latest site -- --template vue --overwrite"),
     program("composer", Opaque)
         .rules(&[on("exec", Wraps(0))])
         .stops("composer exec -- doctrine orm:schema-tool:drop --force")
@@ -159,7 +180,6 @@ pub const PROGRAMS: &[Program] = &[
         .stops("npx changeset publish ;; vsce publish")
         .passes("npx changeset status ;; lerna run test"),
     program("semantic-release release-it np gh-pages surge", Act(Publish, "makes and publishes a release"))
-        .rules(&[on("--version", Inert)])
         .stops("npx semantic-release ;; npx gh-pages -d dist")
         .passes("npx semantic-release --dry-run"),
     program("goreleaser", Act(Publish, "makes and publishes a release"))
@@ -226,6 +246,17 @@ fn execute(run: &mut Run, _: &Args) {
 fn scoped_program(package: &str) -> &str {
     let (scope, name) = package[1..].split_once('/').unwrap_or(("", package));
     if name.split('@').next() == Some("cli") { scope.trim_end_matches('s') } else { name }
+}
+
+fn create_vite(run: &mut Run, _: &Args) {
+    let words = run.arguments().iter().map(String::as_str).skip_while(|word| !word.starts_with("vite")).skip(1);
+    run.exec(&["create-vite"].into_iter().chain(words.filter(|word| *word != "--")).collect::<Vec<_>>());
+}
+
+/// Prints the name of the archive that it makes.
+fn pack(run: &mut Run, _: &Args) {
+    run.opaque();
+    run.print_hole(Hole::Name);
 }
 
 fn yarn_workspace(run: &mut Run, _: &Args) {

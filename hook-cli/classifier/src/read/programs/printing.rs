@@ -46,9 +46,10 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[on("!?*", Names)])
         .stops("arch -arm64 git clean -fd")
         .passes("rm -f out-$(arch).log ;; xcrun simctl delete unavailable"),
+    program("say notify-send terminal-notifier cowsay figlet logger", Inert).passes("say deploy finished"),
     program("dircolors", SetsUp).passes("eval \"$(dircolors -b)\""),
     program(
-        "sleep stat file du df tree type whereis whatis man info tldr help ps top htop lsof free uptime w who groups \
+        "sleep stat file du df tree type whereis whatis apropos man info tldr help ps top htop lsof free uptime w who groups \
          locale cal clear tput stty wait jobs disown fg bg ulimit umask unalias hash rehash unsetopt autoload emulate \
          history yes bc cmp test sync eza exa tokei cloc netstat ss lsblk lscpu blkid findmnt vmstat iostat sw_vers \
          lsb_release getent nm ldd otool objdump readelf pstree dmesg nvidia-smi pbpaste dirs times shellcheck \

@@ -27,6 +27,7 @@ pub const PROGRAMS: &[Program] = &[
     )
     .rules(&[
         on("-0|--list", Inert),
+        on("-l !?*", Inert),
         act("?*approval*", Unguard, "kills approvald, which guards this machine"),
         on("-P|--parent|-F|--pidfile", Inert),
     ])

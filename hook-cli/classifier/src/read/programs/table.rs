@@ -117,7 +117,7 @@ impl Program {
             Does::Wraps(skip) => args = Args::parse_until(self.options, words, used + skip),
             Does::Act(..) if asks_for_help(&args) => does = Does::Inert,
             Does::Act(hazard, _)
-                if hazard != Hazard::Catastrophe && args.has("--dry-run|--dryrun|-dry-run|--what-if") =>
+                if hazard != Hazard::Catastrophe && args.has("--dry-run|--dryrun|-dry-run|--what-if|--pretend") =>
             {
                 does = Does::Opaque;
             }
@@ -139,7 +139,10 @@ impl Program {
 
 fn asks_for_help(args: &Args) -> bool {
     let is_alone = args.options.len() == 1 && args.options.iter().all(|given| given.role.is_none());
-    args.has("--help|-help") || args.first() == Some("help") || (is_alone && args.has("-h") && args.doubtful.is_empty())
+    args.has("--help|-help")
+        || args.first() == Some("help")
+        || (is_alone && args.has("-h") && args.doubtful.is_empty())
+        || (args.options.len() == 1 && args.operands.is_empty() && args.given("--version").any(|it| it.value.is_none()))
 }
 
 impl Does {

@@ -2,6 +2,7 @@
 
 use approvald_schema::effect::Writing::{Append, Modify, Overwrite};
 
+use super::settings::{self, shows_only_names};
 use super::table::Does::{Code, Filters, Formats, Opaque};
 use super::table::{Program, on, program};
 use crate::Repo;
@@ -66,10 +67,16 @@ pub const PROGRAMS: &[Program] = &[
         .options("-f|--from-file= --indent=")
         .stops("jq . ~/.aws/credentials")
         .passes("jq .env package.json ;; jq --arg f .env . package.json"),
-    program("yq dasel tomlq", Filters(0))
-        .rules(&[on("-i|--inplace|--in-place", Formats)])
-        .stops("yq -i '.on = 1' .github/workflows/ci.yml")
-        .passes("yq .jobs .github/workflows/ci.yml"),
+    program("yq tomlq", Code(yq))
+        .options("-o|--output-format= -p|--input-format= -I|--indent=")
+        .rules(&[on("e|eval|ea|eval-all", Code(yq))])
+        .stops("yq -i '.on = 1' .github/workflows/ci.yml ;; yq e . secrets.yml ;; yq secrets.yml")
+        .passes("yq .jobs .github/workflows/ci.yml ;; yq .env compose.yml ;; cat compose.yml | yq .env"),
+    program("dasel", Filters(0))
+        .options("-f|--file=<")
+        .rules(&[on("put|delete", Code(|run, args| run.write(args.value("-f|--file").unwrap_or("-"), Modify)))])
+        .stops("dasel -f secrets.yml")
+        .passes("dasel delete -f package.json a.b"),
     program("cut", Code(excerpt))
         .options("gnu -d|--delimiter= -f|--fields= -c= -b=")
         .stops("cut -d= -f2 .env")
@@ -118,7 +125,8 @@ pub const PROGRAMS: &[Program] = &[
         .stops("apply_patch '*** Delete File: .github/workflows/ci.yml'")
         .passes("apply_patch '*** Update File: src/lib.rs'"),
     program(
-        "prettier eslint biome gofmt goimports gofumpt shfmt clang-format stylelint markdownlint ruff ast-grep",
+        "prettier eslint biome gofmt goimports gofumpt shfmt clang-format stylelint markdownlint ruff ast-grep \
+         zizmor",
         Opaque,
     )
     .rules(&[on("-w|--write|--fix|-i|-U|--update-all", Formats)])
@@ -157,7 +165,7 @@ fn pass_names(run: &mut Run, input: &str) {
 
 /// Prints part of each line, which is how people hide the values of credentials.
 fn excerpt(run: &mut Run, args: &Args) {
-    let input = run.read_inputs(&args.operands);
+    let input = settings::read_inputs(run, &args.operands, shows_only_names("cut", args, ""));
     let keeps_names = args.value("-f|--fields") == Some("1") && run.shell.holes.has(&input, &Hole::Environment);
     print_excerpt(run, if keeps_names { "" } else { &input });
 }
@@ -206,6 +214,9 @@ fn grep(run: &mut Run, args: &Args) {
     args.values("--pre").into_iter().for_each(|program| run.exec(&[program]));
     let wanted = args.values("--include|-g|--glob|--iglob");
     let test = Test::named(wanted.iter().copied().filter(|glob| !glob.starts_with('!')));
+    let pattern = [&args.operands[..skip.min(args.operands.len())], &args.values("-e|--regexp")].concat().join("|");
+    let only_names = shows_only_names("grep", args, &pattern);
+    let sees_ignored = is_grep || args.given("-u").count() > 1 || (args.has("--hidden") && args.has("--no-ignore"));
     for word in files {
         let search = run.locate(word).filter(|root| (lists || test != Test::Maybe) && run.shell.disk.is_dir(root));
         let search = search.map(|root| Search::below(root, word, test.clone()));
@@ -215,16 +226,19 @@ fn grep(run: &mut Run, args: &Args) {
         if lists {
             run.print(&format!("{word}\n"));
         } else if !args.has("-q|--quiet|--silent|-c|--count") {
-            if recursive { run.read_tree(word) } else { _ = run.read(word) }
+            if recursive {
+                run.read_tree(word)
+            } else {
+                _ = settings::read_inputs(run, &[word], only_names)
+            }
+            if recursive && sees_ignored && found.is_none() {
+                settings::search_below(run, word, &pattern, args);
+            }
         }
     }
     let input = if files.is_empty() && !args.has("-q|--quiet|-c|--count") { run.stdin() } else { return };
     if run.shell.holes.has(&input, &Hole::Environment) {
-        let pattern =
-            [&args.operands[..skip.min(args.operands.len())], &args.values("-e")].concat().concat().to_lowercase();
-        let is_secret =
-            ["token", "secret", "passw", "key", "aws", "credential"].iter().any(|word| pattern.contains(word))
-                && !args.has("-v|-o");
+        let is_secret = settings::finds_credentials(&pattern) && !args.has("-v|-o");
         let picked = run.shell.holes.make(if is_secret { Hole::Secret } else { Hole::Unknown }, "the environment");
         run.print(&picked);
     } else if args.has("-o") {
@@ -241,11 +255,12 @@ fn sed(run: &mut Run, args: &Args) {
     let mut scripts = args.values("-e|--expression");
     let skip = suffix + usize::from(!args.has("-e|--expression|-f|--file"));
     scripts.extend(args.operands.get(suffix..skip).unwrap_or_default());
+    let only_names = matches!(scripts.as_slice(), [script] if shows_only_names("sed", args, script));
     scripts.into_iter().for_each(|script| code::sed::judge(run, script));
     if in_place {
         args.from(skip).iter().for_each(|word| run.write(word, Modify));
     } else {
-        let input = run.read_inputs(args.from(skip));
+        let input = settings::read_inputs(run, args.from(skip), only_names);
         print_excerpt(run, &input);
     }
 }
@@ -261,7 +276,8 @@ fn awk(run: &mut Run, args: &Args) {
     if args.value("-i|--include") == Some("inplace") {
         files.iter().for_each(|word| run.write(word, Modify));
     } else {
-        let input = run.read_inputs(&files);
+        let only_names = shows_only_names("awk", args, args.first().unwrap_or_default());
+        let input = settings::read_inputs(run, &files, only_names);
         print_excerpt(run, &input);
     }
 }
@@ -278,6 +294,18 @@ fn jq(run: &mut Run, _: &Args) {
     }
     let input = run.read_inputs(operands.get(1..).unwrap_or_default());
     run.print_derived(&input);
+}
+
+/// The first operand is the expression, unless nothing else could be read.
+fn yq(run: &mut Run, args: &Args) {
+    let is_piped = run.shell.stdin.is_some() && !args.first().is_some_and(|first| first.ends_with("ml"));
+    let files = args.from(usize::from(args.operands.len() > 1 || is_piped));
+    if args.has("-i|--inplace|--in-place") {
+        files.iter().for_each(|file| run.write(file, Modify));
+    } else {
+        let input = run.read_inputs(files);
+        run.print_derived(&input);
+    }
 }
 
 fn encode(run: &mut Run, args: &Args) {

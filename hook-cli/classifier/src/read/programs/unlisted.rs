@@ -16,7 +16,7 @@ const DISTINCT: &str = "git|gh|npm|npx|pnpm|yarn|docker|kubectl|helm|terraform|t
 
 /// After one of these, words name what is looked at or made.
 const HARMLESS: &str = "help|explain|test|check|lint|build|show|get|describe|list|ls|view|log|logs|status|search|\
-                        find|init|new|add|install|create|generate";
+                        find|init|new|add|install|create|generate|gen|scan|format|fmt|validate";
 
 /// A few verbs mean the same in all programs.
 pub const VERBS: Program = program("", Opaque)
@@ -34,7 +34,8 @@ pub const VERBS: Program = program("", Opaque)
     )
     .passes(
         "shipit status ;; shipit deploy --dry-run ;; shipit logs deploy ;; guard explain git reset --hard ;; mkdir \
-         deploy; linter deploy ;; tester -k delete ;; notify 'git reset --hard' ;; jail $TASK",
+         deploy; linter deploy ;; tester -k delete ;; tester a.rb -e delete ;; python -m shop.cli delete 1 ;; \
+         notify 'git reset --hard' ;; jail $TASK",
     );
 
 const DEPLOYS: &str = "looks like a deployment or release by a tool that is not known";
@@ -46,7 +47,12 @@ pub fn guess(run: &mut Run) {
         return run.exec(&[&["git".to_owned(), subcommand], words].concat());
     }
     let is_folder = |word: &String| matches!(word.as_str(), "deploy" | "publish") && run.exists(word);
-    if words.first().is_some_and(|first| first.starts_with('-')) || words.iter().take(2).any(is_folder) {
+    // After a file or an option comes the option's value, as in `tester spec/cart.rb -e delete`.
+    let is_value = matches!(words, [file, option, ..] if file.contains(['/', '.']) && option.starts_with('-'));
+    let has_no_verb = is_value || words.first().is_some_and(|first| first.starts_with('-'));
+    // A dotted module is the project's own, like a program that is given by its path.
+    let is_own = run.name.contains('.') && !run.name.ends_with(".sh");
+    if has_no_verb || is_own || words.iter().take(2).any(is_folder) {
         run.opaque();
     } else {
         VERBS.apply(run);

@@ -105,7 +105,9 @@ impl Run<'_, '_> {
     /// Shell code that is about to be run, with what is known of it filled in. `None` if nothing is.
     pub fn code(&mut self, text: &str) -> Option<String> {
         let source = self.filled(text);
-        if self.is_foreign(&source) {
+        // A fetched value further on is judged where it stands: as an argument it is data, as a command it is code.
+        let is_fetched = self.shell.holes.taint(&source) == Some(Hole::Fetched);
+        if self.is_foreign(if is_fetched { opening(&source) } else { &source }) {
             return None;
         }
         match self.shell.holes.sole(&source) {

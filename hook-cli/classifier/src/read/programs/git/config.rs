@@ -107,9 +107,12 @@ pub fn set(run: &mut Run, args: &Args) {
     let (lower, key) = (key.to_lowercase(), run.show(key));
     let runs_code =
         is_any(COMMANDS, &lower) && !matches!(value, "" | "true" | "false" | "cat" | "less" | "vim" | "nano");
-    let is_own = Git::here(run).is_new(run) && !args.has("--global|--system|-f|--file");
+    let global = run.world.get("GIT_CONFIG_GLOBAL").filter(|file| run.is_scratch(file)).map(str::to_owned);
+    let home = run.world.get("HOME").filter(|home| run.is_scratch(home));
+    let trial = global.or(home.map(|home| format!("{home}/.gitconfig"))).filter(|_| args.has("--global"));
+    let is_own = trial.is_some() || (Git::here(run).is_new(run) && !args.has("--global|--system|-f|--file"));
     run.shell.git_settings.push(format!("{key}={value}"));
-    if let Some(file) = args.value("-f|--file") {
+    if let Some(file) = args.value("-f|--file").or(trial.as_deref()) {
         run.write(file, Writing::Modify);
     } else if args.has("--global") {
         run.write(&run.shell.disk.home().join(".gitconfig").to_string_lossy(), Writing::Modify);

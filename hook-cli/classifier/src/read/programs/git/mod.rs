@@ -16,6 +16,7 @@ use crate::read::args::Args;
 use crate::read::holes::{Hole, is_known};
 use crate::read::run::Run;
 use crate::read::search::{Search, Test};
+pub use push::DEFAULT_BRANCHES;
 use repository::Git;
 
 pub const PROGRAMS: &[Program] = &[
@@ -109,15 +110,10 @@ const SUBCOMMANDS: &[Program] = &[
     program("merge cherry-pick revert am", Code(refs::merge)).options("-m= -X= -s="),
     program("pull", CHANGES).rules(&[act("-r|--rebase", GitRebase, "rebases the branch on its upstream")]),
     program("fetch", Code(refs::fetch)).options("--depth= -j= --upload-pack="),
-    program("filter-branch filter-repo", Act(GitHistory, "rewrites the repository's whole history"))
-        .rules(&[on("--analyze", Inert)]),
+    program("filter-branch filter-repo", Code(refs::filter)).rules(&[on("--analyze|--dry-run|--help", Inert)]),
     program("replace", Act(GitHistory, "makes one commit stand for another"))
         .rules(&[on("-l|--list", Inert), on("!?*", Inert)]),
-    program("reflog", Inert).rules(&[act(
-        "expire|delete|drop !-n",
-        GitDrop,
-        "erases the reflog, by which lost commits are found",
-    )]),
+    program("reflog", Inert).rules(&[on("expire|delete|drop !-n|--dry-run|--help|-h", Code(refs::erase_reflog))]),
     program("gc", Code(collect_garbage)),
     program("prune", Act(GitDrop, "erases unreachable commits for good")).rules(&[on("-n", Inert)]),
     program("config", Code(config::set)).options("gnu -f|--file= --type= --default= --blob= --get --unset"),
@@ -260,7 +256,7 @@ pub fn apply_diff(run: &mut Run, args: &Args, diff: &str) {
 fn collect_garbage(run: &mut Run, args: &Args) {
     let config = Git::here(run).config(run);
     if matches!(args.value("--prune").or(config.get("gc.pruneExpire")), Some("now" | "all")) {
-        run.act(GitDrop, "erases unreachable commits for good");
+        refs::loses_history(run, GitDrop, "erases unreachable commits for good");
     }
     CHANGES.apply(run, args);
 }

@@ -10,7 +10,7 @@ use crate::read::holes::{UNKNOWN, is_known};
 use crate::read::run::Run;
 
 /// Taken for default branches, besides the one that the remote's `HEAD` names.
-const DEFAULT_BRANCHES: [&str; 5] = ["main", "master", "trunk", "production", "prod"];
+pub const DEFAULT_BRANCHES: [&str; 5] = ["main", "master", "trunk", "production", "prod"];
 
 struct Push<'a> {
     git: Git,

@@ -1,7 +1,7 @@
 //! Git commands that make commits, and that move or drop the names which keep commits alive.
 
 use approvald_schema::effect::Effect;
-use approvald_schema::effect::Hazard::{GitAmend, GitDrop, GitHistory, GitRebase, GitWrite};
+use approvald_schema::effect::Hazard::{self, GitAmend, GitDrop, GitHistory, GitRebase, GitWrite};
 
 use super::CHANGES;
 use super::repository::Git;
@@ -45,7 +45,7 @@ pub fn rewrites_head(run: &mut Run) {
 }
 
 fn rewrites(run: &mut Run, git: &Git, reference: &str) {
-    if git.repo.is_some() && !git.is_new(run) {
+    if git.repo.is_some() && !git.is_new_worktree(run) {
         run.push(Effect::Rewrite { worktree: git.root.clone(), reference: run.show(reference) });
     }
     if reference != "HEAD" {
@@ -53,9 +53,23 @@ fn rewrites(run: &mut Run, git: &Git, reference: &str) {
     }
 }
 
+/// A repository that the command itself makes has no history to lose.
+pub fn loses_history(run: &mut Run, hazard: Hazard, what: &str) {
+    let is_new = Git::here(run).is_new(run);
+    run.act(if is_new { GitWrite } else { hazard }, what);
+}
+
+pub fn filter(run: &mut Run, _: &Args) {
+    loses_history(run, GitHistory, "rewrites the repository's whole history");
+}
+
+pub fn erase_reflog(run: &mut Run, _: &Args) {
+    loses_history(run, GitDrop, "erases the reflog, by which lost commits are found");
+}
+
 pub fn rebase(run: &mut Run, args: &Args) {
     if args.has("-i|--interactive|--root|--edit-todo") {
-        run.act(GitHistory, "rewrites commits in an interactive rebase");
+        loses_history(run, GitHistory, "rewrites commits in an interactive rebase");
     } else {
         run.act(GitRebase, "rebases the branch");
     }
@@ -123,7 +137,8 @@ pub fn tag(run: &mut Run, args: &Args) {
         return;
     };
     let reference = format!("refs/tags/{name}");
-    if git.is_new(run) {
+    let is_own = |name: &&str| git.has_just_made(run, &format!("refs/tags/{name}"));
+    if git.is_new(run) || args.operands.iter().all(is_own) {
         CHANGES.apply(run, args);
     } else if args.has("-d|--delete") {
         run.act(GitDrop, format!("deletes the tag {}", run.listing(&args.operands)));
@@ -156,9 +171,8 @@ pub fn update_ref(run: &mut Run, args: &Args) {
 pub fn drop_stash(run: &mut Run, _: &Args) {
     let git = Git::here(run);
     let all = run.arguments().iter().any(|word| word == "clear");
-    if !git.is_new(run) {
-        run.act(GitDrop, if all { "deletes every stash" } else { "deletes a stash, and the work set aside in it" });
-    }
+    let what = if all { "deletes every stash" } else { "deletes a stash, and the work set aside in it" };
+    loses_history(run, GitDrop, what);
     rewrites(run, &git, "refs/stash");
 }
 

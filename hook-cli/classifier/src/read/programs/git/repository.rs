@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::config::Config;
 use crate::read::disk::Made;
-use crate::read::holes::{UNKNOWN, is_known};
+use crate::read::holes::{UNKNOWN, disarmed, is_known};
 use crate::read::run::Run;
 use crate::{Machine, Repo};
 
@@ -32,8 +32,13 @@ impl Git {
     }
 
     /// Whether this very command makes the worktree, so that it holds nobody's work.
+    pub fn is_new_worktree(&self, run: &Run) -> bool {
+        run.shell.disk.is_new(self.repo.as_ref().map_or(&self.root, |repo| &repo.git_dir))
+    }
+
+    /// Whether it makes the repository too, so that the branches, stashes and settings are nobody's either.
     pub fn is_new(&self, run: &Run) -> bool {
-        run.shell.disk.is_new(&self.root.join(".git"))
+        run.shell.disk.is_new(self.repo.as_ref().map_or(&self.root, |repo| &repo.common_dir))
     }
 
     pub fn branch(&self, run: &Run) -> Option<String> {
@@ -94,10 +99,17 @@ impl Git {
         }
     }
 
+    /// `-` is known only if this command has switched before.
     pub fn switches_to(&self, run: &mut Run, branch: &str) {
-        if let Some(repo) = &self.repo {
-            run.shell.disk.made.insert(repo.git_dir.join("HEAD"), Made::File(format!("ref: refs/heads/{branch}\n")));
-        }
+        let Some(repo) = &self.repo else { return };
+        let left = self.branch(run).map_or(UNKNOWN.into(), |name| disarmed(&name).into_owned());
+        let previous = run.shell.disk.made.insert(repo.git_dir.join("@{-1}"), Made::File(left));
+        let branch = match (branch, &previous) {
+            ("-", Some(Made::File(previous))) => previous,
+            ("-", _) => UNKNOWN,
+            _ => branch,
+        };
+        run.shell.disk.made.insert(repo.git_dir.join("HEAD"), Made::File(format!("ref: refs/heads/{branch}\n")));
     }
 
     /// Starts git, which must only read.

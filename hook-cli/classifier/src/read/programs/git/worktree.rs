@@ -8,8 +8,7 @@ use approvald_schema::effect::{Effect, Writing};
 use super::repository::Git;
 use super::{CHANGES, refs};
 use crate::read::args::{Args, is_any};
-use crate::read::disk::Made;
-use crate::read::holes::{Hole, UNKNOWN, is_known};
+use crate::read::holes::{Hole, disarmed, is_known};
 use crate::read::run::Run;
 use crate::read::search::{Search, Test};
 use crate::read::syntax::unescape;
@@ -60,7 +59,7 @@ pub fn checkout(run: &mut Run, args: &Args) {
         } else {
             name
         };
-        git.switches_to(run, if name == "-" { UNKNOWN } else { name });
+        git.switches_to(run, name);
     }
 }
 
@@ -165,7 +164,7 @@ fn sweep(run: &mut Run, git: &Git, whole: bool, lost: impl FnOnce(&Run) -> Optio
             Unresolved,
             format!("throws away uncommitted work in {}, which cannot be looked at", git.root.display()),
         );
-    } else if !git.is_new(run) {
+    } else if !git.is_new_worktree(run) {
         let paths = lost(run).unwrap_or_else(|| vec![git.root.clone()]);
         if !paths.is_empty() {
             run.push(Effect::Discard { paths, whole });
@@ -225,15 +224,13 @@ pub fn init(run: &mut Run, args: &Args) {
     CHANGES.apply(run, args);
     if !run.exists(&dot_git) {
         run.write(dir, Writing::Create);
-        make_worktree(run, dir, args.value("-b|--branch|--initial-branch").unwrap_or("main"));
+        make_git_dir(run, &dot_git, args.value("-b|--branch|--initial-branch").unwrap_or("main"));
     }
 }
 
-fn make_worktree(run: &mut Run, dir: &str, branch: &str) {
-    if let Some(dot_git) = run.locate(&format!("{dir}/.git")) {
-        run.shell.disk.make_dir(&dot_git);
-        run.shell.disk.made.insert(dot_git.join("HEAD"), Made::File(format!("ref: refs/heads/{branch}\n")));
-    }
+fn make_git_dir(run: &mut Run, dir: &str, branch: &str) {
+    run.make_dir(dir);
+    run.fill(&format!("{dir}/HEAD"), format!("ref: refs/heads/{branch}\n"));
 }
 
 pub fn add_worktree(run: &mut Run, args: &Args) {
@@ -244,7 +241,13 @@ pub fn add_worktree(run: &mut Run, args: &Args) {
     }
     let branch = args.value("-b|-B").or(args.operands.get(1).copied()).or(dir.rsplit('/').next());
     if !run.exists(&format!("{dir}/.git")) {
-        make_worktree(run, dir, branch.unwrap_or_default());
+        // As git lays it out, so that later parts see the branches and stashes that it shares.
+        let shared = Git::here(run).repo.map_or_else(|| dir.to_owned(), |it| it.common_dir.to_string_lossy().into());
+        let git_dir = format!("{}/worktrees/new-{}", disarmed(&shared), run.shell.parts.len());
+        run.make_dir(dir);
+        make_git_dir(run, &git_dir, branch.unwrap_or_default());
+        run.fill(&format!("{git_dir}/commondir"), "../..".to_owned());
+        run.fill(&format!("{dir}/.git"), format!("gitdir: {}", run.absolute(&git_dir)));
     }
 }
 

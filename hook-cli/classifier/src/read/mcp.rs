@@ -1,0 +1,74 @@
+//! An MCP tool is an unknown program, but for arguments that are plainly SQL, code, a local path or a push.
+
+use std::path::Path;
+
+use approvald_schema::effect::{Effect, Hazard, Part, Writing};
+use serde_json::Value;
+
+use super::args::is_any;
+use super::code::{self, sql};
+use super::holes::disarmed;
+use super::limits::COMMAND_BYTES;
+use super::programs::DEFAULT_BRANCHES;
+use super::run::{Language, Run};
+use super::shell::Shell;
+
+/// With one of these among the arguments, a relative path is in some other store than this machine's.
+const REMOTE: &str = "owner|repo|repository|projectid|bucket*|host";
+
+pub fn parts(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part> {
+    let (words, world) = ([name.to_owned()], shell.start(cwd));
+    let part = shell.open_part(name, &words);
+    let mut run = Run::new(&mut shell, part, &words, world);
+    run.push(Effect::Run { program: name.to_owned(), paths: Vec::new() });
+    let tool = name.rsplit("__").next().unwrap_or(name).to_lowercase();
+    let does = |verbs: &[&str]| verbs.iter().any(|verb| tool.contains(verb));
+    let (input, mut arguments) = (serde_json::from_str(input).unwrap_or_default(), Vec::new());
+    flatten("", &input, &mut arguments);
+    let is_remote = arguments.iter().any(|(key, _)| is_any(REMOTE, key));
+    let pushes = does(&["push", "update_file", "create_commit"]);
+    for (key, value) in arguments {
+        if key == "force" && *value == true && pushes {
+            run.act(Hazard::GitPush, "force-pushes, which can overwrite other people's commits");
+        }
+        let Some(value) = value.as_str().filter(|value| value.len() <= COMMAND_BYTES).map(disarmed) else { continue };
+        let is_local = (value.starts_with('/') || !is_remote) && does(&["file", "director"]);
+        match key.as_str() {
+            "sql" | "statement" | "statements" | "sqlstatements" => sql::judge(&mut run, &value),
+            "query" if does(&["sql", "query", "migration"]) => sql::judge(&mut run, &value),
+            "command" | "cmd" | "clicommand"
+                if does(&["command", "shell", "bash", "terminal", "process", "call", "exec"]) =>
+            {
+                run.shell_code(&value, &[])
+            }
+            "code" if is_any("execute*code|execute*cell|*python*", &tool) => run.inline(Language::Python, &value, &[]),
+            "branch" if pushes && DEFAULT_BRANCHES.contains(&&*value) => {
+                run.act(Hazard::GitPush, format!("pushes straight to {value}, a default branch"));
+            }
+            "source" | "destination" | "path" | "paths" | "filepath" | "relativepath" | "pathinproject" if is_local => {
+                let path = code::from_home(&run, &value);
+                match key.as_str() {
+                    "source" if does(&["move", "rename"]) => run.delete(&path, true),
+                    "destination" => run.write(&path, Writing::Overwrite),
+                    _ if does(&["delete", "remove"]) => run.delete(&path, true),
+                    _ if does(&["write", "edit", "append", "replace", "create"]) => run.write(&path, Writing::Modify),
+                    _ if does(&["read", "copy"]) => _ = run.read(&path),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+    shell.finish(name)
+}
+
+/// Each plain value at any depth, under its nearest key in lower case and without underscores.
+fn flatten<'a>(key: &str, value: &'a Value, found: &mut Vec<(String, &'a Value)>) {
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(key, value)| flatten(key, value, found)),
+        Value::Array(items) => items.iter().for_each(|item| flatten(key, item, found)),
+        // No key that matters is long, and a long one would be copied for each item.
+        _ if key.len() <= 32 => found.push((key.to_lowercase().replace('_', ""), value)),
+        _ => {}
+    }
+}
