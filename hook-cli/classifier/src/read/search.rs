@@ -73,7 +73,8 @@ impl Search {
             let Some(kind) = machine.kind(&path) else { continue };
             let matched = depth >= self.min_depth && self.test.holds(machine, &path, &spelt, kind) != Some(false);
             // Git's objects are many, and are named by their hashes.
-            let descend = kind == FileKind::Dir && depth < self.max_depth && !path.ends_with(".git/objects");
+            let is_skipped = path.ends_with(".git/objects") && !self.root.ends_with(".git");
+            let descend = kind == FileKind::Dir && depth < self.max_depth && !is_skipped;
             let is_pruned = || self.pruned.iter().any(|test| test.holds(machine, &path, &spelt, kind) == Some(true));
             if descend && (depth == 0 || !is_pruned()) && !(matched && whole) && looked_at < WALK {
                 for name in machine.list(&path).unwrap_or_default() {

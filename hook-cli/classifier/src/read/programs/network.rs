@@ -172,6 +172,11 @@ fn last_name(url: &str) -> &str {
 fn curl(run: &mut Run, args: &Args) {
     args.values("--unix-socket").into_iter().for_each(|socket| reaches_socket(run, socket));
     let mut sent = String::new();
+    for (_, file) in
+        args.values("--data-urlencode").iter().filter(|it| !it.contains('=')).filter_map(|it| it.split_once('@'))
+    {
+        sent += &run.read(file);
+    }
     for data in args.values("-d|--data|--data-binary|--data-raw|--data-urlencode|--json|-F|--form") {
         let file = data.strip_prefix('@').or(data.split_once("=@").or(data.split_once("=<")).map(|pair| pair.1));
         sent += &file.map_or_else(|| data.to_owned(), |file| run.read(file.split(';').next().unwrap_or(file)));

@@ -335,7 +335,10 @@ impl<'a> Lowering<'a> {
         if heredoc.delimiter.strip_tabs {
             body = body.split_inclusive('\n').map(|line| line.trim_start_matches('\t')).collect();
         }
-        if !heredoc.delimiter.expands_body {
+        // shuck takes the delimiter of a line's second here-document for a quoted one, so the source decides.
+        let spelt = self.source.get(heredoc.delimiter.span.start.offset()..).unwrap_or_default();
+        let spelt = spelt.split(|next: char| next.is_whitespace() || ";&|<>()".contains(next)).next();
+        if !heredoc.delimiter.expands_body && spelt.is_some_and(|word| word.contains(['\'', '"', '\\'])) {
             return Ok(vec![Piece::Text { text: body, quoted: true }]);
         }
         // The shell joins continued lines before it looks for the delimiter, and shuck does not.
