@@ -56,7 +56,9 @@ pub fn statements(
 
 fn parse(source: &str, dialect: ShellDialect) -> Result<StmtSeq, Unreadable> {
     let fuel = TOKENS.min(10_000 + 16 * source.len());
-    let parsed = Parser::with_limits_and_profile(source, NESTING, fuel, ShellProfile::native(dialect)).parse();
+    let parse = || Parser::with_limits_and_profile(source, NESTING, fuel, ShellProfile::native(dialect)).parse();
+    // It can cut a character in two, as in backticks that follow an escaped quote.
+    let parsed = std::panic::catch_unwind(parse).map_err(|_| "cannot be read as shell (the parser failed)")?;
     if parsed.is_ok() {
         return Ok(parsed.file.body);
     }
