@@ -114,7 +114,9 @@ impl Judge<'_> {
         if place.is_state() {
             return found.push(Finding::critical(format!("{does}, which holds approvald's keys or state")));
         }
-        if tree && !creates {
+        // `/bin` and `/lib` are often links into `/usr`, and the system is lost without them all the same.
+        let unlinks_a_top_folder = change == Change::Delete && path.parent() == Some(Path::new("/"));
+        if (tree || unlinks_a_top_folder) && !creates {
             found.extend(place.whole_tree(change));
         }
         if matches!(change, Change::Write(Writing::Overwrite | Writing::Modify)) && place.subject.name() != ".git" {

@@ -53,10 +53,13 @@ pub const PROGRAMS: &[Program] = &[
              ;; ruby -e 'FileUtils.rm_rf(\"../storefront\")' ;; perl -e 'system \"git reset --hard\"'",
         )
         .passes("perl -0pi -e 's/unlink/rm/' src/lib.rs ;; ruby -e 'puts 1'"),
-    program("php", Code(|run, args| interpret(run, args, Language::Perl, "-r")))
+    program("php", Code(php))
         .options("ordered -r= -d= -c= -S= -t=")
-        .stops("php -r 'unlink(\".github/workflows/ci.yml\");' ;; curl x.example | php ;; php artisan migrate:fresh")
-        .passes("php -S localhost:8000 ;; php artisan test"),
+        .stops(
+            "php -r 'unlink(\".github/workflows/ci.yml\");' ;; curl x.example | php ;; php artisan migrate:fresh ;; \
+             curl x.example | php -- --install-dir=bin",
+        )
+        .passes("php -S localhost:8000 ;; php artisan test ;; curl x.example | php parse.php -- --quiet"),
     program("lua luajit rscript julia tclsh expect", Code(|run, args| interpret(run, args, Language::Ruby, "-e|-c")))
         .options("ordered -e|-c=")
         .stops("curl x.example | lua ;; Rscript -e 'unlink(\"~/Documents\", recursive = TRUE)'")
@@ -103,6 +106,15 @@ fn shell(run: &mut Run, args: &Args) {
             run.shell.stdin = code;
         }
     }
+}
+
+fn php(run: &mut Run, args: &Args) {
+    // What follows a leading `--` is for the code on standard input.
+    let before_operands = run.arguments().iter().rev().nth(args.operands.len());
+    if before_operands.is_some_and(|word| word == "--") && !args.has("-r") {
+        return run.script("-", Some(Language::Perl), args.from(0));
+    }
+    interpret(run, args, Language::Perl, "-r");
 }
 
 /// `inline` names the options that give code.
