@@ -90,5 +90,6 @@ mod tests {
             let root = worktrees.root_commit(&worktrees.repo(&fixture.project).unwrap());
             assert_eq!(root, fixture.sh("git rev-list --max-parents=0 HEAD").trim(), "{step}");
         }
+        assert_eq!(worktrees.branch(&fixture.project).as_deref(), Some("main"));
     }
 }

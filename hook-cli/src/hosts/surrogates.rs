@@ -9,8 +9,8 @@ pub fn mend_surrogates(json: &mut [u8]) {
         let digits = json.get(at..at + ESCAPE)?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    let mut from = 0;
-    while let Some(at) = memchr::memmem::find(&json[from..], br"\u").map(|found| from + found) {
+    let (escapes, mut from) = (memchr::memmem::Finder::new(br"\u"), 0);
+    while let Some(at) = escapes.find(&json[from..]).map(|found| from + found) {
         let escaped = json[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
         from = at + 2;
         match (unit_at(json, at).filter(|_| !escaped), unit_at(json, at + ESCAPE)) {

@@ -59,6 +59,14 @@ impl Contested {
 }
 
 impl Case {
+    fn has_same_changes(&self, other: &Self) -> bool {
+        self.files.iter().map(Contested::change).eq(other.files.iter().map(Contested::change))
+    }
+
+    fn is_put_back(&self) -> bool {
+        self.files.iter().all(|file| file.restored)
+    }
+
     pub fn contents(&self) -> impl Iterator<Item = Digest> {
         self.files.iter().flat_map(|file| [file.before, file.after]).flatten().map(|version| version.digest)
     }
@@ -122,9 +130,7 @@ impl Watch {
         let mut superseded = Vec::new();
         for (id, earlier) in self.cases.iter().filter(|(_, earlier)| earlier.topic == case.topic) {
             let overtaken = match case.topic {
-                Topic::Breach => {
-                    earlier.files.iter().map(Contested::change).eq(case.files.iter().map(Contested::change))
-                }
+                Topic::Breach => earlier.has_same_changes(case),
                 _ => earlier.files.iter().any(|old| case.files.iter().any(|new| new.path == old.path)),
             };
             if !overtaken || !self.is_unanswered(id) {
@@ -155,13 +161,8 @@ impl Watch {
         plan: Option<&mut Plan>,
     ) -> Result<Option<Digest>> {
         // The same change made again is the same question, and the person is not called a second time.
-        let repeats = |id: &&Digest| {
-            self.cases.get(id).is_some_and(|earlier| {
-                let is_put_back = |case: &Case| case.files.iter().all(|file| file.restored);
-                earlier.files.iter().map(Contested::change).eq(case.files.iter().map(Contested::change))
-                    && is_put_back(earlier) == is_put_back(&case)
-            })
-        };
+        let is_same = |earlier: &Case| earlier.has_same_changes(&case) && earlier.is_put_back() == case.is_put_back();
+        let repeats = |id: &&Digest| self.cases.get(id).is_some_and(is_same);
         let repeated = superseded.iter().find(repeats).copied();
         let request = (repeated.is_none() && !case.files.is_empty()).then(|| self.request(&case, shown)).transpose()?;
         let why = if case.files.is_empty() { Closing::Withdrawn } else { Closing::Stale };
@@ -198,9 +199,8 @@ impl Watch {
             )?);
         }
         let changes: Vec<_> = case.files.iter().map(Contested::change).collect();
-        let (restored, reached) =
-            (case.files.iter().all(|file| file.restored), case.files.iter().any(|file| file.reached));
-        let headline = words::headline(&case.origin, case.topic, &changes, restored, reached);
+        let reached = case.files.iter().any(|file| file.reached);
+        let headline = words::headline(&case.origin, case.topic, &changes, case.is_put_back(), reached);
         let shown = Shown { headline, parts: Vec::new(), reasons: Vec::new(), ..shown };
         let shown = card::seal_shown(&mut sealer, &shown, case.files.iter().any(|file| file.secret))?;
         Ok((
@@ -227,12 +227,12 @@ impl Watch {
 
     /// Corrects the case that expected this plan to put all of its files back, since its request says that it did.
     pub fn note_steps_taken(&mut self, plan: Digest, failures: &Failures) -> Result<()> {
-        let Some((id, case)) = self.case_of(plan) else { return Ok(()) };
-        let (id, mut case) = (*id, case.clone());
-        let failed = case.files.iter_mut().filter(|file| file.restored && failures.contains_key(&file.path.0));
-        if failed.map(|file| file.restored = false).count() == 0 {
+        let failed = |file: &Contested| file.restored && failures.contains_key(&file.path.0);
+        let Some((id, case)) = self.case_of(plan).filter(|(_, case)| case.files.iter().any(failed)) else {
             return Ok(());
-        }
+        };
+        let (id, mut case) = (*id, case.clone());
+        case.files.iter_mut().filter(|file| failed(file)).for_each(|file| file.restored = false);
         if self.is_unanswered(&id) {
             return self.ask_again(id, case);
         }
