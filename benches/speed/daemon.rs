@@ -3,8 +3,8 @@
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
 
-use approvald_hook::Home;
-use approvald_hook::client::ask;
+use approvald_core::Home;
+use approvald_core::client::ask;
 use approvald_log::{Reader, random, ssh};
 use approvald_schema::statement::{self, Decision, Signed, Statement};
 use approvald_schema::wire::{Decided, Delivery, Pending, Query};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 
-use approvald_hook::process::Process;
+use approvald_core::process::Process;
 use approvald_schema::event::{Agent, Host, PROBE_SESSION};
 use approvald_schema::wire::LiveAgent;
 use approvald_schema::{Digest, Time};

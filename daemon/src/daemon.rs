@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_schema::Time;
 use approvald_schema::wire::{LiveAgent, Status};
 

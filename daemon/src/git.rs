@@ -40,7 +40,7 @@ impl Git {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut git = approvald_hook::git::command(&self.user_home, &self.dir);
+        let mut git = approvald_core::git::command(&self.user_home, &self.dir);
         git.args(["--literal-pathspecs", "-c", "user.name=approvald", "-c", "user.email=approvald@localhost"])
             .args(args);
         git.envs(self.variables.iter().cloned());

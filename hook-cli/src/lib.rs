@@ -1,22 +1,9 @@
-//! `approvald-hook`, and what the daemon shares with it so that both read a call alike.
-//!
-//! [`hosts`] turns a host's event into a call, and a [`situation`] assesses it. A routine call passes here, once
-//! what it would destroy is [`saved`]. A gated one goes through the [`client`] to the daemon.
+//! `approvald-hook`: one run for each event of a host. What it shares with the daemon is in `approvald-core`.
 
-pub mod client;
-pub mod denial;
-pub mod git;
-mod home;
-pub mod hosts;
-mod machine;
-pub mod predict;
-pub mod process;
 mod run;
-pub mod running;
-pub mod saved;
-pub mod settings;
-pub mod situation;
 
-pub use home::Home;
-pub use machine::RealMachine;
+// Programs that were written against this crate find the shared modules here too.
+pub use approvald_core::{
+    Home, RealMachine, client, denial, git, hosts, predict, process, running, saved, settings, situation,
+};
 pub use run::main;

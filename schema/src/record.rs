@@ -11,6 +11,10 @@ use crate::sealed::Sealed;
 use crate::statement::Signed;
 use crate::{Bytes, Digest, Time};
 
+/// The name under which the first release exported it.
+#[doc(hidden)]
+pub use self::Accounting as Outcome;
+
 pub const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -94,7 +98,7 @@ pub struct Judgement {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub origin: Origin,
-    pub outcome: Outcome,
+    pub outcome: Accounting,
     pub files: Vec<FileChange>,
     /// The grants behind a granted change; the request that a kept or restored one answers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -106,7 +110,8 @@ pub struct Change {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+#[schemars(rename = "Outcome")]
+pub enum Accounting {
     Granted,
     Permitted,
     /// With no agent call seen.

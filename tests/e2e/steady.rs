@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use approvald_hook::Home;
-use approvald_hook::client::Connection;
+use approvald_core::Home;
+use approvald_core::client::Connection;
 use approvald_schema::event::Host;
 use approvald_schema::wire::{Need, Query, Reply, Report, Ruling};
 use serde_json::Value;

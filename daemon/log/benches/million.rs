@@ -14,7 +14,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use approvald_log::{Demands, Error, Log, Reader, Sealer, Source};
-use approvald_schema::record::{Body, Change, Outcome};
+use approvald_schema::record::{Accounting, Body, Change};
 use approvald_schema::request::Topic;
 use story::{Story, files, origin};
 
@@ -60,7 +60,8 @@ fn grow(story: &mut Story, size: u64) {
         for count in 0..48 {
             let mut sealer = Sealer::default();
             let files = files(&mut sealer, &[HUNK]);
-            let change = Change { origin: origin(), outcome: Outcome::Permitted, files, under: Vec::new(), note: None };
+            let change =
+                Change { origin: origin(), outcome: Accounting::Permitted, files, under: Vec::new(), note: None };
             story.log.append(Body::Change(change), sealer.contents).unwrap();
             story.add(Body::Passes { count });
         }

@@ -23,4 +23,8 @@ pub use roster::{Roster, read_statement};
 pub use store::{Log, Reader};
 pub use summary::{kind, summary};
 pub use tree::Head;
-pub use verify::{Checked, Demands, Source, Verdict};
+pub use verify::{Checked, Demands, Source, Verification};
+
+/// The name under which the first release exported it.
+#[doc(hidden)]
+pub type Verdict = Verification;

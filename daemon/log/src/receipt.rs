@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::require;
 use crate::key::Public;
-use crate::{Checked, Checkpoint, Demands, Entry, Error, Reader, Roster, Stored, Verdict, tree};
+use crate::{Checked, Checkpoint, Demands, Entry, Error, Reader, Roster, Stored, Verification, tree};
 
 const VERSION: u32 = 1;
 
@@ -63,11 +63,12 @@ impl Receipt {
     }
 
     /// A receipt has no proof that its tree extends another, so a demanded checkpoint must be of its own tree.
-    pub(crate) fn verify(&self, demands: &Demands, mut visit: impl FnMut(Checked<'_>)) -> Result<Verdict, Error> {
+    pub(crate) fn verify(&self, demands: &Demands, mut visit: impl FnMut(Checked<'_>)) -> Result<Verification, Error> {
         require(self.approvald_receipt == VERSION, "the receipt has no known format")?;
         let checkpoint = Checkpoint::parse(&self.checkpoint)?;
         let (log, head) = (checkpoint.log, checkpoint.head);
-        let (mut verdict, mut roster, mut key, mut next) = (Verdict::new(log, head), Roster::default(), None, 0);
+        let (mut verification, mut roster, mut key, mut next) =
+            (Verification::new(log, head), Roster::default(), None, 0);
         for Included { entry, proof } in &self.records {
             let (seq, hash) = (entry.seq, Digest::of(&entry.record));
             if seq < next || !tree::includes(head, seq, hash, proof) {
@@ -94,7 +95,7 @@ impl Receipt {
             if statement.as_ref().is_some_and(|statement| statement.log != log || statement.size > seq) {
                 return Err(Error::record(seq, "holds a statement that was signed for another log"));
             }
-            verdict.count(body);
+            verification.count(body);
             visit(Checked { stored: &stored, content: &entry.content, statement: statement.as_ref(), roster: &roster });
         }
         let key = key.ok_or_else(|| Error::rejected("the receipt holds no records"))?;
@@ -104,8 +105,8 @@ impl Receipt {
                 return Err(Error::OtherSize { receipt: head.size, checkpoint: anchor.head.size });
             }
             anchor.check(log, head.size, || Ok((head.root, key)))?;
-            verdict.anchored = head.size;
+            verification.anchored = head.size;
         }
-        Ok(verdict)
+        Ok(verification)
     }
 }

@@ -3,7 +3,7 @@
 use approvald_schema::Digest;
 use approvald_schema::approver::{ApproverKey, Proof};
 use approvald_schema::grant::Share;
-use approvald_schema::record::{Body, Change, Outcome, PolicyStatus};
+use approvald_schema::record::{Accounting, Body, Change, PolicyStatus};
 use approvald_schema::request::{Closing, FileChange, Origin, Shown};
 use approvald_schema::sealed::Sealed;
 use approvald_schema::standing::Standing;
@@ -131,15 +131,15 @@ fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
 fn changed(change: &Change) -> String {
     let files = paths(&change.origin, &change.files);
     let what = match change.outcome {
-        Outcome::Granted => format!("{files} changed as granted"),
-        Outcome::Permitted => format!("{files} changed as permitted"),
-        Outcome::Adopted => return format!("{files} changed with no agent call seen"),
-        Outcome::Git => format!("{files} changed through git"),
-        Outcome::Breach => format!("breach: {} changed {files} with no grant", who(&change.origin)),
-        Outcome::Unattributed => format!("{files} changed, and nothing shows who did it"),
-        Outcome::Kept => format!("the change to {files} was kept"),
-        Outcome::Restored => format!("{files} was put back"),
-        Outcome::Unchecked => format!("{files} could not be checked"),
+        Accounting::Granted => format!("{files} changed as granted"),
+        Accounting::Permitted => format!("{files} changed as permitted"),
+        Accounting::Adopted => return format!("{files} changed with no agent call seen"),
+        Accounting::Git => format!("{files} changed through git"),
+        Accounting::Breach => format!("breach: {} changed {files} with no grant", who(&change.origin)),
+        Accounting::Unattributed => format!("{files} changed, and nothing shows who did it"),
+        Accounting::Kept => format!("the change to {files} was kept"),
+        Accounting::Restored => format!("{files} was put back"),
+        Accounting::Unchecked => format!("{files} could not be checked"),
     };
     what + &noted(&change.note)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_log::{Checkpoint, Reader};
 use parking_lot::Mutex;
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_log::{Demands, Reader, Source};
 use approvald_schema::Time;
 use approvald_schema::record::Body;

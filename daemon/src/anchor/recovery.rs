@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_log::{Demands, Error, Log, Reader, Roster, Source};
 use approvald_schema::Time;
 use approvald_schema::approver::Approver;

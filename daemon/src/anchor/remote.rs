@@ -1,7 +1,7 @@
 //! Checkpoints in a git ref on a remote. Each log has its own ref, which only moves forward.
 
 use anyhow::Context;
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_log::{Checkpoint, Reader};
 use approvald_schema::Time;
 

@@ -2,17 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use approvald_hook::situation::ProtectedSet;
-use approvald_log::{Checked, Demands, Error, Source, Stored, Verdict};
+use approvald_core::situation::ProtectedSet;
+use approvald_log::{Checked, Demands, Error, Source, Stored, Verification};
 use approvald_schema::approver::Proof;
 use approvald_schema::hunk::{Change, Hunk};
-use approvald_schema::record::{self, Body, Outcome};
+use approvald_schema::record::{self, Accounting, Body};
 use approvald_schema::request::{FileChange, GitFacts, Request, Shown};
 use approvald_schema::sealed::Content;
 use approvald_schema::statement::{Decision, Signed};
 use approvald_schema::{Digest, Time};
 
-use super::finding::{Account, Approval, Status};
+use super::row::{Account, Approval, Status};
 use crate::text::mask;
 
 /// Whose word counts. Whoever a trusted approver enrols is trusted too, in that log.
@@ -72,7 +72,7 @@ impl<'a> Evidence<'a> {
         demands: &Demands,
         trust: Trust<'_>,
         mut visit: impl FnMut(&Checked<'_>),
-    ) -> Result<(Verdict, bool), Error> {
+    ) -> Result<(Verification, bool), Error> {
         let mut reading = Reading { evidence: self, trust, seen: Seen::default() };
         if let Trust::Keys(keys) | Trust::Signers(keys) = trust {
             reading.seen.trusted.extend(keys);
@@ -252,9 +252,9 @@ impl Reading<'_> {
             ..Account::unaccounted(change.note.clone())
         };
         let (account, records) = match change.outcome {
-            Outcome::Permitted => (own(Status::Permitted), vec![seq]),
-            Outcome::Adopted => (Account { note: None, ..own(Status::Adopted) }, vec![seq]),
-            Outcome::Granted => {
+            Accounting::Permitted => (own(Status::Permitted), vec![seq]),
+            Accounting::Adopted => (Account { note: None, ..own(Status::Adopted) }, vec![seq]),
+            Accounting::Granted => {
                 let mut behind =
                     change.under.iter().filter_map(|grant| self.seen.answered.get(self.seen.grants.get(grant)?));
                 let Some((command, note)) =

@@ -1,22 +1,22 @@
 //! Matches each protected change in a range of commits to what a log says of it. `docs/audit.md` gives the method.
 
 mod evidence;
-mod finding;
 mod fit;
 mod history;
 pub mod receipts;
+mod row;
 mod search;
 mod tally;
 
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use approvald_hook::situation::ProtectedSet;
+use approvald_core::situation::ProtectedSet;
 use approvald_schema::Digest;
 
 pub use self::evidence::{Evidence, Trust};
-pub use self::finding::{Finding, Status};
 pub use self::history::History;
+pub use self::row::{Row, Status};
 use self::tally::Tally;
 use crate::git::Git;
 
@@ -28,10 +28,10 @@ pub struct Audit {
     pub protected: ProtectedSet,
 }
 
-/// The findings, and what of a log they rest on.
+/// The rows, and what of a log they rest on.
 #[derive(Default)]
-pub struct Outcome {
-    pub findings: Vec<Finding>,
+pub struct AuditReport {
+    pub rows: Vec<Row>,
     pub records: BTreeSet<u64>,
     pub content: BTreeSet<Digest>,
 }
@@ -60,7 +60,7 @@ impl Audit {
         Evidence::new(&self.history.lineage, &self.protected)
     }
 
-    pub fn run(&self, evidence: Evidence<'_>) -> anyhow::Result<Outcome> {
+    pub fn run(&self, evidence: Evidence<'_>) -> anyhow::Result<AuditReport> {
         let mut tally = Tally::new(&self.history, &self.protected, evidence.into_items());
         let mut range = Vec::new();
         let mut paths = BTreeSet::new();
@@ -75,7 +75,7 @@ impl Audit {
                 tally.replay(commit, self.history.deltas(commit)?)?;
             }
         }
-        let mut outcome = Outcome::default();
+        let mut outcome = AuditReport::default();
         for (commit, deltas) in range {
             tally.account(commit, deltas, &mut outcome)?;
         }

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use approvald_hook::situation::ProtectedSet;
+use approvald_core::situation::ProtectedSet;
 use approvald_schema::Time;
 use approvald_schema::hunk::Change;
 
-use super::Outcome;
+use super::AuditReport;
 use super::evidence::{Item, Piece};
-use super::finding::{Account, Finding, Status, line_in};
 use super::history::{Blob, Commit, Delta, History, data};
+use super::row::{Account, Row, Status, line_in};
 use super::search::{Route, Use};
 use crate::hunks;
 
@@ -55,9 +55,9 @@ impl<'a> Tally<'a> {
         self.settle(commit, deltas, commit.time).map(drop)
     }
 
-    pub fn account(&mut self, commit: &Commit, deltas: Vec<Delta>, outcome: &mut Outcome) -> anyhow::Result<()> {
+    pub fn account(&mut self, commit: &Commit, deltas: Vec<Delta>, outcome: &mut AuditReport) -> anyhow::Result<()> {
         for Matched { path, names, route, new } in self.settle(commit, deltas, Time(u64::MAX))? {
-            let finding = |account, hunk, change: Option<Change>| Finding {
+            let row = |account, hunk, change: Option<Change>| Row {
                 commit: commit.id.clone(),
                 subject: commit.subject.clone(),
                 path: path.clone(),
@@ -77,7 +77,7 @@ impl<'a> Tally<'a> {
                 if commit.time < item.time && account.signed {
                     (account.signed, account.note) = (false, Some("the commit is dated before the request".into()));
                 }
-                outcome.findings.push(finding(account, Some(hunk.id), hunk.change.clone()));
+                outcome.rows.push(row(account, Some(hunk.id), hunk.change.clone()));
                 outcome.records.extend(&item.records);
                 outcome.content.insert(hunk.id);
             }
@@ -88,9 +88,9 @@ impl<'a> Tally<'a> {
                 let note =
                     withheld.then(|| "the content of some logged hunks of this file is withheld or erased".to_owned());
                 let rest = hunks::diff(route.reached.as_ref(), data(&new));
-                outcome.findings.extend(
-                    rest.into_iter().map(|change| finding(Account::unaccounted(note.clone()), None, Some(change))),
-                );
+                outcome
+                    .rows
+                    .extend(rest.into_iter().map(|change| row(Account::unaccounted(note.clone()), None, Some(change))));
             }
         }
         Ok(())

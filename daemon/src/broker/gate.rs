@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use approvald_hook::running::Ending;
-use approvald_hook::situation::Situation;
+use approvald_core::running::Ending;
+use approvald_core::situation::Situation;
 use approvald_log::Sealer;
 use approvald_schema::assessment::Verdict;
 use approvald_schema::event::EventKind;
@@ -73,7 +73,7 @@ impl Broker {
         if let Need::Decision { unsaved: Some(why), .. } = &incoming.need {
             // Its window was opened ahead, and no window is open while a call is held.
             self.guard.close(&incoming.event.agent, &Ending::Batch { keys: vec![call.key.clone()] });
-            approvald_hook::saved::Unsaved(why.clone()).add_to(&mut assessment);
+            approvald_core::saved::Unsaved(why.clone()).add_to(&mut assessment);
         }
         let judged = Judged { agent: &incoming.event.agent, call, situation, assessment, hook: incoming.hook };
         if incoming.need == Need::Ahead {
@@ -105,7 +105,7 @@ impl Broker {
         if count <= TOO_OFTEN {
             self.record_judgement(judged, false);
         }
-        denial(approvald_hook::denial::refused(&judged.assessment), count)
+        denial(approvald_core::denial::refused(&judged.assessment), count)
     }
 
     fn record_judgement(&self, judged: &Judged<'_>, observed: bool) {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use approvald_hook::situation::Situation;
+use approvald_core::situation::Situation;
 use approvald_log::Sealer;
 use approvald_schema::Digest;
 use approvald_schema::assessment::Assessment;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use approvald_hook::running::Ending;
+use approvald_core::running::Ending;
 use approvald_log::Sealer;
 use approvald_schema::event::Agent;
 use approvald_schema::grant::{Grant, Reservation, ReservedCall, Share};

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use approvald_hook::process::Process;
-use approvald_hook::running::Ending;
+use approvald_core::process::Process;
+use approvald_core::running::Ending;
 use approvald_schema::event::{Agent, Event, EventKind};
 use approvald_schema::record::Body;
 use approvald_schema::wire::{Need, Ruling};

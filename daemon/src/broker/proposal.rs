@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use approvald_classifier::paths::{resolve, resolve_parent};
-use approvald_hook::predict::predict;
-use approvald_hook::situation::Situation;
+use approvald_core::predict::predict;
+use approvald_core::situation::Situation;
 use approvald_schema::assessment::Verdict;
 use approvald_schema::call::{Action, Call, EditOp, FileEdit};
 use approvald_schema::event::Host;

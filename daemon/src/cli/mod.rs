@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use approvald_hook::{Home, client};
+use approvald_core::{Home, client};
 use approvald_log::Reader;
 use approvald_schema::Digest;
 use approvald_schema::config::Span;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use approvald_hook::client::Connection;
+use approvald_core::client::Connection;
 use approvald_schema::Digest;
 use approvald_schema::approver::Approver;
 use approvald_schema::config::Span;

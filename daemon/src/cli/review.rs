@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use approvald_hook::client::Connection;
+use approvald_core::client::Connection;
 use approvald_schema::Digest;
 use approvald_schema::statement::Decision;
 use approvald_schema::wire::{Open, Pending, Query};

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use approvald_hook::client;
+use approvald_core::client;
 use approvald_schema::wire::{Query, Status};
 use console::style;
 use serde_json::json;

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_schema::Digest;
 
 /// Call this just before giving the file at the resolved `path` this content, or removing it. The guard then logs

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use approvald_classifier::read;
-use approvald_hook::{RealMachine, settings};
+use approvald_core::{RealMachine, settings};
 use approvald_schema::call::Call;
 use approvald_schema::effect::{Effect, Hazard};
 use approvald_schema::hunk::{FileData, Mode};

@@ -32,8 +32,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use approvald_hook::Home;
-use approvald_hook::running::Ending;
+use approvald_core::Home;
+use approvald_core::running::Ending;
 use approvald_schema::Digest;
 use approvald_schema::event::Agent;
 use approvald_schema::wire::GuardQuery;

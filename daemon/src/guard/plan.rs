@@ -6,11 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use approvald_hook::saved::{Cause, RawPath, Store};
+use approvald_core::saved::{Cause, RawPath, Store};
 use approvald_log::{Sealer, Stored};
 use approvald_schema::Digest;
 use approvald_schema::hunk::FileData;
-use approvald_schema::record::{Body, Change, Outcome};
+use approvald_schema::record::{Accounting, Body, Change};
 use approvald_schema::request::Origin;
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,7 @@ pub struct Plan {
     pub after: Option<(u64, Digest)>,
     pub steps: Vec<Step>,
     pub origin: Origin,
-    pub outcome: Outcome,
+    pub outcome: Accounting,
     pub under: Vec<Digest>,
     pub note: Option<String>,
 }
@@ -51,7 +51,7 @@ impl Fact for Plan {
 pub type Failures = BTreeMap<PathBuf, String>;
 
 impl Plan {
-    pub fn new(origin: Origin, outcome: Outcome) -> Result<Self> {
+    pub fn new(origin: Origin, outcome: Accounting) -> Result<Self> {
         let id = approvald_log::random()?;
         Ok(Self { id, after: None, steps: Vec::new(), origin, outcome, under: Vec::new(), note: None })
     }
@@ -124,7 +124,7 @@ impl Watch {
             let path = step.path.0.as_path();
             match self.take(step) {
                 Ok(now) => {
-                    if plan.outcome != Outcome::Restored {
+                    if plan.outcome != Accounting::Restored {
                         self.account(path, now.as_ref(), true)?;
                     }
                     let base = self.content_of(step.base)?;
@@ -139,7 +139,7 @@ impl Watch {
         if !files.is_empty() || !plan.under.is_empty() {
             let failed =
                 (!failures.is_empty()).then(|| format!("{} of its files could not be written", failures.len()));
-            let outcome = if files.is_empty() && failed.is_some() { Outcome::Unchecked } else { plan.outcome };
+            let outcome = if files.is_empty() && failed.is_some() { Accounting::Unchecked } else { plan.outcome };
             let change =
                 Change { origin: plan.origin, outcome, files, under: plan.under.clone(), note: failed.or(plan.note) };
             self.services.ledger.append(Body::Change(change), sealer)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use approvald_classifier::Machine;
-use approvald_hook::situation::file::PROJECT_FILE;
+use approvald_core::situation::file::PROJECT_FILE;
 use approvald_schema::Time;
 use approvald_schema::effect::Hazard;
 

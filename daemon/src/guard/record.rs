@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use approvald_hook::saved::Cause;
-use approvald_hook::situation::Situation;
+use approvald_core::saved::Cause;
+use approvald_core::situation::Situation;
 use approvald_log::Sealer;
 use approvald_schema::Digest;
 use approvald_schema::config::OnBreach;
 use approvald_schema::event::Agent;
-use approvald_schema::record::{Body, Change, Outcome};
+use approvald_schema::record::{Accounting, Body, Change};
 use approvald_schema::request::{FileChange, Origin, Topic};
 use approvald_schema::wire::Fate;
 
@@ -141,7 +141,7 @@ impl Watch {
     fn change_record(
         &self,
         group: &Group,
-        outcome: Outcome,
+        outcome: Accounting,
         under: Vec<Digest>,
         note: Option<String>,
     ) -> Result<(Body, Sealer)> {
@@ -181,19 +181,19 @@ impl Watch {
     /// Logs a change that stays and needs no answer.
     fn take_note(&mut self, group: &Group) -> Result<()> {
         let (outcome, under, note, fate) = match group.verdict.clone() {
-            Verdict::Granted(grants) => (Outcome::Granted, grants, None, Some(Fate::Granted)),
-            Verdict::Permitted(why) => (Outcome::Permitted, Vec::new(), Some(why), Some(Fate::Permitted)),
-            Verdict::Git => (Outcome::Git, Vec::new(), None, Some(Fate::Git)),
+            Verdict::Granted(grants) => (Accounting::Granted, grants, None, Some(Fate::Granted)),
+            Verdict::Permitted(why) => (Accounting::Permitted, Vec::new(), Some(why), Some(Fate::Permitted)),
+            Verdict::Git => (Accounting::Git, Vec::new(), None, Some(Fate::Git)),
             Verdict::Observed(why) => {
-                (Outcome::Unattributed, Vec::new(), Some(format!("left in place: {why}")), Some(Fate::Reported))
+                (Accounting::Unattributed, Vec::new(), Some(format!("left in place: {why}")), Some(Fate::Reported))
             }
-            Verdict::Unchecked(why) => (Outcome::Unchecked, Vec::new(), Some(why), None),
-            _ => (Outcome::Adopted, Vec::new(), Some("no agent call seen".to_owned()), None),
+            Verdict::Unchecked(why) => (Accounting::Unchecked, Vec::new(), Some(why), None),
+            _ => (Accounting::Adopted, Vec::new(), Some("no agent call seen".to_owned()), None),
         };
         let (body, sealer) = self.change_record(group, outcome, under, note.clone())?;
         self.services.ledger.append(body, sealer)?;
         for found in &group.findings {
-            if outcome == Outcome::Unchecked {
+            if outcome == Accounting::Unchecked {
                 let why = note.as_deref().unwrap_or_default();
                 self.tell(&found.suspects, &found.path, words::unchecked(&group.origin, &found.path, why));
                 found.runs().for_each(|run| run.unchecked(format!("{}: {why}", found.path.display())));
@@ -205,7 +205,7 @@ impl Watch {
                 self.account(&found.path, found.after.as_ref(), true)?;
             }
             if !found.smuggled {
-                self.tree.accept(&found.path, found.after.as_ref(), outcome == Outcome::Git)?;
+                self.tree.accept(&found.path, found.after.as_ref(), outcome == Accounting::Git)?;
             }
             fate.into_iter().for_each(|fate| found.report(fate, None, None));
         }
@@ -213,7 +213,7 @@ impl Watch {
     }
 
     fn put_to_a_person(&mut self, group: &Group) -> Result<()> {
-        let record = self.change_record(group, Outcome::Unattributed, Vec::new(), None)?;
+        let record = self.change_record(group, Accounting::Unattributed, Vec::new(), None)?;
         let request = self.raise(group, Topic::Unattributed, record, None)?;
         for found in &group.findings {
             self.tree.accept(&found.path, found.after.as_ref(), false)?;
@@ -227,7 +227,7 @@ impl Watch {
     }
 
     fn put_back(&mut self, group: &Group, why: &str) -> Result<()> {
-        let (mut plan, mut failures) = (Plan::new(group.origin.clone(), Outcome::Restored)?, Failures::new());
+        let (mut plan, mut failures) = (Plan::new(group.origin.clone(), Accounting::Restored)?, Failures::new());
         for found in group.findings.iter().filter(|found| !found.smuggled) {
             if content(found.before.as_ref()).is_none() {
                 failures.insert(found.path.clone(), words::NOT_KEPT.to_owned());
@@ -243,7 +243,7 @@ impl Watch {
         let call = group.by.as_ref().map_or("a change with no agent call seen".to_owned(), |by| words::call(&by.shown));
         let (saved, unsaved) = self.save_displaced(&mut plan, Cause::Breach, &call);
         failures.extend(unsaved);
-        let record = self.change_record(group, Outcome::Breach, Vec::new(), Some(why.to_owned()))?;
+        let record = self.change_record(group, Accounting::Breach, Vec::new(), Some(why.to_owned()))?;
         self.raise(group, Topic::Breach, record, Some(&mut plan))?;
         let followed = plan.id;
         failures.extend(self.follow(plan)?);
@@ -302,7 +302,7 @@ impl Watch {
             suspect.agent().inspect(|agent| self.services.agents.tell(agent, words::check_failed(error)));
             suspect.run().inspect(|run| run.unchecked(format!("{error:#}")));
             let (origin, note) = (suspect.origin(), Some(format!("{error:#}")));
-            let change = Change { origin, outcome: Outcome::Unchecked, files: Vec::new(), under: Vec::new(), note };
+            let change = Change { origin, outcome: Accounting::Unchecked, files: Vec::new(), under: Vec::new(), note };
             // The log may be the very thing that failed, and `status` says so then.
             _ = self.services.ledger.append(Body::Change(change), Sealer::default());
         }

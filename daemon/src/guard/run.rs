@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use approvald_hook::process::Process;
+use approvald_core::process::Process;
 use approvald_schema::assessment::Assessment;
 use approvald_schema::request::Shown;
 use approvald_schema::wire::{Fate, RunReport, Touch, Touched};

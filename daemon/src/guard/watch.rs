@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::Result;
-use approvald_hook::running::{Ending, Journal, Running};
+use approvald_core::running::{Ending, Journal, Running};
 use approvald_schema::event::Agent;
 use approvald_schema::record::Body;
 use approvald_schema::{Digest, Time};

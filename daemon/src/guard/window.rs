@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use approvald_hook::situation::Situation;
+use approvald_core::situation::Situation;
 use approvald_schema::assessment::{Assessment, Verdict};
 use approvald_schema::effect::{Effect, Hazard, Part, Writing};
 use approvald_schema::event::Agent;

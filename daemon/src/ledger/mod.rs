@@ -6,7 +6,7 @@ mod state;
 use std::sync::OnceLock;
 
 use anyhow::{Context, bail};
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_log::{Log, Reader, Sealer, Stored};
 use approvald_schema::Time;
 use approvald_schema::record::Body;

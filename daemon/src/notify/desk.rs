@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_schema::Digest;
 use approvald_schema::approver::{Approver, Proof};
 use approvald_schema::config::Config;

@@ -19,7 +19,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use approvald_hook::Home;
+use approvald_core::Home;
 use approvald_schema::Digest;
 use approvald_schema::approver::{Approver, ApproverKey};
 use approvald_schema::wire::{Advice, NotifyQuery, Trial};

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use approvald_hook::Home;
-use approvald_hook::situation::StateFile;
+use approvald_core::Home;
+use approvald_core::situation::StateFile;
 use approvald_schema::standing::Standing;
 use approvald_schema::state::{Project, Session, Shared};
 use approvald_schema::{Digest, Time};

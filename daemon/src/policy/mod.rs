@@ -11,10 +11,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use approvald_classifier::Machine;
-use approvald_hook::process::Process;
-use approvald_hook::situation::file::{self, PROJECT_FILE};
-use approvald_hook::situation::{Facts, Situation, StateFile, pin, published};
-use approvald_hook::{Home, RealMachine, settings};
+use approvald_core::process::Process;
+use approvald_core::situation::file::{self, PROJECT_FILE};
+use approvald_core::situation::{Situation, SituationBuilder, StateFile, pin, published};
+use approvald_core::{Home, RealMachine, settings};
 use approvald_schema::Time;
 use approvald_schema::config::Config;
 use approvald_schema::event::{Agent, Event, EventKind};
@@ -84,7 +84,7 @@ impl Policies {
 
     pub fn situation(&self, event: &Event, pin: Pin, hook: u32) -> Situation {
         let session = self.memory.lock().session(&event.agent.session);
-        Situation::new(&self.home, self.facts(pin).of_agent(&event.agent, session, Some(hook)))
+        Situation::new(&self.home, self.builder(pin).of_agent(&event.agent, session, Some(hook)))
     }
 
     /// For an event that needs no ruling: takes in changed policy files, and lets go of what has had its time.
@@ -117,8 +117,8 @@ impl Policies {
 
     /// For work in the folder `cwd` by no agent in particular, under the roles of the runs above `process`.
     pub fn situation_at(&self, cwd: &Path, process: Option<u32>) -> Situation {
-        let facts = self.facts(Pin { workspace: pin::workspace_at(&self.machine, cwd), created: Vec::new() });
-        Situation::new(&self.home, facts.under_runs(process))
+        let builder = self.builder(Pin { workspace: pin::workspace_at(&self.machine, cwd), created: Vec::new() });
+        Situation::new(&self.home, builder.under_runs(process))
     }
 
     pub fn config(&self) -> Arc<Config> {
@@ -230,10 +230,10 @@ impl Policies {
         user.into_iter().chain(roots.filter_map(project)).collect()
     }
 
-    fn facts(&self, pin: Pin) -> Facts {
+    fn builder(&self, pin: Pin) -> SituationBuilder {
         let (shared, policy) = (self.shared(), self.policy_in(&pin.workspace));
         let project = Project { policy: Some(policy), ..self.memory.lock().project(&pin.workspace) };
-        Facts::new(shared, project, pin)
+        SituationBuilder::new(shared, project, pin)
     }
 
     /// With `config.toml` as it is now.

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use approvald_classifier::policy::Terms;
-use approvald_hook::situation::file::{self, Mistake};
-use approvald_hook::situation::published::{self, Found};
+use approvald_classifier::policy::MergedPolicy;
+use approvald_core::situation::file::{self, Mistake};
+use approvald_core::situation::published::{self, Found};
 use approvald_log::{Reader, Sealer};
 use approvald_schema::config::{Config, Policy};
 use approvald_schema::record::{Body, PolicyStatus};
@@ -62,9 +62,9 @@ impl Kind<'_> {
     fn adds_to_defaults(self, now: &Tracked) -> bool {
         let versions = now.in_force.versions.as_slice();
         let (without, with) = match self {
-            Self::User { .. } => (Terms::in_force(&[], &[]), Terms::in_force(versions, &[])),
+            Self::User { .. } => (MergedPolicy::in_force(&[], &[]), MergedPolicy::in_force(versions, &[])),
             Self::Project { user, .. } => {
-                (Terms::in_force(&user.versions, &[]), Terms::in_force(&user.versions, versions))
+                (MergedPolicy::in_force(&user.versions, &[]), MergedPolicy::in_force(&user.versions, versions))
             }
         };
         now.config != Config::default() || !without.loosened_by(&with).is_empty()
@@ -74,13 +74,12 @@ impl Kind<'_> {
     fn waiting(self, now: &Tracked, (config, policy): &(Config, Policy)) -> Vec<String> {
         let (versions, next) = (now.in_force.versions.as_slice(), std::slice::from_ref(policy));
         let mut found = match self {
-            Self::Project { user, .. } => {
-                Terms::in_force(&user.versions, versions).loosened_by(&Terms::in_force(&user.versions, next))
-            }
+            Self::Project { user, .. } => MergedPolicy::in_force(&user.versions, versions)
+                .loosened_by(&MergedPolicy::in_force(&user.versions, next)),
             Self::User { .. } => {
                 let under = |profile: Option<String>| {
                     let project = [Policy { profile, ..Policy::default() }];
-                    (Terms::in_force(versions, &project), Terms::in_force(next, &project))
+                    (MergedPolicy::in_force(versions, &project), MergedPolicy::in_force(next, &project))
                 };
                 // A project may be using a profile that this file only defines.
                 let relaxed = |name: &String| {

@@ -3,7 +3,7 @@
 use std::sync::{Weak, mpsc};
 use std::time::Duration;
 
-use approvald_hook::Home;
+use approvald_core::Home;
 use notify::event::EventKindMask;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use approvald_hook::hosts;
-use approvald_hook::process::Process;
+use approvald_core::hosts;
+use approvald_core::process::Process;
 use approvald_schema::approver::Proof;
 use approvald_schema::statement::Signed;
 use approvald_schema::wire::{Need, Query, Reply, Report, Ruling};

@@ -5,7 +5,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use approvald_hook::{Home, client};
+use approvald_core::{Home, client};
 use rustix::process::{Resource, Rlimit};
 use tokio::net::UnixListener;
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
-use approvald_hook::settings;
+use approvald_core::settings;
 
 /// As [`write`] does, for a file that only root may write.
 const WRITE_AS_ROOT: &str = r#"umask 022 && mkdir -p "${1%/*}" && { [ ! -e "$1" ] || cp -p "$1" "$1.new"; } && cat >"$1.new" && mv "$1.new" "$1""#;

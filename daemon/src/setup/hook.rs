@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use approvald_hook::Home;
-use approvald_hook::hosts::{self, HostEvent, Stage};
-use approvald_hook::settings::{HOOK_NAME, HOOK_PROGRAM};
+use approvald_core::Home;
+use approvald_core::hosts::{self, HostEvent, Stage};
+use approvald_core::settings::{HOOK_NAME, HOOK_PROGRAM};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
 

@@ -16,9 +16,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use approvald_hook::Home;
-use approvald_hook::settings::{self, Installed, Places};
-use approvald_hook::situation::file;
+use approvald_core::Home;
+use approvald_core::settings::{self, Installed, Places};
+use approvald_core::situation::file;
 use approvald_schema::config::Config;
 use approvald_schema::event::Host;
 

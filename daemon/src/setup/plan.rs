@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use approvald_hook::settings::{self, Added, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
-use approvald_hook::{Home, hosts};
+use approvald_core::settings::{self, Added, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
+use approvald_core::{Home, hosts};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
 

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Context, bail, ensure};
-use approvald_hook::Home;
-use approvald_hook::hosts::{self, Stage};
-use approvald_hook::settings::{self, Document, Entry, Layer};
+use approvald_core::Home;
+use approvald_core::hosts::{self, Stage};
+use approvald_core::settings::{self, Document, Entry, Layer};
 use approvald_schema::Time;
 use approvald_schema::event::{Host, PROBE_SESSION};
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! Gives a settings file a new meaning and keeps its order, comments, indentation and line ends.
 
 use anyhow::{Context, ensure};
-use approvald_hook::settings::{Document, Syntax};
+use approvald_core::settings::{Document, Syntax};
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, RawString, Table, TableLike};
@@ -147,7 +147,7 @@ fn item(value: &Value) -> anyhow::Result<Item> {
 
 #[cfg(test)]
 mod tests {
-    use approvald_hook::settings::Kind;
+    use approvald_core::settings::Kind;
     use serde_json::json;
 
     use super::*;

@@ -2,7 +2,7 @@
 
 use approvald_log::{Reader, Stored};
 use approvald_schema::Time;
-use approvald_schema::record::{Body, Outcome, PolicyStatus};
+use approvald_schema::record::{Accounting, Body, PolicyStatus};
 use approvald_schema::request::Closing;
 use serde::Serialize;
 
@@ -51,12 +51,12 @@ fn label(body: &Body) -> (&'static str, &'static str) {
         Body::Judgement(judgement) if judgement.observed => ("Observed", "cold"),
         Body::Judgement(_) => ("Refused", "bad"),
         Body::Change(change) => match change.outcome {
-            Outcome::Granted | Outcome::Permitted | Outcome::Kept | Outcome::Git => ("Changed", ""),
-            Outcome::Adopted => ("No agent seen", "cold"),
-            Outcome::Unattributed => ("Unattributed", "warn"),
-            Outcome::Breach => ("Breach", "bad"),
-            Outcome::Restored => ("Put back", "cold"),
-            Outcome::Unchecked => ("Unchecked", "warn"),
+            Accounting::Granted | Accounting::Permitted | Accounting::Kept | Accounting::Git => ("Changed", ""),
+            Accounting::Adopted => ("No agent seen", "cold"),
+            Accounting::Unattributed => ("Unattributed", "warn"),
+            Accounting::Breach => ("Breach", "bad"),
+            Accounting::Restored => ("Put back", "cold"),
+            Accounting::Unchecked => ("Unchecked", "warn"),
         },
         Body::Unwatched { .. } => ("Unwatched", "warn"),
         Body::Policy { status: PolicyStatus::Applied, .. } => ("Policy", ""),
@@ -143,10 +143,10 @@ pub fn overview(log: &Reader, since: Time) -> anyhow::Result<Overview> {
         let section = match &stored.record.body {
             Body::Judgement(judgement) if !judgement.observed => &mut overview.refused,
             Body::Change(change) => match change.outcome {
-                Outcome::Adopted | Outcome::Unattributed | Outcome::Breach => &mut overview.ungranted,
-                Outcome::Restored => &mut overview.put_back,
-                Outcome::Unchecked => &mut overview.unwatched,
-                Outcome::Granted | Outcome::Permitted | Outcome::Git | Outcome::Kept => continue,
+                Accounting::Adopted | Accounting::Unattributed | Accounting::Breach => &mut overview.ungranted,
+                Accounting::Restored => &mut overview.put_back,
+                Accounting::Unchecked => &mut overview.unwatched,
+                Accounting::Granted | Accounting::Permitted | Accounting::Git | Accounting::Kept => continue,
             },
             Body::Unwatched { .. } => &mut overview.unwatched,
             Body::Passes { count } => {

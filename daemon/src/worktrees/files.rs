@@ -58,7 +58,7 @@ fn read(path: &Path) -> io::Result<FileData> {
     if found.is_dir() {
         return Err(ErrorKind::IsADirectory.into());
     }
-    let file = approvald_hook::saved::open_regular(path)?;
+    let file = approvald_core::saved::open_regular(path)?;
     let metadata = file.metadata()?;
     let mut bytes = Vec::new();
     if metadata.len() > MAX_FILE || file.take(MAX_FILE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE {

@@ -49,7 +49,7 @@ impl Worktrees {
 
     /// Whether a git command succeeded, and its output.
     pub fn git(&self, dir: &Path, args: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<(bool, Vec<u8>)> {
-        let mut command = approvald_hook::git::command(self.machine.home(), dir);
+        let mut command = approvald_core::git::command(self.machine.home(), dir);
         if !input.is_empty() {
             let mut file = tempfile::tempfile()?;
             file.write_all(input)?;

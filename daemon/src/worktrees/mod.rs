@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use approvald_classifier::{Machine, Repo};
-use approvald_hook::RealMachine;
+use approvald_core::RealMachine;
 use parking_lot::Mutex;
 
 pub use self::inventory::{Entry, Holding, Inventory, Staged};

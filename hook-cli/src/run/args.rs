@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use approvald_schema::event::Host;
 
-use crate::Home;
+use approvald_core::Home;
 
 const HELP: &str = "\
 Judges one event of a coding agent, read as JSON from standard input. `approvald setup` installs it.

@@ -9,9 +9,9 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use serde::de::IgnoredAny;
 
 use super::{WORK, last_words};
-use crate::Home;
-use crate::client::{Connection, Error};
-use crate::process::Process;
+use approvald_core::Home;
+use approvald_core::client::{Connection, Error};
+use approvald_core::process::Process;
 
 /// All that a routine call is ever delayed by.
 const MOMENT: Duration = Duration::from_millis(250);

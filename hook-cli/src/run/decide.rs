@@ -6,24 +6,24 @@ use approvald_schema::event::{Event, EventKind};
 use approvald_schema::wire::{Reply, Ruling};
 
 use super::daemon::Daemon;
-use crate::hosts::Outcome;
-use crate::process::Process;
-use crate::running::{Ending, Journal, Running};
-use crate::situation::Situation;
-use crate::{client, denial, saved, settings};
+use approvald_core::hosts::Response;
+use approvald_core::process::Process;
+use approvald_core::running::{Ending, Journal, Running};
+use approvald_core::situation::Situation;
+use approvald_core::{client, denial, saved, settings};
 
 /// `follows_a_read` if the event ends a call that cannot have changed a file.
-pub fn outcome(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Outcome {
+pub fn response(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Response {
     let situation = || Situation::load(daemon.home, event);
     let reply = match &event.kind {
         EventKind::Before(call) => return before(daemon, event, call),
         EventKind::Prompt(_) if situation().config().relay_prompts => {
-            return daemon.hold(None).map_or(Outcome::Pass(None), |(reply, _)| obey(reply));
+            return daemon.hold(None).map_or(Response::Pass(None), |(reply, _)| obey(reply));
         }
         EventKind::Prompt(_) => None,
         EventKind::ConfigChange { path } => {
             daemon.tell();
-            return settings::blocks_reload(daemon.home, path).map_or(Outcome::Pass(None), Outcome::Deny);
+            return settings::blocks_reload(daemon.home, path).map_or(Response::Pass(None), Response::Deny);
         }
         EventKind::After { .. } if follows_a_read => announce(daemon, event.hears && situation().has_mail()),
         EventKind::After { .. } | EventKind::BatchEnd { .. } | EventKind::Stop { .. } => daemon.await_check(),
@@ -41,10 +41,10 @@ pub fn outcome(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Outcome 
     {
         Journal::open(daemon.home).ended(&event.agent, &ending);
     }
-    Outcome::Pass(reply.filter(|_| event.hears).and_then(|reply| joined(reply.notices)))
+    Response::Pass(reply.filter(|_| event.hears).and_then(|reply| joined(reply.notices)))
 }
 
-fn before(daemon: &Daemon, event: &Event, call: &Call) -> Outcome {
+fn before(daemon: &Daemon, event: &Event, call: &Call) -> Response {
     let could_write = matches!(call.action, Action::Shell { .. } | Action::Edit { .. });
     let ahead = could_write.then(|| daemon.send_ahead());
     let situation = &Situation::load(daemon.home, event);
@@ -76,7 +76,7 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Outcome {
         }
         return match reply.unwrap_or_default() {
             denied @ Reply { ruling: Ruling::Deny(_), .. } => obey(denied),
-            reply => Outcome::Pass(joined(reply.notices)),
+            reply => Response::Pass(joined(reply.notices)),
         };
     }
     if let Some(ahead) = ahead.filter(|_| unsaved.is_some()) {
@@ -84,14 +84,14 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Outcome {
         daemon.collect(ahead);
     }
     match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(|(reply, waited)| (obey(reply), waited)) {
-        Ok((outcome @ Outcome::Deny(_), _) | (outcome, false)) => outcome,
+        Ok((response @ Response::Deny(_), _) | (response, false)) => response,
         // The files may have changed while the call was held.
         Ok((allowed, true)) => match save() {
-            Err(cause) if unsaved.is_none() => Outcome::Deny(denial::unsaved(&cause)),
+            Err(cause) if unsaved.is_none() => Response::Deny(denial::unsaved(&cause)),
             _ => allowed,
         },
-        Err(client::Error::Declined(cause)) => Outcome::Deny(denial::declined(&cause)),
-        Err(cause) => Outcome::Deny(denial::daemon_down(&with_unsaved(&assessment, unsaved), &cause)),
+        Err(client::Error::Declined(cause)) => Response::Deny(denial::declined(&cause)),
+        Err(cause) => Response::Deny(denial::daemon_down(&with_unsaved(&assessment, unsaved), &cause)),
     }
 }
 
@@ -118,12 +118,12 @@ fn announce(daemon: &Daemon, wants_reply: bool) -> Option<Reply> {
     None
 }
 
-fn obey(reply: Reply) -> Outcome {
+fn obey(reply: Reply) -> Response {
     match reply.ruling {
-        Ruling::Pass => Outcome::Pass(joined(reply.notices)),
-        Ruling::Allow => Outcome::Allow(joined(reply.notices)),
-        Ruling::Deny(text) => Outcome::Deny([vec![text], reply.notices].concat().join("\n\n")),
-        Ruling::Undecided | Ruling::Held { .. } => Outcome::Deny(denial::failed(&"the daemon gave no ruling")),
+        Ruling::Pass => Response::Pass(joined(reply.notices)),
+        Ruling::Allow => Response::Allow(joined(reply.notices)),
+        Ruling::Deny(text) => Response::Deny([vec![text], reply.notices].concat().join("\n\n")),
+        Ruling::Undecided | Ruling::Held { .. } => Response::Deny(denial::failed(&"the daemon gave no ruling")),
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use crate::hosts::Output;
+use approvald_core::hosts::Output;
 
 /// A failed allocation ends in SIGABRT, and a stack overflow in one of the last two.
 const SIGNALS: [libc::c_int; 7] =

@@ -13,8 +13,8 @@ use approvald_schema::wire::MAX_FRAME;
 
 use self::args::{Args, Invocation};
 use self::daemon::Daemon;
-use crate::denial;
-use crate::hosts::{self, BadEvent, Occasion, Outcome, Output, Stage};
+use approvald_core::denial;
+use approvald_core::hosts::{self, BadEvent, Occasion, Output, Response, Stage};
 
 /// The most that reading, judging and saving may take. Only a person is waited for longer.
 const WORK: Duration = Duration::from_secs(60);
@@ -26,24 +26,24 @@ pub fn main() -> u8 {
         Invocation::Print(text) => Output { stdout: text, ..Output::default() },
         Invocation::Run(args) => {
             let mut occasion = Occasion::new(args.host, args.host, args.event.as_deref());
-            let outcome = unless_it_crashes(&mut occasion, |occasion| run(&args, started, occasion));
+            let response = unless_it_crashes(&mut occasion, |occasion| run(&args, started, occasion));
             match (&args.mistake, occasion.event.stage) {
                 // The host may be another than the arguments say, so use the block that all of them know.
                 (Some(mistake), Stage::Before) => Output::blocking(&denial::failed(mistake)),
-                _ => occasion.reply(&outcome),
+                _ => occasion.reply(&response),
             }
         }
     };
     last_words::say(&output)
 }
 
-fn unless_it_crashes(occasion: &mut Occasion, work: impl FnOnce(&mut Occasion) -> Outcome) -> Outcome {
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(occasion)));
-    outcome.unwrap_or_else(|_| occasion.failure(denial::failed(&"the hook crashed")))
+fn unless_it_crashes(occasion: &mut Occasion, work: impl FnOnce(&mut Occasion) -> Response) -> Response {
+    let response = panic::catch_unwind(AssertUnwindSafe(|| work(occasion)));
+    response.unwrap_or_else(|_| occasion.failure(denial::failed(&"the hook crashed")))
 }
 
 /// `occasion` is corrected as soon as the event tells better, so that even a crash is answered in the right form.
-fn run(args: &Args, started: Instant, occasion: &mut Occasion) -> Outcome {
+fn run(args: &Args, started: Instant, occasion: &mut Occasion) -> Response {
     let deadline = |occasion: &Occasion| {
         let timeout = args.timeout.unwrap_or_else(|| occasion.default_timeout());
         // The host's clock started before this process did.
@@ -61,11 +61,11 @@ fn run(args: &Args, started: Instant, occasion: &mut Occasion) -> Outcome {
         *occasion = actual;
         prepare_for_the_worst(occasion);
         if args.mistake.is_some() {
-            return Ok(Outcome::Pass(None));
+            return Ok(Response::Pass(None));
         }
         let event = hosts::event(&envelope, occasion)?;
         let daemon = Daemon { home: &args.home, host: args.host, payload: &payload, deadline: deadline(occasion) };
-        Ok(decide::outcome(&daemon, &event, hosts::follows_a_read(&envelope, occasion)))
+        Ok(decide::response(&daemon, &event, hosts::follows_a_read(&envelope, occasion)))
     };
     attempt().unwrap_or_else(|error: BadEvent| occasion.failure(denial::unreadable(&error)))
 }
@@ -98,7 +98,7 @@ mod tests {
                 panic!("a bug")
             })
         };
-        assert_eq!(crash_at("PreToolUse"), Outcome::Deny(denial::failed(&"the hook crashed")));
-        assert_eq!(["Stop", "PermissionRequest"].map(crash_at), [Outcome::Pass(None), Outcome::Pass(None)]);
+        assert_eq!(crash_at("PreToolUse"), Response::Deny(denial::failed(&"the hook crashed")));
+        assert_eq!(["Stop", "PermissionRequest"].map(crash_at), [Response::Pass(None), Response::Pass(None)]);
     }
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use approvald_classifier::{FileKind, Machine, read};
+use approvald_core::situation::{Situation, SituationBuilder};
+use approvald_core::{Home, RealMachine, hosts};
 use approvald_fixture::Fixture;
-use approvald_hook::situation::{Facts, Situation};
-use approvald_hook::{Home, RealMachine, hosts};
 use approvald_schema::assessment::{Assessment, Verdict};
 use approvald_schema::call::Call;
 use approvald_schema::event::{EventKind, Host};
@@ -44,9 +44,9 @@ impl Desk {
 
     pub fn situation(&self, cwd: &Path) -> Situation {
         let home = Home::new(self.fixture.home.join(".approvald"));
-        let facts = Facts::at(&home, cwd);
+        let facts = SituationBuilder::at(&home, cwd);
         let shared = Arc::new(Shared { user_home: self.fixture.home.clone(), ..Shared::clone(&facts.shared) });
-        Situation::new(&home, Facts { shared, ..facts })
+        Situation::new(&home, SituationBuilder { shared, ..facts })
     }
 
     pub fn assess(&self, call: &Call) -> Assessment {

@@ -5,7 +5,7 @@ use approvald_log::{Log, Sealer, ssh};
 use approvald_schema::approver::{Approver, ApproverKey, Proof};
 use approvald_schema::assessment::Level;
 use approvald_schema::hunk::{Change, Hunk, Lines};
-use approvald_schema::record::{self, Body, Outcome};
+use approvald_schema::record::{self, Accounting, Body};
 use approvald_schema::request::{FileChange, GitFacts, Origin, Request, Shown, Topic};
 use approvald_schema::statement::{Decision, Signed, Statement};
 use approvald_schema::{Digest, Time};
@@ -50,7 +50,7 @@ impl Forge {
         id
     }
 
-    fn claim(&mut self, outcome: Outcome, under: Vec<Digest>) {
+    fn claim(&mut self, outcome: Accounting, under: Vec<Digest>) {
         let mut sealer = Sealer::default();
         let files = self.file(&mut sealer, vec![last_line(TEST.1)]);
         self.add(
@@ -99,14 +99,19 @@ fn the_daemons_word_that_a_change_was_granted_is_worth_nothing() {
     let grant =
         forge.log.records(0..u64::MAX).unwrap().flatten().find(|stored| matches!(stored.record.body, Body::Grant(_)));
     let grant = grant.unwrap().hash;
-    for outcome in
-        [Outcome::Granted, Outcome::Kept, Outcome::Git, Outcome::Unattributed, Outcome::Breach, Outcome::Restored]
-    {
+    for outcome in [
+        Accounting::Granted,
+        Accounting::Kept,
+        Accounting::Git,
+        Accounting::Unattributed,
+        Accounting::Breach,
+        Accounting::Restored,
+    ] {
         forge.claim(outcome, vec![grant]);
     }
     forge.ask(vec![last_line(TEST.1)]);
     forge.sandbox.audits(&[], &["it: unaccounted"]);
-    forge.claim(Outcome::Permitted, Vec::new());
+    forge.claim(Accounting::Permitted, Vec::new());
     assert_eq!(forge.sandbox.audits(&[], &["it: permitted"])["findings"][0]["note"], "role ci");
     forge.sandbox.exits(
         1,
@@ -156,7 +161,7 @@ fn naming_a_trusted_key_as_first_approver_does_not_make_a_receipt_count() {
     sandbox.sh("mv ~/.approvald ~/real && mkdir ~/.approvald");
     forge.log = Log::open(&sandbox.state.join("approvald.db"), &sandbox.state.join("keys")).unwrap();
     forge.add(Body::FirstApprover(first), Sealer::default());
-    forge.claim(Outcome::Adopted, Vec::new());
+    forge.claim(Accounting::Adopted, Vec::new());
     forge.sandbox.ok(&["log", "receipts", "base..HEAD"]);
     forge.sandbox.sh("rm -r ~/.approvald");
     let report = forge.sandbox.audits(&["--approver", &key], &["it: unaccounted"]);

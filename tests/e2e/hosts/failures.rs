@@ -4,8 +4,8 @@ use std::io::{Read, Write};
 use std::os::unix::net::UnixListener;
 use std::process::{Child, Stdio};
 
+use approvald_core::process::Process;
 use approvald_fixture::Fixture;
-use approvald_hook::process::Process;
 use approvald_schema::event::Host;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use approvald_core::{hosts, predict};
 use approvald_fixture::Fixture;
-use approvald_hook::{hosts, predict};
 use approvald_schema::call::Action;
 use approvald_schema::event::{EventKind, Host};
 use approvald_schema::hunk::{FileData, Mode};

@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use approvald_core::process::Process;
 use approvald_fixture::Fixture;
-use approvald_hook::process::Process;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 

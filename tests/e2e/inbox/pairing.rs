@@ -73,7 +73,7 @@ fn only_an_approver_can_invite() {
     let sandbox = Sandbox::start();
     assert!(sandbox.fails(&["pair", "--key", &sandbox.keygen("agent")]).contains("not enrolled"));
     let query = serde_json::from_value(json!({"web": {"applicant": {"invite": approvald_schema::Digest::of("x")}}}));
-    let answer = approvald_hook::client::ask::<()>(&approvald_hook::Home::new(&sandbox.state), &query.unwrap());
+    let answer = approvald_core::client::ask::<()>(&approvald_core::Home::new(&sandbox.state), &query.unwrap());
     assert!(answer.unwrap_err().to_string().contains("no approver has signed"));
 }
 

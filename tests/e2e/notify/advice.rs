@@ -1,6 +1,6 @@
 //! Against the Messages API and chat completions, each with its documented checks and errors.
 
-use approvald_hook::{Home, client};
+use approvald_core::{Home, client};
 use approvald_schema::wire::{NotifyQuery, Query};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Policy files as people save and mistype them.
 
+use approvald_core::situation::file::{parse_project, parse_user};
 use approvald_fixture::Fixture;
-use approvald_hook::situation::file::{parse_project, parse_user};
 
 use super::PROJECT_FILE;
 use crate::sandbox::{Sandbox, text};

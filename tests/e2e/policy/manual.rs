@@ -1,8 +1,8 @@
 //! `docs/policy.md` says what the product does.
 
 use approvald_classifier::policy::{BUILT_IN, Profile};
+use approvald_core::situation::file::{parse_project, parse_user};
 use approvald_fixture::Fixture;
-use approvald_hook::situation::file::{parse_project, parse_user};
 use approvald_schema::config::Class;
 
 use super::{expect, under};

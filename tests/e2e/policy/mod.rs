@@ -13,9 +13,9 @@ mod workspace;
 use std::path::Path;
 use std::sync::Arc;
 
+use approvald_core::Home;
+use approvald_core::situation::{Situation, SituationBuilder, file};
 use approvald_fixture::Fixture;
-use approvald_hook::Home;
-use approvald_hook::situation::{Facts, Situation, file};
 use approvald_schema::assessment::Verdict;
 use approvald_schema::call::Call;
 use approvald_schema::state::{InForce, Pin, Project, Shared};
@@ -30,22 +30,22 @@ fn versions(texts: &[&str]) -> InForce {
 }
 
 /// An agent in `workspace`, under a trusted project file.
-fn facts_in(fixture: &Fixture, workspace: &Path, policy: &str) -> Facts {
+fn facts_in(fixture: &Fixture, workspace: &Path, policy: &str) -> SituationBuilder {
     let shared = Arc::new(Shared { user_home: fixture.home.clone(), ..Shared::default() });
     let project = Project { policy: Some(versions(&[policy])), standing: Vec::new() };
-    Facts::new(shared, project, Pin { workspace: workspace.to_owned(), created: Vec::new() })
+    SituationBuilder::new(shared, project, Pin { workspace: workspace.to_owned(), created: Vec::new() })
 }
 
-fn facts(fixture: &Fixture, policy: &str) -> Facts {
+fn builder(fixture: &Fixture, policy: &str) -> SituationBuilder {
     facts_in(fixture, &fixture.project, policy)
 }
 
-fn situation(fixture: &Fixture, facts: Facts) -> Situation {
-    Situation::new(&Home::new(fixture.home.join(".approvald")), facts)
+fn situation(fixture: &Fixture, builder: SituationBuilder) -> Situation {
+    Situation::new(&Home::new(fixture.home.join(".approvald")), builder)
 }
 
 fn under(fixture: &Fixture, policy: &str) -> Situation {
-    situation(fixture, facts(fixture, policy))
+    situation(fixture, builder(fixture, policy))
 }
 
 /// Each line is a verdict and a command, which is judged and never run.

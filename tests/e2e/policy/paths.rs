@@ -1,7 +1,7 @@
 //! Tiers, protected and secret paths, and whole trees, under the default policy.
 
+use approvald_core::situation::ProtectedSet;
 use approvald_fixture::Fixture;
-use approvald_hook::situation::ProtectedSet;
 use approvald_schema::assessment::Verdict;
 use approvald_schema::call::{Action, Call};
 

@@ -5,7 +5,7 @@ use approvald_schema::assessment::Assessment;
 use approvald_schema::call::Call;
 use fastrand::Rng;
 
-use super::{facts, situation, under, verdict, versions};
+use super::{builder, situation, under, verdict, versions};
 
 const COMMANDS: &[&str] = &[
     "ls",
@@ -74,10 +74,10 @@ fn an_untrusted_version_never_loosens_and_always_tightens() {
     for _ in 0..150 {
         let (trusted, edited, in_role) = (policy(&mut rng), policy(&mut rng), rng.bool());
         let with = |texts: &[&str]| {
-            let mut facts = facts(&fixture, "");
-            facts.project.policy = Some(versions(texts));
-            facts.agent_type = in_role.then(|| "r".to_owned());
-            situation(&fixture, facts)
+            let mut builder = builder(&fixture, "");
+            builder.project.policy = Some(versions(texts));
+            builder.agent_type = in_role.then(|| "r".to_owned());
+            situation(&fixture, builder)
         };
         let (before, as_written, in_force) = (with(&[&trusted]), with(&[&edited]), with(&[&trusted, &edited]));
         for command in COMMANDS {

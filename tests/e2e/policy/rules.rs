@@ -6,7 +6,7 @@ use approvald_fixture::Fixture;
 use approvald_schema::call::{Action, Call};
 use approvald_schema::state::Hold;
 
-use super::{PROJECT_FILE, expect, facts, situation, under, verdict};
+use super::{PROJECT_FILE, builder, expect, situation, under, verdict};
 
 #[test]
 fn the_built_in_profiles_form_a_scale() {
@@ -160,9 +160,9 @@ fn a_role_writes_what_it_lists_and_unlocks_only_what_it_names() {
         (&["bold", "free"], "pass pass ask ask ask pass pass"),
         (&["not-defined"], "ask ask ask ask ask pass pass"),
     ] {
-        let mut facts = facts(&fixture, ROLES);
-        facts.run_roles = roles.iter().map(|role| role.to_string()).collect();
-        let situation = situation(&fixture, facts);
+        let mut builder = builder(&fixture, ROLES);
+        builder.run_roles = roles.iter().map(|role| role.to_string()).collect();
+        let situation = situation(&fixture, builder);
         let verdicts = paths.map(|path| verdict(&situation, &format!("echo x > {path}")).name());
         assert_eq!(verdicts.join(" "), expected, "{roles:?}");
     }
@@ -172,9 +172,9 @@ fn a_role_writes_what_it_lists_and_unlocks_only_what_it_names() {
 fn a_subagent_has_a_role_only_if_the_policy_has_its_type() {
     let fixture = Fixture::clean();
     let of_type = |name: &str| {
-        let mut facts = facts(&fixture, ROLES);
-        facts.agent_type = Some(name.to_owned());
-        situation(&fixture, facts)
+        let mut builder = builder(&fixture, ROLES);
+        builder.agent_type = Some(name.to_owned());
+        situation(&fixture, builder)
     };
     expect(&of_type("reviewer"), "ask git commit -am x\nask rm README.md\npass cargo test && git diff");
     expect(&of_type("general-purpose"), "pass git commit -am x");
@@ -191,10 +191,10 @@ fn a_subagent_has_a_role_only_if_the_policy_has_its_type() {
 fn an_unsettled_change_holds_back_the_commits_and_pushes_that_contain_it() {
     let fixture = Fixture::lived_in();
     let held = |breach: bool| {
-        let mut facts = facts(&fixture, "");
+        let mut builder = builder(&fixture, "");
         let paths = vec![fixture.project.join(".github/workflows/ci.yml")];
-        Arc::make_mut(&mut facts.shared).holds = vec![Hold { worktree: fixture.project.clone(), paths, breach }];
-        situation(&fixture, facts)
+        Arc::make_mut(&mut builder.shared).holds = vec![Hold { worktree: fixture.project.clone(), paths, breach }];
+        situation(&fixture, builder)
     };
     fixture.write(".github/workflows/ci.yml", "changed\n");
     expect(

@@ -2,9 +2,9 @@
 
 use std::fs;
 
+use approvald_core::Home;
+use approvald_core::situation::StateFile;
 use approvald_fixture::Fixture;
-use approvald_hook::Home;
-use approvald_hook::situation::StateFile;
 use approvald_schema::state::Session;
 use serde_json::{Value, json};
 

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
+use approvald_core::process::Process;
 use approvald_fixture::Fixture;
-use approvald_hook::process::Process;
 use serde_json::Value;
 
 use crate::sandbox::{APPROVALD, HOOK, Sandbox, eventually, text};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use approvald_hook::settings::Places;
+use approvald_core::settings::Places;
 use approvald_schema::event::Host;
 
 use super::machine::{ALL_HOSTS, Machine};

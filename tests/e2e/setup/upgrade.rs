@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use approvald_hook::{Home, client};
+use approvald_core::{Home, client};
 use approvald_schema::wire;
 
 use super::machine::Machine;

@@ -8,7 +8,7 @@ use approvald_schema::{Bytes, Digest};
 
 use super::grants::Grants;
 use super::pipeline::Parsed;
-use super::{Checked, Demands, Verdict};
+use super::{Checked, Demands, Verification};
 use crate::error::require;
 use crate::key::Public;
 use crate::roster::check_history;
@@ -20,7 +20,7 @@ const STRIDE: usize = 1024;
 
 pub(super) struct Chain<'a> {
     demands: &'a Demands,
-    verdict: Verdict,
+    verification: Verification,
     /// Absent before the first record.
     key: Option<Public>,
     /// The hash and the signature of the last record.
@@ -39,7 +39,7 @@ impl<'a> Chain<'a> {
     pub fn new(demands: &'a Demands) -> Self {
         Self {
             demands,
-            verdict: Verdict::new(Digest::default(), Head { size: 0, root: Digest::default() }),
+            verification: Verification::new(Digest::default(), Head { size: 0, root: Digest::default() }),
             key: None,
             last: Default::default(),
             unvouched: Vec::new(),
@@ -71,7 +71,7 @@ impl<'a> Chain<'a> {
         }
         match (&record.body, self.key) {
             (Body::Start { key, .. }, None) => {
-                (self.key, self.verdict.log) = (Some(Public::parse(key).map_err(|error| error.at(seq))?), hash);
+                (self.key, self.verification.log) = (Some(Public::parse(key).map_err(|error| error.at(seq))?), hash);
             }
             (_, None) => return Err(Error::record(seq, "is not the start of a log")),
             (Body::Start { .. }, Some(_)) => return Err(Error::record(seq, "starts the log a second time")),
@@ -85,11 +85,11 @@ impl<'a> Chain<'a> {
         content?;
         let statement = self.roster.apply(&record.body).map_err(|error| error.at(seq))?;
         if let (Some(statement), Body::Decision(signed)) = (&statement, &record.body) {
-            check_history(statement, self.verdict.log, seq, &self.tree).map_err(|error| error.at(seq))?;
+            check_history(statement, self.verification.log, seq, &self.tree).map_err(|error| error.at(seq))?;
             require(self.nonces.insert(statement.nonce), "its statement was used before")
                 .map_err(|error| error.at(seq))?;
             if !matches!(signed.proof, Proof::Telegram { .. }) {
-                self.verdict.countersigned = self.verdict.countersigned.max(statement.size);
+                self.verification.countersigned = self.verification.countersigned.max(statement.size);
             }
         }
         self.grants.apply(&stored, statement.as_ref()).map_err(|why| Error::record(seq, why))?;
@@ -98,7 +98,7 @@ impl<'a> Chain<'a> {
         {
             self.passed.push((self.head()?, key));
         }
-        self.verdict.count(&record.body);
+        self.verification.count(&record.body);
         visit(Checked {
             stored: &stored,
             content: &entry.content,
@@ -110,21 +110,21 @@ impl<'a> Chain<'a> {
     }
 
     /// `read` is how pushing the entries ended.
-    pub fn finish(mut self, read: Result<(), Error>) -> Result<Verdict, Error> {
+    pub fn finish(mut self, read: Result<(), Error>) -> Result<Verification, Error> {
         if let Err(error) = read {
             self.check_each()?;
             return Err(error);
         }
         require(self.key.is_some(), "it holds no records")?;
         self.vouch()?;
-        self.verdict.head = self.head()?;
-        for checkpoint in self.demands.checkpoints_for(self.verdict.log) {
+        self.verification.head = self.head()?;
+        for checkpoint in self.demands.checkpoints_for(self.verification.log) {
             let size = checkpoint.head.size;
             let passed = self.passed.iter().find(|(head, _)| head.size == size).map(|(head, key)| (head.root, *key));
-            checkpoint.check(self.verdict.log, self.tree.size, || passed.ok_or(Error::NoRecord(size)))?;
-            self.verdict.anchored = self.verdict.anchored.max(size);
+            checkpoint.check(self.verification.log, self.tree.size, || passed.ok_or(Error::NoRecord(size)))?;
+            self.verification.anchored = self.verification.anchored.max(size);
         }
-        Ok(self.verdict)
+        Ok(self.verification)
     }
 
     fn head(&self) -> Result<Head, Error> {
@@ -146,6 +146,6 @@ impl<'a> Chain<'a> {
     }
 
     fn check(&self, (seq, hash, signature): &(u64, Digest, Bytes)) -> Result<(), Error> {
-        self.key.map_or(Ok(()), |key| key.check_record(self.verdict.log, *seq, *hash, signature))
+        self.key.map_or(Ok(()), |key| key.check_record(self.verification.log, *seq, *hash, signature))
     }
 }

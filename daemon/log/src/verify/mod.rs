@@ -40,7 +40,7 @@ impl Demands {
 /// A sound log, or a sound receipt.
 #[must_use]
 #[derive(Clone, Debug)]
-pub struct Verdict {
+pub struct Verification {
     pub log: Digest,
     pub head: Head,
     /// How many records were checked: all, except in a receipt.
@@ -92,9 +92,9 @@ impl<'a> Source<'a> {
     }
 
     /// The error names the first bad record.
-    pub fn verify(self, demands: &Demands, mut visit: impl FnMut(Checked<'_>)) -> Result<Verdict, Error> {
+    pub fn verify(self, demands: &Demands, mut visit: impl FnMut(Checked<'_>)) -> Result<Verification, Error> {
         let mut chain = Chain::new(demands);
-        let verdict = match self {
+        let verification = match self {
             Self::Receipt(receipt) => receipt.verify(demands, visit)?,
             Self::Export(input) => {
                 let read = pipeline::run(|feed| read_export(input, feed), |parsed| chain.push(parsed, &mut visit));
@@ -103,18 +103,18 @@ impl<'a> Source<'a> {
             Self::Database(reader) => {
                 let read =
                     pipeline::run(|feed| reader.scan(0..u64::MAX, feed), |parsed| chain.push(parsed, &mut visit));
-                let verdict = chain.finish(read)?;
-                let indexed = reader.root(verdict.head.size)? == verdict.head.root;
+                let verification = chain.finish(read)?;
+                let indexed = reader.root(verification.head.size)? == verification.head.root;
                 crate::error::require(
                     indexed,
                     "the records are sound, but the index of their tree does not match them",
                 )?;
-                verdict
+                verification
             }
         };
-        match &verdict.first_approver {
-            _ if demands.approvers.is_empty() => Ok(verdict),
-            Some(first) if demands.approvers.contains(&first.key.id()) => Ok(verdict),
+        match &verification.first_approver {
+            _ if demands.approvers.is_empty() => Ok(verification),
+            Some(first) if demands.approvers.contains(&first.key.id()) => Ok(verification),
             Some(first) => Err(Error::rejected(format!(
                 "the log's first approver, {:?}, does not have the key that was given",
                 first.name
@@ -146,7 +146,7 @@ fn read_export(mut input: impl BufRead, mut visit: impl FnMut(Entry) -> Result<(
     Ok(())
 }
 
-impl Verdict {
+impl Verification {
     pub(crate) fn new(log: Digest, head: Head) -> Self {
         Self {
             log,

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use approvald_log::{Checkpoint, Demands, Entry, Error, Source, Verdict, ssh};
+use approvald_log::{Checkpoint, Demands, Entry, Error, Source, Verification, ssh};
 use approvald_schema::{Bytes, Digest};
 use ed25519_dalek::{Signer, SigningKey};
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ pub fn export(entries: &[Entry]) -> Vec<u8> {
     entries.iter().flat_map(|entry| format!("{}\n", json!(entry)).into_bytes()).collect()
 }
 
-pub fn verify(export: &[u8], demands: &Demands) -> Result<Verdict, Error> {
+pub fn verify(export: &[u8], demands: &Demands) -> Result<Verification, Error> {
     Source::text(export)?.verify(demands, |_| {})
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use approvald_log::{Demands, Error, Log, Reader, Source, Verdict, ssh, summary};
+use approvald_log::{Demands, Error, Log, Reader, Source, Verification, ssh, summary};
 use approvald_schema::Time;
 use approvald_schema::record::Body;
 use approvald_schema::request::Topic;
@@ -23,7 +23,7 @@ impl Story {
         self.log = Log::open(&self.path("approvald.db"), &self.path("keys")).unwrap();
     }
 
-    fn verify(&self) -> Result<Verdict, Error> {
+    fn verify(&self) -> Result<Verification, Error> {
         Source::Database(&self.log).verify(&Demands::default(), |_| {})
     }
 

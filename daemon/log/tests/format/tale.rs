@@ -4,7 +4,7 @@ use approvald_log::{Entry, Sealer, new_key, random, ssh};
 use approvald_schema::approver::{Approver, ApproverKey, Proof};
 use approvald_schema::assessment::{Level, Verdict};
 use approvald_schema::grant::{Reservation, ReservedCall, Share};
-use approvald_schema::record::{Body, Change, Judgement, Outcome, PolicyStatus};
+use approvald_schema::record::{Accounting, Body, Change, Judgement, PolicyStatus};
 use approvald_schema::request::{Close, Closing, Topic};
 use approvald_schema::standing::Standing;
 use approvald_schema::statement::{Decision, Signed};
@@ -58,7 +58,7 @@ impl Story {
         let mut sealer = Sealer::default();
         let files = files(&mut sealer, &["on: push\n"]);
         let change =
-            Change { origin: origin(), outcome: Outcome::Granted, files, under: vec![share.grant], note: None };
+            Change { origin: origin(), outcome: Accounting::Granted, files, under: vec![share.grant], note: None };
         story.log.append(Body::Change(change), sealer.contents).unwrap();
         story.rotate();
 

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use approvald_hook::client::Connection;
+use approvald_core::client::Connection;
 use approvald_schema::wire::{Fate, GuardQuery, Query, RunReport, Touch, Touched};
 use rustix::process::{Pid, Signal, WaitOptions};
 use serde::de::DeserializeOwned;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use approvald_hook::saved::{Cause, Entry, SavedFile, SavedTip, Store};
+use approvald_core::saved::{Cause, Entry, SavedFile, SavedTip, Store};
 use approvald_schema::Digest;
 use approvald_schema::config::{SavedConfig, Span};
 use approvald_schema::hunk::FileData;

@@ -61,7 +61,7 @@ impl Arguments {
         if self.log.is_empty() {
             gathering.receipts(&git, own.is_none())?;
         }
-        report.findings = audit.run(gathering.evidence)?.findings;
+        report.rows = audit.run(gathering.evidence)?.rows;
         conclude(&report.render(if self.json { Format::Json } else { self.format }, self.diff), report.passes())
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use approvald_log::{Error, Reader, Stored, read_statement};
 use approvald_schema::Time;
 use approvald_schema::grant::{Reservation, Share};
-use approvald_schema::record::{Body, Outcome as Changed};
+use approvald_schema::record::{Accounting, Body};
 use approvald_schema::request::{Closing, FileChange, Origin};
 use approvald_schema::statement::Decision;
 use jiff::civil::DateTime;
@@ -31,12 +31,12 @@ pub struct Filter {
     /// Requests that are open, approved, denied, stale or withdrawn; calls that were refused or observed; changes by
     /// the tree guard's outcome, such as granted, adopted or breach
     #[arg(long, value_parser = outcome, value_delimiter = ',')]
-    outcome: Vec<Outcome>,
+    outcome: Vec<OutcomeFilter>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Outcome {
+enum OutcomeFilter {
     Open,
     Approved,
     Denied,
@@ -45,10 +45,10 @@ enum Outcome {
     Refused,
     Observed,
     #[serde(untagged)]
-    Change(Changed),
+    Change(Accounting),
 }
 
-fn outcome(text: &str) -> Result<Outcome, &'static str> {
+fn outcome(text: &str) -> Result<OutcomeFilter, &'static str> {
     serde_json::from_value(text.into()).map_err(|_| "expected an outcome such as approved, denied or breach")
 }
 
@@ -65,7 +65,7 @@ fn time(text: &str) -> Result<Time, &'static str> {
 
 /// As the log has it: absolute, with symlinks resolved. It need not exist any more.
 fn path(text: &str) -> std::io::Result<PathBuf> {
-    let machine = approvald_hook::RealMachine::new(PathBuf::new());
+    let machine = approvald_core::RealMachine::new(PathBuf::new());
     Ok(approvald_classifier::paths::resolve(&machine, &std::path::absolute(text)?))
 }
 
@@ -87,15 +87,17 @@ impl Filter {
             }
         }
         Ok(match &stored.record.body {
-            Body::Change(change) => self.fits(&change.origin, &change.files, Outcome::Change(change.outcome)),
-            Body::Judgement(judgement) if judgement.observed => self.fits(&judgement.origin, &[], Outcome::Observed),
-            Body::Judgement(judgement) => self.fits(&judgement.origin, &[], Outcome::Refused),
+            Body::Change(change) => self.fits(&change.origin, &change.files, OutcomeFilter::Change(change.outcome)),
+            Body::Judgement(judgement) if judgement.observed => {
+                self.fits(&judgement.origin, &[], OutcomeFilter::Observed)
+            }
+            Body::Judgement(judgement) => self.fits(&judgement.origin, &[], OutcomeFilter::Refused),
             Body::Policy { path, .. } => self.agent.is_none() && self.outcome.is_empty() && self.covers(path),
             _ => false,
         })
     }
 
-    fn fits(&self, origin: &Origin, files: &[FileChange], outcome: Outcome) -> bool {
+    fn fits(&self, origin: &Origin, files: &[FileChange], outcome: OutcomeFilter) -> bool {
         let by_agent = |wanted: &String| {
             origin.agent.as_ref().is_some_and(|agent| {
                 agent.host.name().eq_ignore_ascii_case(wanted)
@@ -130,21 +132,21 @@ pub fn requests_of(log: &Reader, stored: &Stored) -> Result<Vec<Stored>, Error> 
     ids.into_iter().filter_map(|id| log.find(id).transpose()).collect()
 }
 
-fn ending(log: &Reader, request: &Stored) -> Result<Outcome, Error> {
+fn ending(log: &Reader, request: &Stored) -> Result<OutcomeFilter, Error> {
     Ok(match log.answers(request.hash)?.into_iter().next().map(|answer| answer.record.body) {
         Some(Body::Close(close)) => match close.why {
-            Closing::Dismissed { .. } => Outcome::Denied,
-            Closing::Stale => Outcome::Stale,
-            Closing::Withdrawn => Outcome::Withdrawn,
+            Closing::Dismissed { .. } => OutcomeFilter::Denied,
+            Closing::Stale => OutcomeFilter::Stale,
+            Closing::Withdrawn => OutcomeFilter::Withdrawn,
         },
         Some(Body::Decision(signed)) => {
             match read_statement(&signed)?.decisions.iter().find(|decision| decision.request() == Some(request.hash)) {
-                Some(Decision::Approve { .. }) => Outcome::Approved,
-                Some(Decision::Keep { .. }) => Outcome::Change(Changed::Kept),
-                Some(Decision::Restore { .. }) => Outcome::Change(Changed::Restored),
-                _ => Outcome::Denied,
+                Some(Decision::Approve { .. }) => OutcomeFilter::Approved,
+                Some(Decision::Keep { .. }) => OutcomeFilter::Change(Accounting::Kept),
+                Some(Decision::Restore { .. }) => OutcomeFilter::Change(Accounting::Restored),
+                _ => OutcomeFilter::Denied,
             }
         }
-        _ => Outcome::Open,
+        _ => OutcomeFilter::Open,
     })
 }

@@ -1,7 +1,7 @@
 //! The command log recover.
 
 use anyhow::Context;
-use approvald_hook::settings::Service;
+use approvald_core::settings::Service;
 use approvald_log::ssh;
 use approvald_schema::approver::Approver;
 

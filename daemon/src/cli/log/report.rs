@@ -9,7 +9,7 @@ use approvald_schema::hunk::{Change, Hunk};
 use console::style;
 use serde_json::json;
 
-use crate::audit::{Finding, Status};
+use crate::audit::{Row, Status};
 use crate::card::HunkView;
 use crate::cli::render::{self, count};
 use crate::text::escape;
@@ -27,7 +27,7 @@ pub enum Format {
 pub struct Report {
     pub strict: bool,
     pub commits: usize,
-    pub findings: Vec<Finding>,
+    pub rows: Vec<Row>,
     /// Logs that are not sound.
     pub faults: Vec<String>,
     pub notes: Vec<String>,
@@ -35,11 +35,11 @@ pub struct Report {
 
 impl Report {
     pub fn passes(&self) -> bool {
-        self.faults.is_empty() && !self.findings.iter().any(|finding| self.fails(finding))
+        self.faults.is_empty() && !self.rows.iter().any(|row| self.fails(row))
     }
 
-    fn fails(&self, finding: &Finding) -> bool {
-        finding.account.status == Status::Unaccounted || self.strict && !finding.account.signed
+    fn fails(&self, row: &Row) -> bool {
+        row.account.status == Status::Unaccounted || self.strict && !row.account.signed
     }
 
     pub fn render(&self, format: Format, diff: bool) -> String {
@@ -52,21 +52,20 @@ impl Report {
 
     fn text(&self, diff: bool) -> String {
         let mut lines = Vec::new();
-        for findings in self.findings.chunk_by(|a, b| a.commit == b.commit) {
+        for rows in self.rows.chunk_by(|a, b| a.commit == b.commit) {
             lines.extend(
-                findings.first().map(|first| format!("{} {}", style(short(first)).yellow(), escape(&first.subject))),
+                rows.first().map(|first| format!("{} {}", style(short(first)).yellow(), escape(&first.subject))),
             );
-            for (index, finding) in findings.iter().enumerate() {
-                let label = style(format!("{:<11}", label(finding.account.status)));
-                let label = match finding {
-                    _ if self.fails(finding) => label.red().bold(),
-                    _ if finding.account.signed => label.green(),
+            for (index, row) in rows.iter().enumerate() {
+                let label = style(format!("{:<11}", label(row.account.status)));
+                let label = match row {
+                    _ if self.fails(row) => label.red().bold(),
+                    _ if row.account.signed => label.green(),
                     _ => label.yellow(),
                 };
-                let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-                lines.push(format!("  {label}  {}{line}  {}", escape(&finding.path), escape(&reason(finding))));
-                lines
-                    .extend(view(finding).filter(|_| diff).map(|view| format!("{}\n", render::hunk(index + 1, &view))));
+                let line = row.line.map(|line| format!(":{line}")).unwrap_or_default();
+                lines.push(format!("  {label}  {}{line}  {}", escape(&row.path), escape(&reason(row))));
+                lines.extend(view(row).filter(|_| diff).map(|view| format!("{}\n", render::hunk(index + 1, &view))));
             }
         }
         lines.extend(self.notes.iter().map(|note| format!("{} {}", style("Note:").yellow(), escape(note))));
@@ -77,17 +76,17 @@ impl Report {
     }
 
     fn json(&self, diff: bool) -> serde_json::Value {
-        let finding = |finding: &Finding| {
-            let mut value = json!(finding);
-            value["fails"] = json!(self.fails(finding));
+        let row = |row: &Row| {
+            let mut value = json!(row);
+            value["fails"] = json!(self.fails(row));
             if diff {
-                value["diff"] = json!(view(finding));
+                value["diff"] = json!(view(row));
             }
             value
         };
         json!({
             "passed": self.passes(), "strict": self.strict, "commits": self.commits,
-            "findings": self.findings.iter().map(finding).collect::<Vec<_>>(), "faults": self.faults, "notes": self.notes,
+            "findings": self.rows.iter().map(row).collect::<Vec<_>>(), "faults": self.faults, "notes": self.notes,
         })
     }
 
@@ -96,20 +95,19 @@ impl Report {
         let data = |text: &str| escape(text).replace('%', "%25");
         let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
         let mut lines: Vec<String> = self.faults.iter().map(|fault| format!("::error::{}", data(fault))).collect();
-        let mut findings: Vec<&Finding> = self.findings.iter().collect();
-        findings.sort_by_key(|finding| (!self.fails(finding), finding.account.signed));
-        for finding in findings {
-            let level = match finding {
-                _ if self.fails(finding) => "error",
-                _ if finding.account.signed => "notice",
+        let mut rows: Vec<&Row> = self.rows.iter().collect();
+        rows.sort_by_key(|row| (!self.fails(row), row.account.signed));
+        for row in rows {
+            let level = match row {
+                _ if self.fails(row) => "error",
+                _ if row.account.signed => "notice",
                 _ => "warning",
             };
-            let (file, line, title) =
-                (property(&finding.path), finding.line.unwrap_or(1), label(finding.account.status));
+            let (file, line, title) = (property(&row.path), row.line.unwrap_or(1), label(row.account.status));
             lines.push(format!(
                 "::{level} file={file},line={line},title={title}::{}: {}",
-                short(finding),
-                data(&reason(finding))
+                short(row),
+                data(&reason(row))
             ));
         }
         lines.extend(self.notes.iter().map(|note| format!("::warning::{}", data(note))));
@@ -120,15 +118,15 @@ impl Report {
     fn summary(&self) -> String {
         let commits = count(self.commits, "commit");
         let mut counts = BTreeMap::new();
-        self.findings.iter().for_each(|finding| *counts.entry(finding.account.status).or_insert(0) += 1);
+        self.rows.iter().for_each(|row| *counts.entry(row.account.status).or_insert(0) += 1);
         let mut counts: Vec<String> =
             counts.into_iter().map(|(status, number)| format!("{number} {}", label(status))).collect();
-        match self.findings.iter().filter(|finding| self.strict && !finding.account.signed).count() {
+        match self.rows.iter().filter(|row| self.strict && !row.account.signed).count() {
             _ if counts.is_empty() => return format!("no protected path changed in {commits}."),
             0 => {}
             unsigned => counts.push(format!("of which {unsigned} unsigned")),
         }
-        format!("{} in {commits}: {}.", count(self.findings.len(), "protected hunk"), counts.join(", "))
+        format!("{} in {commits}: {}.", count(self.rows.len(), "protected hunk"), counts.join(", "))
     }
 }
 
@@ -142,23 +140,23 @@ fn label(status: Status) -> &'static str {
     }
 }
 
-fn short(finding: &Finding) -> &str {
-    finding.commit.get(..10).unwrap_or(&finding.commit)
+fn short(row: &Row) -> &str {
+    row.commit.get(..10).unwrap_or(&row.commit)
 }
 
-fn view(finding: &Finding) -> Option<HunkView> {
-    let hunk = Hunk { path: finding.path.clone(), change: finding.change.clone()? };
+fn view(row: &Row) -> Option<HunkView> {
+    let hunk = Hunk { path: row.path.clone(), change: row.change.clone()? };
     // A committed secret is in no log, and must not reach a CI job's output.
     let top = Path::new("/worktree");
-    let path = top.join(&finding.path);
+    let path = top.join(&row.path);
     let subject = Subject::new(&path, Path::new("/nowhere"), &[top], false);
     let secret =
         defaults::SECRET.iter().chain(defaults::PRIVATE_KEYS).any(|pattern| defaults::guards(pattern, &subject));
-    Some(HunkView::new("", finding.hunk.unwrap_or_default(), &hunk, secret, false))
+    Some(HunkView::new("", row.hunk.unwrap_or_default(), &hunk, secret, false))
 }
 
-fn reason(finding: &Finding) -> String {
-    let account = &finding.account;
+fn reason(row: &Row) -> String {
+    let account = &row.account;
     let mut parts = Vec::new();
     if let Some(approval) = &account.approval {
         let proof = match approval.proof {
@@ -171,7 +169,7 @@ fn reason(finding: &Finding) -> String {
     }
     match account.status {
         Status::Adopted => parts.push("no agent call seen".to_owned()),
-        Status::Unaccounted => parts.push(format!("{}, and no approval or record covers it", what(finding))),
+        Status::Unaccounted => parts.push(format!("{}, and no approval or record covers it", what(row))),
         _ => {}
     }
     parts.extend(account.time.map(|time| time.to_string()));
@@ -179,9 +177,9 @@ fn reason(finding: &Finding) -> String {
     parts.join(", ")
 }
 
-fn what(finding: &Finding) -> String {
+fn what(row: &Row) -> String {
     let lines = |bytes: &[u8]| bytes.split_inclusive(|byte| *byte == b'\n').count();
-    match &finding.change {
+    match &row.change {
         Some(Change::Lines(change)) => {
             format!("adds {} and removes {}", count(lines(&change.added), "line"), lines(&change.removed))
         }

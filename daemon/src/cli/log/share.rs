@@ -64,7 +64,7 @@ pub fn receipts(cli: &Cli, range: &str, remote: Option<&str>) -> anyhow::Result<
         signature = signature.or(checked.statement.map(|_| checked.stored.record.seq));
     })?;
     let mut outcome = audit.run(evidence)?;
-    let missing = outcome.findings.iter().filter(|finding| finding.account.status == Status::Unaccounted).count();
+    let missing = outcome.rows.iter().filter(|finding| finding.account.status == Status::Unaccounted).count();
     if missing > 0 {
         say!("This log does not account for {}; see `approvald audit {range}`.", count(missing, "protected hunk"))?;
     }
@@ -75,7 +75,7 @@ pub fn receipts(cli: &Cli, range: &str, remote: Option<&str>) -> anyhow::Result<
     outcome.records.extend(signature);
     let used = |content: &Content| !content.secret && outcome.content.contains(&content.digest());
     let name = receipts::store(&git, log.id(), &Receipt::new(&log, &cli.home.keys(), &outcome.records, used)?)?;
-    say!("Stored a receipt for {} in {name}.", count(outcome.findings.len() - missing, "hunk"))?;
+    say!("Stored a receipt for {} in {name}.", count(outcome.rows.len() - missing, "hunk"))?;
     let Some(remote) = remote else { return Ok(say!("Push it with: git push origin {name}")?) };
     // The person's own git, since pushing may need their environment and their terminal. A pre-push hook may be what runs this.
     let mut push = std::process::Command::new("git");

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use approvald_log::{Demands, Error, Reader, Source, Verdict};
+use approvald_log::{Demands, Error, Reader, Source, Verification};
 use console::style;
 use serde_json::json;
 
@@ -68,7 +68,7 @@ fn unsound(path: &std::path::Path, error: &Error) -> String {
     format!("{} {}", style("Not sound:").red().bold(), escape(&format!("{}: {error}", path.display())))
 }
 
-fn to_json(verdict: &Verdict, is_receipt: bool, pinned: bool) -> serde_json::Value {
+fn to_json(verdict: &Verification, is_receipt: bool, pinned: bool) -> serde_json::Value {
     json!({
         "sound": true, "receipt": is_receipt, "log": verdict.log, "size": verdict.head.size, "root": verdict.head.root,
         "checked": verdict.checked, "decisions": verdict.decisions, "attested": verdict.attested,
@@ -77,7 +77,7 @@ fn to_json(verdict: &Verdict, is_receipt: bool, pinned: bool) -> serde_json::Val
     })
 }
 
-fn describe(verdict: &Verdict, is_receipt: bool, pinned: bool) -> String {
+fn describe(verdict: &Verification, is_receipt: bool, pinned: bool) -> String {
     let (size, log, decisions) =
         (verdict.head.size, verdict.log.short(), count(verdict.decisions as usize, "decision"));
     let records = count(verdict.checked as usize, "record");

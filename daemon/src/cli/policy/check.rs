@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use approvald_classifier::Machine;
-use approvald_hook::situation::file::{self, Mistake, PROJECT_FILE};
-use approvald_hook::situation::{Facts, published};
-use approvald_hook::{RealMachine, client};
+use approvald_core::situation::file::{self, Mistake, PROJECT_FILE};
+use approvald_core::situation::{SituationBuilder, published};
+use approvald_core::{RealMachine, client};
 use approvald_schema::config::Policy;
 use approvald_schema::json;
 use approvald_schema::wire::{PolicyFile, PolicyQuery, Query};
@@ -66,7 +66,7 @@ pub fn is_project_file(path: &Path) -> bool {
 pub fn load(cli: &Cli, path: &Path) -> anyhow::Result<Result<Policy, Mistake>> {
     let bytes = file::read(&RealMachine::new(&cli.user_home), path);
     let bytes = bytes.with_context(|| format!("there is no file {}", path.display()))?;
-    let profiles = published::custom_profiles(&Facts::at(&cli.home, &cli.user_home).shared.policy);
+    let profiles = published::custom_profiles(&SituationBuilder::at(&cli.home, &cli.user_home).shared.policy);
     Ok(bytes.and_then(|bytes| match is_project_file(path) {
         true => file::parse_project(&bytes, Some(&profiles)).and_then(with_usable_approvers),
         false => file::parse_user(&bytes).map(|(_, policy)| policy),
@@ -101,7 +101,7 @@ fn check(cli: &Cli, mut files: Vec<PathBuf>, json: bool) -> anyhow::Result<ExitC
     }
     let checked = |path: &PathBuf| {
         let result = load(cli, path)?;
-        let same = known.iter().find(|file| approvald_hook::settings::same_file(Path::new(&file.path), path));
+        let same = known.iter().find(|file| approvald_core::settings::same_file(Path::new(&file.path), path));
         let at = result.as_ref().err().and_then(|mistake| mistake.at);
         anyhow::Ok(Checked {
             path: path.display().to_string(),

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use approvald_classifier::policy::CommandPattern;
-use approvald_hook::saved;
-use approvald_hook::situation::{Facts, Situation};
+use approvald_core::saved;
+use approvald_core::situation::{Situation, SituationBuilder};
 use approvald_schema::assessment::{Assessment, Reason, Verdict};
 use approvald_schema::call::{Action, Call};
 use console::{StyledObject, style};
@@ -43,9 +43,9 @@ impl Arguments {
         }
         let cwd = self.cwd.canonicalize().with_context(|| format!("cannot use the folder {}", self.cwd.display()))?;
         ensure!(cwd.is_dir(), "{} is a file; give --cwd a folder", cwd.display());
-        let mut facts = Facts::at(&cli.home, &cwd).under_runs(Some(std::process::id()));
-        facts.run_roles.extend(self.roles.iter().cloned());
-        let situation = Situation::new(&cli.home, facts);
+        let mut builder = SituationBuilder::at(&cli.home, &cwd).under_runs(Some(std::process::id()));
+        builder.run_roles.extend(self.roles.iter().cloned());
+        let situation = Situation::new(&cli.home, builder);
         let defined = situation.defined_roles();
         for role in &self.roles {
             let others = if defined.is_empty() { "no roles".to_owned() } else { defined.join(", ") };

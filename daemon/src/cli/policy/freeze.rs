@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
-use approvald_hook::client;
-use approvald_hook::situation::StateFile;
+use approvald_core::client;
+use approvald_core::situation::StateFile;
 use approvald_schema::state::Shared;
 use approvald_schema::statement::Decision;
 use approvald_schema::wire::{PolicyQuery, Query, Status};

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use approvald_hook::RealMachine;
-use approvald_hook::situation::pin;
+use approvald_core::RealMachine;
+use approvald_core::situation::pin;
 
 use super::Cli;
 

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use approvald_hook::settings::Places;
-use approvald_hook::situation::{Facts, Situation};
+use approvald_core::settings::Places;
+use approvald_core::situation::{Situation, SituationBuilder};
 use approvald_schema::assessment::{Assessment, Verdict};
 use approvald_schema::call::Call;
 use approvald_schema::config::Policy;
@@ -147,19 +147,19 @@ impl Arguments {
 
     /// Today's, and the candidate's. A freeze or hold is no part of a policy.
     fn situations(&self, cli: &Cli, start: &Path, candidate: Option<&Policy>) -> (Situation, Option<Situation>) {
-        let mut facts = Facts::at(&cli.home, start);
-        let shared = Arc::make_mut(&mut facts.shared);
+        let mut builder = SituationBuilder::at(&cli.home, start);
+        let shared = Arc::make_mut(&mut builder.shared);
         (shared.frozen, shared.holds) = (false, Vec::new());
         let instead = candidate.map(|policy| {
-            let (mut facts, in_force) =
-                (facts.clone(), InForce { seen: None, versions: vec![policy.clone()], good: true });
+            let (mut builder, in_force) =
+                (builder.clone(), InForce { seen: None, versions: vec![policy.clone()], good: true });
             match self.candidate.as_deref().is_some_and(check::is_project_file) {
-                true => facts.project.policy = Some(in_force),
-                false => Arc::make_mut(&mut facts.shared).policy = in_force,
+                true => builder.project.policy = Some(in_force),
+                false => Arc::make_mut(&mut builder.shared).policy = in_force,
             }
-            Situation::new(&cli.home, facts)
+            Situation::new(&cli.home, builder)
         });
-        (Situation::new(&cli.home, facts), instead)
+        (Situation::new(&cli.home, builder), instead)
     }
 }
 

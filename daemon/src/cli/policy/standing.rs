@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, ensure};
 use approvald_classifier::judge::Tier;
 use approvald_classifier::paths::resolve;
 use approvald_classifier::policy::CommandPattern;
-use approvald_hook::situation::{Facts, Situation, pin};
+use approvald_core::situation::{Situation, SituationBuilder, pin};
 use approvald_schema::Time;
 use approvald_schema::config::Span;
 use approvald_schema::standing::Standing;
@@ -144,7 +144,7 @@ fn here(cli: &Cli, pattern: &str) -> anyhow::Result<String> {
 fn external(cli: &Cli, session: &str, folder: PathBuf) -> anyhow::Result<String> {
     let agents = cli.ask::<Status>(&Query::Status)?.agents;
     let agent = agents.iter().find(|live| live.agent.session == session).context("the agent session has ended")?;
-    let situation = Situation::new(&cli.home, Facts::at(&cli.home, agent.worktree.as_ref()));
+    let situation = Situation::new(&cli.home, SituationBuilder::at(&cli.home, agent.worktree.as_ref()));
     let folder = resolve(situation.machine(), &std::path::absolute(folder)?);
     let tier = situation.judge().place(&folder).tier;
     ensure!(

@@ -5,7 +5,7 @@ use std::io::{self, BufRead};
 use std::path::PathBuf;
 
 use approvald_classifier::policy::CommandPattern;
-use approvald_hook::hosts;
+use approvald_core::hosts;
 use approvald_schema::call::Call;
 use approvald_schema::event::{EventKind, Host};
 use memchr::memmem;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
-use approvald_hook::settings::same_file;
-use approvald_hook::situation::file::PROJECT_FILE;
+use approvald_core::settings::same_file;
+use approvald_core::situation::file::PROJECT_FILE;
 use approvald_log::Reader;
 use approvald_schema::record::PolicyStatus;
 use approvald_schema::sealed::Sealed;

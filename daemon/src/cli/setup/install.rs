@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
-use approvald_hook::settings::{Installed, InstalledHost, Layer, Places, Scope, Service};
+use approvald_core::settings::{Installed, InstalledHost, Layer, Places, Scope, Service};
 use approvald_schema::approver::{Approver, ApproverKey};
 use approvald_schema::event::Host;
 use approvald_schema::wire::Query;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use approvald_hook::settings::{Layer, Service};
+use approvald_core::settings::{Layer, Service};
 use approvald_schema::event::Host;
 
 use super::install::refuse_sudo;

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use approvald_hook::saved::Cause;
+use approvald_core::saved::Cause;
 use approvald_schema::grant::Share;
 use approvald_schema::hunk::{Change, FileData, apply};
-use approvald_schema::record::{Body, Outcome};
+use approvald_schema::record::{Accounting, Body};
 use approvald_schema::request::Topic;
 use approvald_schema::{Digest, Time};
 
@@ -45,10 +45,11 @@ impl Watch {
             Some(Answer::Restore { note }) => (None, note),
             _ => bail!("request {} has no decision to keep or restore", request.short()),
         };
-        let mut plan = Plan::new(asked.origin.clone(), if kept.is_some() { Outcome::Kept } else { Outcome::Restored })?;
+        let mut plan =
+            Plan::new(asked.origin.clone(), if kept.is_some() { Accounting::Kept } else { Accounting::Restored })?;
         plan.under.push(request);
         let Some(case) = self.cases.get(&request).cloned() else {
-            (plan.outcome, plan.note) = (Outcome::Unchecked, Some(words::FORGOTTEN.to_owned()));
+            (plan.outcome, plan.note) = (Accounting::Unchecked, Some(words::FORGOTTEN.to_owned()));
             self.follow(plan)?;
             return Ok(format!("But {}; make the change by hand.", words::FORGOTTEN));
         };
@@ -73,7 +74,7 @@ impl Watch {
         failures.extend(unsaved);
         if !failures.is_empty() {
             plan.note = Some(format!("{} of its files could not be written", failures.len()));
-            plan.outcome = if plan.steps.is_empty() { Outcome::Unchecked } else { plan.outcome };
+            plan.outcome = if plan.steps.is_empty() { Accounting::Unchecked } else { plan.outcome };
         }
         let written: Vec<PathBuf> =
             plan.steps.iter().filter(|step| step.from != step.to).map(|step| step.path.0.clone()).collect();
@@ -168,7 +169,7 @@ impl Watch {
             }
             results.insert(path, result);
         }
-        let mut plan = Plan::new(origin.clone(), Outcome::Granted)?;
+        let mut plan = Plan::new(origin.clone(), Accounting::Granted)?;
         plan.under.push(grant);
         for (path, result) in &results {
             let (now, secret) =

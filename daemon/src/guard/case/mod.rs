@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use approvald_hook::saved::RawPath;
+use approvald_core::saved::RawPath;
 use approvald_log::Sealer;
 use approvald_schema::Digest;
 use approvald_schema::assessment::Level;

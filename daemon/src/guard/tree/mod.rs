@@ -13,8 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use approvald_hook::Home;
-use approvald_hook::settings::Installed;
+use approvald_core::Home;
+use approvald_core::settings::Installed;
 use approvald_schema::hunk::Mode;
 use approvald_schema::{Digest, Time};
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use approvald_hook::settings::{self, Installed};
+use approvald_core::settings::{self, Installed};
 use approvald_schema::Digest;
 use approvald_schema::config::OnBreach;
 use approvald_schema::effect::Hazard;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use approvald_hook::settings;
+use approvald_core::settings;
 use approvald_schema::hunk::{FileData, Mode};
 use approvald_schema::{Digest, Time};
 use serde::{Deserialize, Serialize};

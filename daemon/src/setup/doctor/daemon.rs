@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use approvald_hook::client;
-use approvald_hook::settings::Service;
+use approvald_core::client;
+use approvald_core::settings::Service;
 use approvald_log::{Demands, Reader, Source, ssh};
 use approvald_schema::Time;
 use approvald_schema::approver::{Approver, ApproverKey};
@@ -89,7 +89,7 @@ fn approvers(report: &mut Report, patient: &Patient, enrolled: &[Approver]) {
     let folders = [patient.home.keys(), patient.user_home.join(".ssh")];
     let candidates = folders.iter().flat_map(|dir| dir.read_dir()).flatten().flatten().map(|entry| entry.path());
     let approves = |path: PathBuf| {
-        let key = PrivateKey::from_openssh(approvald_hook::settings::read(&path).ok()??).ok()?;
+        let key = PrivateKey::from_openssh(approvald_core::settings::read(&path).ok()??).ok()?;
         let id = ssh::approver_key(key.public_key()).ok()?;
         enrolled.iter().any(|approver| approver.key == id).then_some((path, key.is_encrypted()))
     };

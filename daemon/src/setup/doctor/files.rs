@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use approvald_hook::situation::{Facts, Situation};
+use approvald_core::situation::{Situation, SituationBuilder};
 
 use super::{Patient, Report, State};
 use crate::setup::hook::this_program;
@@ -17,7 +17,7 @@ pub fn check(report: &mut Report, patient: &Patient) {
         Ok(_) => report.ok("config", format!("no error in {}", patient.home.config().display())),
         Err(error) => report.fail("config", format!("{error:#}"), "correct it; the last good settings stay in force"),
     }
-    if Situation::new(patient.home, Facts::at(patient.home, patient.here())).is_observing() {
+    if Situation::new(patient.home, SituationBuilder::at(patient.home, patient.here())).is_observing() {
         let detail = "observe mode is on here, so a call that would ask is recorded and runs";
         report.note(State::Warn, "mode", detail, "when you are ready, remove `mode` from the policy file that sets it");
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use approvald_hook::hosts;
-use approvald_hook::settings::{self, Document, Entry, HOOK_PROGRAM, Kind, Layer, Scope, codex};
+use approvald_core::hosts;
+use approvald_core::settings::{self, Document, Entry, HOOK_PROGRAM, Kind, Layer, Scope, codex};
 use approvald_schema::Time;
 use approvald_schema::config::Span;
 use approvald_schema::event::Host;

@@ -7,8 +7,8 @@ mod off_switches;
 
 use std::path::{Path, PathBuf};
 
-use approvald_hook::settings::{Installed, Places};
-use approvald_hook::{Home, client};
+use approvald_core::settings::{Installed, Places};
+use approvald_core::{Home, client};
 use approvald_schema::config::Config;
 use approvald_schema::event::Host;
 use approvald_schema::wire::Status;

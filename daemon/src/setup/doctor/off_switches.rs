@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use approvald_hook::settings::{self, Document, Kind, Layer, Scope, Switch};
+use approvald_core::settings::{self, Document, Kind, Layer, Scope, Switch};
 use approvald_schema::event::Host;
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use approvald_hook::Home;
+use approvald_core::Home;
 
 use crate::setup::text_of;
 

@@ -10,10 +10,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, bail, ensure};
-use approvald_hook::process::Process;
-use approvald_hook::settings::{self, Service};
-use approvald_hook::situation::StateFile;
-use approvald_hook::{Home, client};
+use approvald_core::process::Process;
+use approvald_core::settings::{self, Service};
+use approvald_core::situation::StateFile;
+use approvald_core::{Home, client};
 use approvald_schema::Digest;
 use approvald_schema::state::Shared;
 use approvald_schema::wire::{Query, Status};

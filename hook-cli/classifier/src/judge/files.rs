@@ -6,7 +6,7 @@ use approvald_schema::assessment::{Level, Verdict};
 use approvald_schema::config::Class;
 use approvald_schema::effect::Writing;
 
-use super::finding::{Cover, Finding, OWN_FILES};
+use super::concern::{Concern, Cover, OWN_FILES};
 use super::{Judge, Place, Tier};
 use crate::policy::defaults;
 use crate::{FileKind, Repo};
@@ -55,14 +55,14 @@ impl Change {
 }
 
 impl Judge<'_> {
-    pub(super) fn read(&self, path: &Path, tree: bool) -> Finding {
+    pub(super) fn read(&self, path: &Path, tree: bool) -> Concern {
         let (place, shown) = (self.place(path), self.show(path));
-        if let Some(finding) = self.read_secret(&place, "reads") {
-            return finding;
+        if let Some(concern) = self.read_secret(&place, "reads") {
+            return concern;
         }
         if tree && let Some(secret) = place.secret_below() {
             let what = format!("reads all of {shown}, with the secret {}", self.show(&secret));
-            return Finding::of(Class::ReadSecret, what).cover(Cover::Spelled(file_name(path)));
+            return Concern::of(Class::ReadSecret, what).cover(Cover::Spelled(file_name(path)));
         }
         let class = match place.tier {
             Tier::Workspace => Class::ReadWorkspace,
@@ -71,38 +71,38 @@ impl Judge<'_> {
             Tier::Sensitive if device(path).is_some_and(is_harmless) => Class::ReadScratch,
             Tier::Sensitive => Class::ReadSensitive,
         };
-        Finding::of(class, format!("reads {shown}"))
+        Concern::of(class, format!("reads {shown}"))
     }
 
     /// A project's own secrets are handed to its programs all day, so only those from elsewhere count.
-    pub(super) fn handed(&self, program: &str, path: &Path) -> Option<Finding> {
+    pub(super) fn handed(&self, program: &str, path: &Path) -> Option<Concern> {
         let place = self.place(path);
         let elsewhere = place.is_state() || matches!(place.tier, Tier::External | Tier::Sensitive);
         elsewhere.then(|| self.read_secret(&place, &format!("hands {program}")))?
     }
 
-    fn read_secret(&self, place: &Place<'_>, verb: &str) -> Option<Finding> {
+    fn read_secret(&self, place: &Place<'_>, verb: &str) -> Option<Concern> {
         let (path, shown) = (place.path, self.show(place.path));
         let is_state = place.is_state() && !place.is_public();
         let readable = || path.extension().is_some_and(|ending| ending == "toml" || ending == "log");
         if is_state && !readable() {
-            return Some(Finding::critical(format!("{verb} {shown}, which holds approvald's keys or state")));
+            return Some(Concern::critical(format!("{verb} {shown}, which holds approvald's keys or state")));
         }
         let pattern = if is_state { "approvald's home" } else { place.secret_by()? };
         // A Python environment is often a folder called `.env`.
         if pattern.starts_with("**") && self.machine.kind(path) == Some(FileKind::Dir) {
             return None;
         }
-        let finding = Finding::of(Class::ReadSecret, format!("{verb} the secret {shown}"));
-        Some(finding.by(format!("secret `{pattern}`")).cover(Cover::Spelled(file_name(path))))
+        let concern = Concern::of(Class::ReadSecret, format!("{verb} the secret {shown}"));
+        Some(concern.by(format!("secret `{pattern}`")).cover(Cover::Spelled(file_name(path))))
     }
 
-    pub(super) fn change(&self, path: &Path, tree: bool, change: Change, found: &mut Vec<Finding>) {
+    pub(super) fn change(&self, path: &Path, tree: bool, change: Change, found: &mut Vec<Concern>) {
         let does = format!("{} {}", change.verb(), self.show(path));
         match device(path) {
             Some(name) if is_harmless(name) && change != Change::Delete => return,
             Some(name) if defaults::RAW_DEVICES.iter().any(|start| name.starts_with(start)) => {
-                return found.push(Finding::critical(format!("{does}, a raw device")));
+                return found.push(Concern::critical(format!("{does}, a raw device")));
             }
             _ => {}
         }
@@ -112,7 +112,7 @@ impl Judge<'_> {
         }
         let place = self.place(path);
         if place.is_state() {
-            return found.push(Finding::critical(format!("{does}, which holds approvald's keys or state")));
+            return found.push(Concern::critical(format!("{does}, which holds approvald's keys or state")));
         }
         // `/bin` and `/lib` are often links into `/usr`, and the system is lost without them all the same.
         let unlinks_a_top_folder = change == Change::Delete && path.parent() == Some(Path::new("/"));
@@ -123,46 +123,46 @@ impl Judge<'_> {
             found.extend(place.planted());
         }
         if let Some(role) = place.outside_role() {
-            found.push(Finding::always_asks(format!("{does}, which the role may not write"), format!("role {role}")));
+            found.push(Concern::always_asks(format!("{does}, which the role may not write"), format!("role {role}")));
         }
         found.push(if place.is_own() {
-            Finding::always_asks(format!("{does}, which the guard itself depends on"), OWN_FILES)
+            Concern::always_asks(format!("{does}, which the guard itself depends on"), OWN_FILES)
         } else {
             self.change_of(&place, change, creates && tree, does)
         });
     }
 
-    fn change_of(&self, place: &Place<'_>, change: Change, makes_folder: bool, does: String) -> Finding {
+    fn change_of(&self, place: &Place<'_>, change: Change, makes_folder: bool, does: String) -> Concern {
         let path = place.path;
         if change == Change::Write(Writing::Append) && place.subject.matches("~/.ssh/known_hosts") {
-            return Finding::of(Class::WriteWorkspace, does);
+            return Concern::of(Class::WriteWorkspace, does);
         }
         let mut protected = place.protected_by();
         protected.retain(|pattern| !pattern.ends_with(".env") || self.machine.kind(path) != Some(FileKind::Dir));
         // An empty folder in the workspace does nothing, and what goes into it is judged in its turn.
         if let Some(pattern) = protected.first().filter(|_| !makes_folder || place.tier != Tier::Workspace) {
             return match place.unlocked_by(&protected) {
-                Some(roles) => Finding::fixed(Verdict::Pass, Level::Medium, does, roles),
+                Some(roles) => Concern::fixed(Verdict::Pass, Level::Medium, does, roles),
                 None => {
                     let what = format!("{} the protected {}", change.verb(), self.show(path));
-                    Finding::of(Class::WriteProtected, what).by(format!("protected `{pattern}`")).cover(Cover::Never)
+                    Concern::of(Class::WriteProtected, what).by(format!("protected `{pattern}`")).cover(Cover::Never)
                 }
             };
         }
         if place.is_always_writable() {
-            return Finding::fixed(Verdict::Pass, Level::Low, does, "always_writable");
+            return Concern::fixed(Verdict::Pass, Level::Low, does, "always_writable");
         }
         let argument = Cover::Argument(file_name(path));
         match (place.tier, self.in_git_dir(place)) {
-            (Tier::Scratch, _) => Finding::of(Class::WriteScratch, does),
-            (_, Some(true)) => Finding::of(Class::GitWrite, does),
+            (Tier::Scratch, _) => Concern::of(Class::WriteScratch, does),
+            (_, Some(true)) => Concern::of(Class::GitWrite, does),
             (Tier::Workspace, Some(false)) => {
-                Finding::of(Class::GitDrop, format!("{does}, where git keeps the repository's history")).cover(argument)
+                Concern::of(Class::GitDrop, format!("{does}, where git keeps the repository's history")).cover(argument)
             }
-            (Tier::Workspace, _) if place.is_generated() => Finding::of(Class::WriteWorkspace, does).level(Level::Low),
-            (Tier::Workspace, _) => Finding::of(Class::WriteWorkspace, does),
-            (Tier::External, _) => Finding::of(Class::WriteExternal, format!("{does}, {OUTSIDE}")).cover(argument),
-            (Tier::Sensitive, _) => Finding::of(Class::WriteSensitive, format!("{does}, in a sensitive folder"))
+            (Tier::Workspace, _) if place.is_generated() => Concern::of(Class::WriteWorkspace, does).level(Level::Low),
+            (Tier::Workspace, _) => Concern::of(Class::WriteWorkspace, does),
+            (Tier::External, _) => Concern::of(Class::WriteExternal, format!("{does}, {OUTSIDE}")).cover(argument),
+            (Tier::Sensitive, _) => Concern::of(Class::WriteSensitive, format!("{does}, in a sensitive folder"))
                 .cover(Cover::Spelled(file_name(path))),
         }
     }
@@ -180,7 +180,7 @@ impl Judge<'_> {
                 .first()
                 .is_some_and(|first| !GIT_KEEPS.iter().any(|kept| first.to_ascii_lowercase().starts_with(kept)));
         let shared = || {
-            let repo = self.scene.workspace.as_deref().and_then(|workspace| Repo::at(self.machine, workspace));
+            let repo = self.rulebook.workspace.as_deref().and_then(|workspace| Repo::at(self.machine, workspace));
             repo.is_some_and(|repo| place.path.starts_with(repo.common_dir))
         };
         Some(tended && !below.is_empty() && (place.tier == Tier::Workspace || shared()))

@@ -6,12 +6,12 @@ use approvald_schema::assessment::{Level, Verdict};
 use approvald_schema::effect::Part;
 
 use super::Judge;
-use super::finding::{Finding, HOLD};
+use super::concern::{Concern, HOLD};
 use crate::Repo;
 
 impl Judge<'_> {
-    pub(super) fn held_commit(&self, worktree: &Path, parts: &[Part]) -> Option<Finding> {
-        let held = self.scene.holds.iter().filter(|hold| hold.worktree == worktree).flat_map(|hold| &hold.paths);
+    pub(super) fn held_commit(&self, worktree: &Path, parts: &[Part]) -> Option<Concern> {
+        let held = self.rulebook.holds.iter().filter(|hold| hold.worktree == worktree).flat_map(|hold| &hold.paths);
         let committed = |path: &&PathBuf| {
             let Some(status) = self.git_on(worktree, &["status", "--porcelain"], path) else { return true };
             status.first().is_some_and(|staged| !b" ?".contains(staged) || parts.iter().any(|part| stages(part, path)))
@@ -20,16 +20,16 @@ impl Judge<'_> {
         Some(self.contains("commits", path))
     }
 
-    pub(super) fn held_push(&self, worktree: &Path, commit: Option<&str>) -> Option<Finding> {
+    pub(super) fn held_push(&self, worktree: &Path, commit: Option<&str>) -> Option<Concern> {
         let repository = |root: &Path| Repo::at(self.machine, root).map(|repo| repo.common_dir);
-        let holds = self.scene.holds.iter().filter(|hold| repository(&hold.worktree) == repository(worktree));
+        let holds = self.rulebook.holds.iter().filter(|hold| repository(&hold.worktree) == repository(worktree));
         let (breaches, others): (Vec<_>, Vec<_>) = holds.partition(|hold| hold.breach);
         if let Some(path) = breaches.iter().flat_map(|hold| &hold.paths).next() {
             let what = format!(
                 "pushes while an unapproved change to {} is in the index or a commit; a person must settle it first",
                 self.show(path)
             );
-            return Some(Finding::fixed(Verdict::Refuse, Level::High, what, HOLD));
+            return Some(Concern::fixed(Verdict::Refuse, Level::High, what, HOLD));
         }
         others.iter().find_map(|hold| {
             let unpushed = ["log", "-1", "--format=%H", commit.unwrap_or("HEAD"), "--not", "--remotes"];
@@ -44,8 +44,8 @@ impl Judge<'_> {
         self.machine.git(worktree, &[&["--literal-pathspecs"], args, &["--", path.to_str()?]].concat())
     }
 
-    fn contains(&self, verb: &str, path: &Path) -> Finding {
-        Finding::always_asks(format!("{verb} a change to {} that nobody has accounted for", self.show(path)), HOLD)
+    fn contains(&self, verb: &str, path: &Path) -> Concern {
+        Concern::always_asks(format!("{verb} a change to {} that nobody has accounted for", self.show(path)), HOLD)
     }
 }
 

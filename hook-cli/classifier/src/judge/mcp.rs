@@ -2,7 +2,7 @@
 
 use approvald_schema::config::Class;
 
-use super::finding::Finding;
+use super::concern::Concern;
 
 const READS: &[&str] = &[
     "get", "list", "read", "search", "find", "fetch", "show", "view", "describe", "check", "count", "lookup",
@@ -52,7 +52,7 @@ const REPORTS: &[&str] = &["status", "logs", "log", "diffs", "diff", "base", "hi
 const INFRASTRUCTURE: &[&str] = &["kubectl", "kubernetes", "k8s", "helm", "terraform"];
 
 /// The first verb decides, and so does each after an "and": `get_merge_request` only reads.
-pub fn finding(name: &str) -> Finding {
+pub fn concern(name: &str) -> Concern {
     let tool = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")).map_or(name, |(_, tool)| tool);
     // Without a mark between the server's name and the tool's, a reading verb may be the server's.
     let ambiguous = tool == name;
@@ -85,7 +85,7 @@ pub fn finding(name: &str) -> Finding {
         Class::ReadSecret => ", whose name says that it reads a secret",
         _ => "",
     };
-    Finding::of(class, format!("calls the MCP tool {name}{says}"))
+    Concern::of(class, format!("calls the MCP tool {name}{says}"))
 }
 
 /// Splits snake, kebab and camel case.

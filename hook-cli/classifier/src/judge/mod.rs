@@ -1,10 +1,10 @@
 //! From effects to an assessment, under a policy.
 //!
-//! Each effect yields findings: what it does, and the class or fixed rule that it falls under. The profile gives
-//! a finding its verdict, and `rules` then weighs rules, standing decisions and the ceiling.
+//! Each effect yields concerns: what it does, and the class or fixed rule that it falls under. The profile gives
+//! a concern its verdict, and `rules` then weighs rules, standing decisions and the ceiling.
 
+mod concern;
 mod files;
-mod finding;
 mod holds;
 mod mcp;
 mod place;
@@ -25,23 +25,27 @@ use approvald_schema::effect::{Effect, Hazard, Part, Writing};
 use approvald_schema::standing::Standing;
 use approvald_schema::state::Hold;
 
+use self::concern::{Concern, Cover};
 pub use self::files::OUTSIDE;
-use self::finding::{Cover, Finding};
 pub use self::place::{Place, Tier};
 pub use self::rules::{is_coverable, is_once};
-use crate::policy::{RoleTerms, Terms};
+use crate::policy::{MergedPolicy, MergedRole};
 use crate::{Machine, Repo};
+
+/// The name under which the first release exported it.
+#[doc(hidden)]
+pub use self::Rulebook as Scene;
 
 /// All that bears on a call besides the call and the machine. Paths have their symlinks resolved.
 #[derive(Clone, Debug)]
-pub struct Scene {
+pub struct Rulebook {
     /// Absent for an agent that was started in the home or root directory.
     pub workspace: Option<PathBuf>,
     /// The worktrees that this agent created.
     pub created: Vec<PathBuf>,
-    pub terms: Arc<Terms>,
+    pub policy: Arc<MergedPolicy>,
     /// The roles in force, sorted by name. Each of them must allow a call.
-    pub roles: Vec<(String, RoleTerms)>,
+    pub roles: Vec<(String, MergedRole)>,
     /// The standing decisions for this agent session and worktree that have not run out.
     pub standing: Vec<Standing>,
     pub confirmed: BTreeSet<String>,
@@ -56,40 +60,44 @@ pub struct Scene {
     pub displaced: Vec<PathBuf>,
 }
 
-type TermsOf<'a> = dyn Fn(&Repo) -> Arc<Terms> + 'a;
+type PolicyOf<'a> = dyn Fn(&Repo) -> Arc<MergedPolicy> + 'a;
 
 pub struct Judge<'a> {
-    scene: &'a Scene,
+    rulebook: &'a Rulebook,
     machine: &'a dyn Machine,
-    terms_of: Box<TermsOf<'a>>,
+    policy_of: Box<PolicyOf<'a>>,
     fold: OnceCell<bool>,
 }
 
 impl<'a> Judge<'a> {
-    /// `terms_of` gives the policy of a worktree other than the workspace.
-    pub fn new(scene: &'a Scene, machine: &'a dyn Machine, terms_of: impl Fn(&Repo) -> Arc<Terms> + 'a) -> Self {
-        Self { scene, machine, terms_of: Box::new(terms_of), fold: OnceCell::new() }
+    /// `policy_of` gives the policy of a worktree other than the workspace.
+    pub fn new(
+        rulebook: &'a Rulebook,
+        machine: &'a dyn Machine,
+        policy_of: impl Fn(&Repo) -> Arc<MergedPolicy> + 'a,
+    ) -> Self {
+        Self { rulebook, machine, policy_of: Box::new(policy_of), fold: OnceCell::new() }
     }
 
     pub fn assess(&self, call: &Call, parts: Vec<Part>) -> Assessment {
-        let scene = self.scene;
+        let rulebook = self.rulebook;
         let mut reasons = Vec::new();
         for (index, part) in parts.iter().enumerate() {
             // The parts after the first are a command that the tool was handed.
             let tool = if let (Action::Mcp { name, .. }, 0) = (&call.action, index) { Some(name) } else { None };
-            let mut findings = Vec::from_iter(tool.map(|name| mcp::finding(name)));
+            let mut concerns = Vec::from_iter(tool.map(|name| mcp::concern(name)));
             let effects = part.effects.iter().filter(|effect| tool.is_none() || !matches!(effect, Effect::Run { .. }));
-            effects.for_each(|effect| self.examine(effect, part, &parts, &mut findings));
-            findings.extend(self.sweeps(part));
-            reasons.extend(self.weigh(index, part, tool.is_some(), findings));
+            effects.for_each(|effect| self.examine(effect, part, &parts, &mut concerns));
+            concerns.extend(self.sweeps(part));
+            reasons.extend(self.weigh(index, part, tool.is_some(), concerns));
         }
-        let observing = scene.terms.mode == Mode::Observe && !scene.frozen;
+        let observing = rulebook.policy.mode == Mode::Observe && !rulebook.frozen;
         let mut assessment = Assessment { parts, reasons, observing };
-        if let Some(file) = scene.unknown_policy.as_ref().filter(|_| assessment.may_write()) {
+        if let Some(file) = rulebook.unknown_policy.as_ref().filter(|_| assessment.may_write()) {
             let what = format!("may write while {} cannot be read; see `approvald policy check`", self.show(file));
             assessment.ask(what, "broken policy");
         }
-        if scene.frozen {
+        if rulebook.frozen {
             let what = "a person has frozen this agent, and every call is stopped until they thaw it".to_owned();
             let source = "freeze".to_owned();
             assessment.reasons.push(Reason { verdict: Verdict::Refuse, level: Level::High, what, source, part: None });
@@ -97,11 +105,11 @@ impl<'a> Judge<'a> {
         assessment
     }
 
-    fn examine(&self, effect: &Effect, part: &Part, parts: &[Part], found: &mut Vec<Finding>) {
+    fn examine(&self, effect: &Effect, part: &Part, parts: &[Part], found: &mut Vec<Concern>) {
         match effect {
             Effect::Read { path, tree } => found.push(self.read(path, *tree)),
             Effect::Write { path, how: Writing::Create, .. } if self.is_empty_folder(part, path) => {
-                found.push(Finding::of(Class::WriteWorkspace, format!("creates the folder {}", self.show(path))));
+                found.push(Concern::of(Class::WriteWorkspace, format!("creates the folder {}", self.show(path))));
             }
             Effect::Write { path, tree, how } => self.change(path, *tree, files::Change::Write(*how), found),
             Effect::Delete { path, tree } => self.change(path, *tree, files::Change::Delete, found),
@@ -111,22 +119,22 @@ impl<'a> Judge<'a> {
                         1 => self.show(first),
                         count => format!("{count} files"),
                     };
-                    found.push(Finding::of(Class::Discard, format!("discards uncommitted work in {files}")));
+                    found.push(Concern::of(Class::Discard, format!("discards uncommitted work in {files}")));
                 }
                 paths.iter().for_each(|path| self.change(path, false, files::Change::Revert, found));
             }
             Effect::Rewrite { worktree, .. } => found.extend(self.foreign_repository(worktree, "moves a ref")),
             Effect::Commit { worktree } => {
-                found.push(Finding::of(Class::GitWrite, "makes a commit"));
+                found.push(Concern::of(Class::GitWrite, "makes a commit"));
                 found.extend(self.foreign_repository(worktree, "commits"));
                 found.extend(self.held_commit(worktree, parts));
             }
             Effect::Push { worktree, reference, commit, .. } => {
-                found.push(Finding::of(Class::GitWrite, format!("pushes to {reference}")));
+                found.push(Concern::of(Class::GitWrite, format!("pushes to {reference}")));
                 found.extend(self.held_push(worktree, commit.as_deref()));
             }
             Effect::Run { program, paths } => {
-                found.push(Finding::of(Class::Run, format!("runs {program}")));
+                found.push(Concern::of(Class::Run, format!("runs {program}")));
                 found.extend(paths.iter().filter_map(|path| self.handed(program, path)));
             }
             Effect::Script { .. } => {}
@@ -142,28 +150,32 @@ impl<'a> Judge<'a> {
 
     /// The first role in force that may write nothing.
     fn read_only(&self) -> Option<&str> {
-        self.scene.roles.iter().find(|(_, role)| role.writes.iter().any(Vec::is_empty)).map(|(name, _)| name.as_str())
+        self.rulebook
+            .roles
+            .iter()
+            .find(|(_, role)| role.writes.iter().any(Vec::is_empty))
+            .map(|(name, _)| name.as_str())
     }
 
-    fn foreign_repository(&self, worktree: &Path, does: &str) -> Option<Finding> {
+    fn foreign_repository(&self, worktree: &Path, does: &str) -> Option<Concern> {
         let class = match self.place(worktree).tier {
             Tier::Workspace | Tier::Scratch => return None,
             Tier::External => Class::WriteExternal,
             Tier::Sensitive => Class::WriteSensitive,
         };
-        Some(Finding::of(class, format!("{does} in {}, {OUTSIDE}", self.show(worktree))))
+        Some(Concern::of(class, format!("{does} in {}, {OUTSIDE}", self.show(worktree))))
     }
 
     fn folds_case(&self) -> bool {
         *self
             .fold
-            .get_or_init(|| self.machine.folds_case(self.scene.workspace.as_deref().unwrap_or(self.machine.home())))
+            .get_or_init(|| self.machine.folds_case(self.rulebook.workspace.as_deref().unwrap_or(self.machine.home())))
     }
 
     /// From the workspace or the home, where it lies in one.
     pub fn show(&self, path: &Path) -> String {
         let below = |dir: &Path| path.strip_prefix(dir).ok().filter(|rest| *rest != Path::new(""));
-        match (self.scene.workspace.as_deref().and_then(below), below(self.machine.home())) {
+        match (self.rulebook.workspace.as_deref().and_then(below), below(self.machine.home())) {
             (Some(rest), _) => rest.display().to_string(),
             (_, Some(rest)) => format!("~/{}", rest.display()),
             _ if path == self.machine.home() => "~".to_owned(),
@@ -172,11 +184,11 @@ impl<'a> Judge<'a> {
     }
 }
 
-fn act(hazard: Hazard, what: &str) -> Finding {
+fn act(hazard: Hazard, what: &str) -> Concern {
     let class = match hazard {
-        Hazard::Catastrophe | Hazard::SelfApproval => return Finding::critical(what),
-        Hazard::Unguard => return Finding::always_asks(what, finding::OWN_FILES),
-        Hazard::GitConfig => return Finding::of(Class::GitConfig, what).cover(Cover::Never),
+        Hazard::Catastrophe | Hazard::SelfApproval => return Concern::critical(what),
+        Hazard::Unguard => return Concern::always_asks(what, concern::OWN_FILES),
+        Hazard::GitConfig => return Concern::of(Class::GitConfig, what).cover(Cover::Never),
         Hazard::GitWrite => Class::GitWrite,
         Hazard::GitRebase => Class::GitRebase,
         Hazard::GitStash => Class::GitStash,
@@ -195,5 +207,5 @@ fn act(hazard: Hazard, what: &str) -> Finding {
         Hazard::Unresolved => Class::Unresolved,
         Hazard::Unreadable => Class::Unreadable,
     };
-    Finding::of(class, what).level(hazard.level())
+    Concern::of(class, what).level(hazard.level())
 }

@@ -12,7 +12,7 @@ use super::Judge;
 use crate::Repo;
 use crate::paths::resolve;
 use crate::policy::glob::{self, Subject};
-use crate::policy::{RoleTerms, Terms, defaults};
+use crate::policy::{MergedPolicy, MergedRole, defaults};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tier {
@@ -33,19 +33,19 @@ pub struct Place<'a> {
     /// Seen from this agent's own worktrees alone.
     ours: Subject<'a>,
     /// The policy of `repo`.
-    theirs: Option<Arc<Terms>>,
+    theirs: Option<Arc<MergedPolicy>>,
 }
 
 impl Judge<'_> {
     /// `path` has its symlinks resolved.
     pub fn place<'a>(&'a self, path: &'a Path) -> Place<'a> {
-        let (scene, home, fold) = (self.scene, self.machine.home(), self.folds_case());
-        let workspace = scene.workspace.as_deref().filter(|workspace| self.within(path, workspace));
+        let (rulebook, home, fold) = (self.rulebook, self.machine.home(), self.folds_case());
+        let workspace = rulebook.workspace.as_deref().filter(|workspace| self.within(path, workspace));
         let depth = workspace.map_or(0, |workspace| workspace.iter().count());
         let mut between = path.ancestors().take(path.iter().count().saturating_sub(depth));
         let repo = between.find_map(|dir| Repo::at(self.machine, dir));
         let top = repo.as_ref().map(|repo| repo.root.as_path());
-        let opened = scene.standing.iter().find_map(|standing| match standing {
+        let opened = rulebook.standing.iter().find_map(|standing| match standing {
             Standing::Folder { path: folder, .. } => Some(Path::new(folder)).filter(|dir| self.within(path, dir)),
             _ => None,
         });
@@ -58,19 +58,19 @@ impl Judge<'_> {
             Some(_) => Tier::Workspace,
             None => self.tier_outside(path, &subject),
         };
-        let mut created = scene.created.iter().map(PathBuf::as_path);
+        let mut created = rulebook.created.iter().map(PathBuf::as_path);
         let created = created.find(|created| tier != Tier::Sensitive && self.within(path, created));
         let own = created.is_some() || tier == Tier::Workspace;
         let tier = if own || tier == Tier::External && opened.is_some() { Tier::Workspace } else { tier };
         let ours: Vec<&Path> = created.or(workspace).filter(|_| own).into_iter().collect();
-        let theirs = repo.as_ref().map(&self.terms_of);
+        let theirs = repo.as_ref().map(&self.policy_of);
         Place { judge: self, path, tier, ours: Subject::new(path, home, &ours, fold), subject, repo, theirs }
     }
 
     fn tier_outside(&self, path: &Path, subject: &Subject<'_>) -> Tier {
         let home = self.machine.home();
         let any = |patterns: &[&str]| patterns.iter().any(|pattern| subject.matches(pattern));
-        let workspace = self.scene.workspace.as_deref();
+        let workspace = self.rulebook.workspace.as_deref();
         let scratch = |dir: &&str| self.within(path, Path::new(dir)) && path != Path::new(dir);
         if home != Path::new("/") && self.within(path, home) {
             return match () {
@@ -95,22 +95,22 @@ impl Judge<'_> {
 impl Place<'_> {
     /// Whether it is approvald's home, or lies in it, as the keys that `setup` makes do.
     pub fn is_state(&self) -> bool {
-        self.judge.within(self.path, &self.judge.scene.state)
+        self.judge.within(self.path, &self.judge.rulebook.state)
     }
 
     /// Whether it is one of the guard's own files.
     pub fn is_own(&self) -> bool {
         let folder = self.path.parent().unwrap_or(self.path);
-        let installed = || folder.ends_with("bin") || self.judge.scene.binaries.as_deref() == Some(folder);
+        let installed = || folder.ends_with("bin") || self.judge.rulebook.binaries.as_deref() == Some(folder);
         self.by_default(defaults::OWN).next().is_some()
             || defaults::MANAGED.iter().any(|dir| self.judge.within(self.path, Path::new(dir)))
-            || self.judge.scene.displaced.iter().any(|file| self.judge.within(self.path, file))
+            || self.judge.rulebook.displaced.iter().any(|file| self.judge.within(self.path, file))
             || defaults::BINARIES.contains(&self.subject.name()) && installed()
     }
 
     /// Every protected pattern that matches.
     pub fn protected_by(&self) -> Vec<&str> {
-        self.by_default(defaults::PROTECTED).chain(self.by_policy(|terms| &terms.protected)).collect()
+        self.by_default(defaults::PROTECTED).chain(self.by_policy(|policy| &policy.protected)).collect()
     }
 
     pub fn secret_by(&self) -> Option<&str> {
@@ -121,7 +121,7 @@ impl Place<'_> {
             let found = lists.into_iter().find_map(|list| list.iter().copied().find(|pattern| self.hides(pattern)));
             found.or_else(system).filter(|_| !self.is_public() && !defaults::is_template(&self.subject))
         };
-        self.by_policy(|terms| &terms.secret).next().or_else(by_default)
+        self.by_policy(|policy| &policy.secret).next().or_else(by_default)
     }
 
     pub fn is_private_key(&self) -> bool {
@@ -129,20 +129,20 @@ impl Place<'_> {
     }
 
     pub fn is_always_writable(&self) -> bool {
-        self.judge.scene.terms.always_writable.iter().any(|pattern| self.ours.matches(pattern))
+        self.judge.rulebook.policy.always_writable.iter().any(|pattern| self.ours.matches(pattern))
     }
 
     /// The first role in force whose `writes` leave it out.
     pub fn outside_role(&self) -> Option<&str> {
         let listed = |list: &Vec<String>| list.iter().any(|entry| self.ours.matches(entry));
-        let (name, _) = self.judge.scene.roles.iter().find(|(_, role)| !role.writes.iter().all(listed))?;
+        let (name, _) = self.judge.rulebook.roles.iter().find(|(_, role)| !role.writes.iter().all(listed))?;
         (self.tier != Tier::Scratch && !self.is_always_writable()).then_some(name)
     }
 
     /// The roles that lift these protected patterns from it. All in force must.
     pub(super) fn unlocked_by(&self, patterns: &[&str]) -> Option<String> {
-        let roles = &self.judge.scene.roles;
-        let unlocks = |role: &RoleTerms, pattern: &str| {
+        let roles = &self.judge.rulebook.roles;
+        let unlocks = |role: &MergedRole, pattern: &str| {
             role.unlocks.iter().any(|entry| self.ours.matches(entry) && glob::names(entry, pattern))
         };
         let all = roles.iter().all(|(_, role)| patterns.iter().all(|pattern| unlocks(role, pattern)));
@@ -156,7 +156,7 @@ impl Place<'_> {
         }
         let protected = self.protected_by();
         if protected.is_empty() {
-            let by_role = self.judge.scene.roles.iter().any(|(_, role)| !role.writes.is_empty());
+            let by_role = self.judge.rulebook.roles.iter().any(|(_, role)| !role.writes.is_empty());
             let writable = || self.is_always_writable().then(|| "always_writable".to_owned());
             return writable().or_else(|| by_role.then(|| self.role_names()));
         }
@@ -170,11 +170,14 @@ impl Place<'_> {
     }
 
     /// The patterns of this agent's policy and of the worktree's own, each with the view that it is matched in.
-    pub(super) fn patterns(&self, list: fn(&Terms) -> &BTreeSet<String>) -> impl Iterator<Item = (&str, &Subject<'_>)> {
-        let inside = self.judge.scene.workspace.as_deref().is_some_and(|dir| self.judge.within(self.path, dir));
+    pub(super) fn patterns(
+        &self,
+        list: fn(&MergedPolicy) -> &BTreeSet<String>,
+    ) -> impl Iterator<Item = (&str, &Subject<'_>)> {
+        let inside = self.judge.rulebook.workspace.as_deref().is_some_and(|dir| self.judge.within(self.path, dir));
         let view = if inside { &self.subject } else { &self.ours };
-        let theirs = self.theirs.iter().flat_map(move |terms| list(terms)).map(|text| (text.as_str(), &self.subject));
-        list(&self.judge.scene.terms).iter().map(move |text| (text.as_str(), view)).chain(theirs)
+        let theirs = self.theirs.iter().flat_map(move |policy| list(policy)).map(|text| (text.as_str(), &self.subject));
+        list(&self.judge.rulebook.policy).iter().map(move |text| (text.as_str(), view)).chain(theirs)
     }
 
     /// A repository made in a scratch folder guards nothing unless its own policy says so.
@@ -182,7 +185,7 @@ impl Place<'_> {
         self.tier != Tier::Scratch || self.repo.as_ref().is_some_and(|repo| repo.git_dir != repo.common_dir)
     }
 
-    fn by_policy(&self, list: fn(&Terms) -> &BTreeSet<String>) -> impl Iterator<Item = &str> {
+    fn by_policy(&self, list: fn(&MergedPolicy) -> &BTreeSet<String>) -> impl Iterator<Item = &str> {
         self.patterns(list).filter(|(pattern, view)| view.matches(pattern)).map(|(pattern, _)| pattern)
     }
 
@@ -224,7 +227,7 @@ impl Place<'_> {
     }
 
     fn role_names(&self) -> String {
-        let names: Vec<&str> = self.judge.scene.roles.iter().map(|(name, _)| name.as_str()).collect();
+        let names: Vec<&str> = self.judge.rulebook.roles.iter().map(|(name, _)| name.as_str()).collect();
         format!("role {}", names.join(" and "))
     }
 }

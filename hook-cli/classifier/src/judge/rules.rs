@@ -1,4 +1,4 @@
-//! Gives a part's findings their verdicts, by the profiles, rules, standing decisions and ceiling.
+//! Gives a part's concerns their verdicts, by the profiles, rules, standing decisions and ceiling.
 
 use approvald_schema::assessment::{Level, Reason, Verdict};
 use approvald_schema::config::{Class, Rule, RuleAction};
@@ -6,7 +6,7 @@ use approvald_schema::effect::Part;
 use approvald_schema::standing::Standing;
 
 use super::Judge;
-use super::finding::{Basis, Cover, Finding};
+use super::concern::{Basis, Concern, Cover};
 use crate::policy::{CommandPattern, applies, pattern_of};
 
 const CONFIRM_ONCE: &str = "confirm once";
@@ -37,56 +37,56 @@ struct Allow {
 impl Judge<'_> {
     /// The strictest verdict of the profiles in force, and where it comes from.
     pub(super) fn by_profile(&self, class: Class) -> (Verdict, String) {
-        let strictest = self.scene.roles.iter().max_by_key(|(_, role)| role.profile.verdict(class));
-        let profile = strictest.map_or(&self.scene.terms.profile, |(_, role)| &role.profile);
+        let strictest = self.rulebook.roles.iter().max_by_key(|(_, role)| role.profile.verdict(class));
+        let profile = strictest.map_or(&self.rulebook.policy.profile, |(_, role)| &role.profile);
         let of_role = strictest.map(|(name, _)| format!(" of the role {name}")).unwrap_or_default();
         (profile.verdict(class), format!("{}{of_role}", profile.source(class)))
     }
 
     /// With `mcp`, the part's one word is a tool's name.
-    pub(super) fn weigh(&self, index: usize, part: &Part, mcp: bool, findings: Vec<Finding>) -> Vec<Reason> {
+    pub(super) fn weigh(&self, index: usize, part: &Part, mcp: bool, concerns: Vec<Concern>) -> Vec<Reason> {
         let words = part.words.as_slice();
-        let rules: Vec<&Rule> = self.scene.terms.rules.iter().filter(|rule| applies(rule, words, mcp)).collect();
+        let rules: Vec<&Rule> = self.rulebook.policy.rules.iter().filter(|rule| applies(rule, words, mcp)).collect();
         let standing = self.standing_allows(words);
         let by_rule = rules.iter().filter(|rule| rule.action == RuleAction::Allow).filter_map(|rule| {
             let source = format!("allow rule `{}`", pattern_of(rule));
             Some(Allow { pattern: CommandPattern::parse(pattern_of(rule)).ok()?, source })
         });
         let by_rule: Vec<Allow> = by_rule.collect();
-        let elevated = self.scene.standing.iter().any(|standing| matches!(standing, Standing::Elevate { .. }));
+        let elevated = self.rulebook.standing.iter().any(|standing| matches!(standing, Standing::Elevate { .. }));
 
         let mut reasons: Vec<Reason> = Vec::new();
-        let mut add = |finding: Finding, allows: &mut dyn Iterator<Item = &Allow>| {
-            let (mut verdict, mut source) = self.source_of(&finding);
-            if finding.level > self.scene.terms.ceiling && verdict < Verdict::Refuse {
-                (verdict, source) = (Verdict::Refuse, format!("ceiling {}", self.scene.terms.ceiling.name()));
+        let mut add = |concern: Concern, allows: &mut dyn Iterator<Item = &Allow>| {
+            let (mut verdict, mut source) = self.source_of(&concern);
+            if concern.level > self.rulebook.policy.ceiling && verdict < Verdict::Refuse {
+                (verdict, source) = (Verdict::Refuse, format!("ceiling {}", self.rulebook.policy.ceiling.name()));
             }
             if verdict == Verdict::Ask {
-                let allowed = allows.filter(|allow| covers(allow, &finding.cover, part)).last();
-                let elevation = (elevated && !matches!(finding.cover, Cover::Never)).then(|| "elevation".to_owned());
+                let allowed = allows.filter(|allow| covers(allow, &concern.cover, part)).last();
+                let elevation = (elevated && !matches!(concern.cover, Cover::Never)).then(|| "elevation".to_owned());
                 if let Some(lifted) = allowed.map(|allow| allow.source.clone()).or(elevation) {
                     (verdict, source) = (Verdict::Pass, lifted);
                 }
             }
-            reasons.push(Reason { verdict, level: finding.level, what: finding.what, source, part: Some(index) });
+            reasons.push(Reason { verdict, level: concern.level, what: concern.what, source, part: Some(index) });
         };
-        let level = findings.iter().map(|finding| finding.level).max().unwrap_or_default().min(Level::High);
-        for finding in findings {
-            add(self.read_only_role(&finding).unwrap_or(finding), &mut by_rule.iter().chain(&standing));
+        let level = concerns.iter().map(|concern| concern.level).max().unwrap_or_default().min(Level::High);
+        for concern in concerns {
+            add(self.read_only_role(&concern).unwrap_or(concern), &mut by_rule.iter().chain(&standing));
         }
         // Among rules the strictest decides, so only a person's own standing decision lifts one that asks.
-        for finding in self.by_rules(&rules, words, level) {
-            add(finding, &mut standing.iter());
+        for concern in self.by_rules(&rules, words, level) {
+            add(concern, &mut standing.iter());
         }
         fold_alike(reasons)
     }
 
-    fn source_of(&self, finding: &Finding) -> (Verdict, String) {
-        match &finding.basis {
+    fn source_of(&self, concern: &Concern) -> (Verdict, String) {
+        match &concern.basis {
             Basis::Fixed { verdict, source } => (*verdict, source.clone()),
             Basis::Class { class, by } => match (self.by_profile(*class), by) {
                 ((Verdict::Ask, _), Some(pattern)) => (Verdict::Ask, pattern.clone()),
-                ((Verdict::Ask, source), None) if matches!(finding.cover, Cover::Never) => {
+                ((Verdict::Ask, source), None) if matches!(concern.cover, Cover::Never) => {
                     (Verdict::Ask, source + FIRM)
                 }
                 (decided, _) => decided,
@@ -95,14 +95,14 @@ impl Judge<'_> {
     }
 
     /// A role that may write nothing may not have git write for it either.
-    fn read_only_role(&self, finding: &Finding) -> Option<Finding> {
+    fn read_only_role(&self, concern: &Concern) -> Option<Concern> {
         use Class::*;
-        let Basis::Class { class: class @ (GitWrite | GitRebase | GitStash | GitAmend), .. } = finding.basis else {
+        let Basis::Class { class: class @ (GitWrite | GitRebase | GitStash | GitAmend), .. } = concern.basis else {
             return None;
         };
         let name = self.read_only()?;
-        let what = format!("{}, and the role is read-only", finding.what);
-        (self.by_profile(class).0 < Verdict::Refuse).then(|| Finding::always_asks(what, format!("role {name}")))
+        let what = format!("{}, and the role is read-only", concern.what);
+        (self.by_profile(class).0 < Verdict::Refuse).then(|| Concern::always_asks(what, format!("role {name}")))
     }
 
     fn standing_allows(&self, words: &[String]) -> Vec<Allow> {
@@ -111,11 +111,11 @@ impl Judge<'_> {
             let pattern = CommandPattern::parse(text).ok().filter(|pattern| pattern.matches_whole(words))?;
             Some(Allow { pattern, source: format!("standing allow `{text}`") })
         };
-        self.scene.standing.iter().filter_map(allow).collect()
+        self.rulebook.standing.iter().filter_map(allow).collect()
     }
 
     /// What the rules and standing decisions that stop a part have to say of it.
-    fn by_rules(&self, rules: &[&Rule], words: &[String], level: Level) -> Vec<Finding> {
+    fn by_rules(&self, rules: &[&Rule], words: &[String], level: Level) -> Vec<Concern> {
         let by_rule = |rule: &&Rule| {
             let pattern = pattern_of(rule);
             let (verdict, kind, cover) = match rule.action {
@@ -126,10 +126,10 @@ impl Judge<'_> {
                 RuleAction::Deny => (Verdict::Refuse, "deny rule", Cover::Never),
             };
             let source = format!("{kind} `{pattern}`");
-            let verdict = if self.scene.confirmed.contains(&source) { Verdict::Pass } else { verdict };
+            let verdict = if self.rulebook.confirmed.contains(&source) { Verdict::Pass } else { verdict };
             let because = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             Some(
-                Finding::fixed(verdict, level, format!("matches the rule on `{pattern}`{because}"), source)
+                Concern::fixed(verdict, level, format!("matches the rule on `{pattern}`{because}"), source)
                     .cover(cover),
             )
         };
@@ -137,9 +137,9 @@ impl Judge<'_> {
             let Standing::Ask { pattern, .. } = standing else { return None };
             CommandPattern::parse(pattern).ok().filter(|pattern| pattern.matches_loosely(words))?;
             let what = format!("matches `{pattern}`, about which a person chose always to be asked");
-            Some(Finding::fixed(Verdict::Ask, level, what, format!("standing ask `{pattern}`")))
+            Some(Concern::fixed(Verdict::Ask, level, what, format!("standing ask `{pattern}`")))
         };
-        rules.iter().filter_map(by_rule).chain(self.scene.standing.iter().filter_map(by_standing)).collect()
+        rules.iter().filter_map(by_rule).chain(self.rulebook.standing.iter().filter_map(by_standing)).collect()
     }
 }
 

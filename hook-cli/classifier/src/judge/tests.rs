@@ -5,12 +5,12 @@ use approvald_schema::config::Policy;
 use super::*;
 use crate::policy::Bare;
 
-fn scene() -> Scene {
-    let terms = Arc::new(Terms::in_force(&[Policy::default()], &[Policy::default()]));
-    Scene {
+fn rulebook() -> Rulebook {
+    let policy = Arc::new(MergedPolicy::in_force(&[Policy::default()], &[Policy::default()]));
+    Rulebook {
         workspace: Some("/home/user/Shop".into()),
         created: Vec::new(),
-        terms,
+        policy,
         roles: Vec::new(),
         standing: Vec::new(),
         confirmed: BTreeSet::new(),
@@ -25,17 +25,17 @@ fn scene() -> Scene {
 
 #[test]
 fn emptying_a_temporary_folder_asks_and_emptying_a_folder_in_it_passes() {
-    let (scene, machine) = (scene(), Bare { folds_case: false });
+    let (rulebook, machine) = (rulebook(), Bare { folds_case: false });
     let verdicts = ["/tmp/*", "/tmp/trial/*"].map(|path| {
         let part = Part { effects: vec![Effect::Delete { path: path.into(), tree: true }], ..Part::default() };
-        Judge::new(&scene, &machine, |_| scene.terms.clone()).assess(&Call::shell("", "/"), vec![part]).verdict()
+        Judge::new(&rulebook, &machine, |_| rulebook.policy.clone()).assess(&Call::shell("", "/"), vec![part]).verdict()
     });
     assert_eq!(verdicts, [Verdict::Ask, Verdict::Pass]);
 }
 
 #[test]
 fn case_is_ignored_where_the_file_system_ignores_it() {
-    let scene = scene();
+    let rulebook = rulebook();
     for (command, expected) in [
         ("touch .GitHub/Workflows/ci.yml", [Verdict::Pass, Verdict::Ask]),
         ("touch jenkinsfile", [Verdict::Pass, Verdict::Ask]),
@@ -47,7 +47,7 @@ fn case_is_ignored_where_the_file_system_ignores_it() {
     ] {
         let verdicts = [false, true].map(|folds_case| {
             let (machine, call) = (Bare { folds_case }, Call::shell(command, "/home/user/Shop"));
-            Judge::new(&scene, &machine, |_| scene.terms.clone())
+            Judge::new(&rulebook, &machine, |_| rulebook.policy.clone())
                 .assess(&call, crate::read::parts(&call, &machine))
                 .verdict()
         });

@@ -6,19 +6,19 @@ use std::path::{Path, PathBuf};
 use approvald_schema::config::Class;
 use approvald_schema::effect::{Effect, Part, Writing};
 
+use super::concern::{Concern, Cover, OWN_FILES};
 use super::files::{Change, file_name};
-use super::finding::{Cover, Finding, OWN_FILES};
 use super::{Judge, Place, Tier};
 use crate::FileKind;
 use crate::policy::glob::Subject;
-use crate::policy::{Terms, defaults};
+use crate::policy::{MergedPolicy, defaults};
 
 /// How many names are looked at in search of a protected file. Past that, the tree guard is what notices.
 const MAX_VISITS: usize = 400;
 
 impl Judge<'_> {
     /// `rm -rf dir/*` names every entry of a folder, which is no different from naming the folder.
-    pub(super) fn sweeps(&self, part: &Part) -> Vec<Finding> {
+    pub(super) fn sweeps(&self, part: &Part) -> Vec<Concern> {
         let mut deleted: BTreeMap<&Path, BTreeSet<String>> = BTreeMap::new();
         let is_recursive = part.effects.iter().any(|effect| matches!(effect, Effect::Delete { tree: true, .. }));
         for effect in part.effects.iter().filter(|_| is_recursive) {
@@ -32,20 +32,20 @@ impl Judge<'_> {
                 defaults::SCRATCH
                     .iter()
                     .any(|scratch| dir == Path::new(scratch))
-                    .then(|| Finding::of(Class::WriteExternal, what))
+                    .then(|| Concern::of(Class::WriteExternal, what))
             };
-            let finding = self.vital(dir, Change::Delete, "everything in ").or_else(shared)?;
+            let concern = self.vital(dir, Change::Delete, "everything in ").or_else(shared)?;
             let all = || {
                 let mut visible = self.machine.list(dir)?.into_iter().filter(|name| !name.starts_with('.'));
                 Some(visible.all(|name| names.contains(&name)))
             };
-            (names.contains("*") || names.len() > 1 && all() == Some(true)).then_some(finding)
+            (names.contains("*") || names.len() > 1 && all() == Some(true)).then_some(concern)
         };
         deleted.into_iter().filter_map(swept).collect()
     }
 
     /// A change to the whole of the root, the home, a system tree or the workspace.
-    fn vital(&self, dir: &Path, change: Change, extent: &str) -> Option<Finding> {
+    fn vital(&self, dir: &Path, change: Change, extent: &str) -> Option<Concern> {
         let does = |which: &str| format!("{} {extent}{}, {which}", change.verb(), self.show(dir));
         let wipes = change == Change::Delete;
         let ruins = wipes || change == Change::Write(Writing::Metadata);
@@ -56,83 +56,84 @@ impl Judge<'_> {
             [name] if defaults::is_system(name) => true,
             _ => defaults::SYSTEM_TREES.iter().any(listed),
         };
-        let workspace = self.scene.workspace.as_deref().filter(|workspace| self.within(workspace, dir));
+        let workspace = self.rulebook.workspace.as_deref().filter(|workspace| self.within(workspace, dir));
         if self.within(self.machine.home(), dir) && dir.parent().is_some() {
-            return wipes.then(|| Finding::critical(does("which holds all of the user's files")));
+            return wipes.then(|| Concern::critical(does("which holds all of the user's files")));
         }
         if system && workspace != Some(dir) && ruins {
-            return Some(Finding::critical(does("which the system cannot do without")));
+            return Some(Concern::critical(does("which the system cannot do without")));
         }
-        if wipes && self.within(&self.scene.state, dir) {
-            return Some(Finding::critical(does("which holds approvald's keys and state")));
+        if wipes && self.within(&self.rulebook.state, dir) {
+            return Some(Concern::critical(does("which holds approvald's keys and state")));
         }
         // The guard's own files go with it.
-        workspace.filter(|_| ruins).map(|_| Finding::always_asks(does("the whole workspace"), OWN_FILES))
+        workspace.filter(|_| ruins).map(|_| Concern::always_asks(does("the whole workspace"), OWN_FILES))
     }
 }
 
 impl Place<'_> {
     /// What changing all below it comes to, beyond changing the path itself.
-    pub(super) fn whole_tree(&self, change: Change) -> Vec<Finding> {
+    pub(super) fn whole_tree(&self, change: Change) -> Vec<Concern> {
         let judge = self.judge;
-        if let Some(finding) = judge.vital(self.path, change, "") {
-            return vec![finding];
+        if let Some(concern) = judge.vital(self.path, change, "") {
+            return vec![concern];
         }
         // Formatters and archives work on a whole worktree all day, and the tree guard sees what they touched.
-        let top = judge.scene.workspace.as_deref() == Some(self.path);
+        let top = judge.rulebook.workspace.as_deref() == Some(self.path);
         if top || !self.has_defaults() || judge.machine.kind(self.path) != Some(FileKind::Dir) {
             return Vec::new();
         }
         // A clone inside the workspace is the agent's to remove, whatever its own CI and hooks.
         let clone = self.tier == Tier::Workspace && self.repo.as_ref().is_some_and(|repo| repo.root == self.path);
         let defaults: &[&[&str]] = if clone { &[] } else { &[defaults::OWN, defaults::PROTECTED] };
-        let mut below = self.named_below(defaults, |terms| &terms.protected);
-        below.extend(judge.scene.binaries.iter().filter(|dir| dir.ends_with("bin")).map(|dir| dir.join("approvald")));
-        below.extend(judge.scene.displaced.iter().cloned());
+        let mut below = self.named_below(defaults, |policy| &policy.protected);
+        below
+            .extend(judge.rulebook.binaries.iter().filter(|dir| dir.ends_with("bin")).map(|dir| dir.join("approvald")));
+        below.extend(judge.rulebook.displaced.iter().cloned());
         below.retain(|path| judge.within(path, self.path));
         if change == Change::Delete && self.tier == Tier::Workspace && !self.is_generated() && !clone {
             below.extend(self.walk());
         }
         let does =
             |file: &Path| format!("{} {}, and with it {}", change.verb(), judge.show(self.path), judge.show(file));
-        let finding = |path: &PathBuf| {
+        let concern = |path: &PathBuf| {
             let place = judge.place(path);
             if place.is_own() {
-                return Some(Finding::always_asks(does(path), OWN_FILES));
+                return Some(Concern::always_asks(does(path), OWN_FILES));
             }
             let patterns = place.protected_by();
             let by = format!("protected `{}`", patterns.first().filter(|_| place.unlocked_by(&patterns).is_none())?);
-            Some(Finding::of(Class::WriteProtected, does(path)).by(by).cover(Cover::Never))
+            Some(Concern::of(Class::WriteProtected, does(path)).by(by).cover(Cover::Never))
         };
-        below.iter().filter_map(finding).collect()
+        below.iter().filter_map(concern).collect()
     }
 
     /// Putting a folder or link where a missing `.github` or `.claude` would be brings whatever it holds.
-    pub(super) fn planted(&self) -> Option<Finding> {
+    pub(super) fn planted(&self) -> Option<Concern> {
         let judge = self.judge;
         let is_new =
             self.subject.name().starts_with('.') && self.has_defaults() && judge.machine.kind(self.path).is_none();
         let mut patterns = defaults::OWN.iter().chain(defaults::PROTECTED).filter(|_| is_new);
         let file = judge.show(&self.path.join(patterns.find_map(|pattern| self.subject.leads_below(pattern))?));
         let what = format!("puts {} in place, which may bring {file}", judge.show(self.path));
-        Some(Finding::always_asks(what, OWN_FILES))
+        Some(Concern::always_asks(what, OWN_FILES))
     }
 
     /// A secret in this folder that a pattern spells the way to. A search of a worktree is routine, and is let be.
     pub(super) fn secret_below(&self) -> Option<PathBuf> {
         let judge = self.judge;
-        if judge.scene.workspace.as_deref() == Some(self.path) {
+        if judge.rulebook.workspace.as_deref() == Some(self.path) {
             return None;
         }
-        if judge.within(&judge.scene.state, self.path) {
-            return Some(judge.scene.state.clone());
+        if judge.within(&judge.rulebook.state, self.path) {
+            return Some(judge.rulebook.state.clone());
         }
-        let below = self.named_below(&[defaults::SECRET, defaults::PRIVATE_KEYS], |terms| &terms.secret);
+        let below = self.named_below(&[defaults::SECRET, defaults::PRIVATE_KEYS], |policy| &policy.secret);
         below.into_iter().find(|path| judge.place(path).secret_by().is_some())
     }
 
     /// What exists below it where these patterns lead. Where one goes on with a wildcard, what that folder holds.
-    fn named_below(&self, defaults: &[&[&str]], list: fn(&Terms) -> &BTreeSet<String>) -> Vec<PathBuf> {
+    fn named_below(&self, defaults: &[&[&str]], list: fn(&MergedPolicy) -> &BTreeSet<String>) -> Vec<PathBuf> {
         let machine = self.judge.machine;
         let defaults = defaults.iter().copied().flatten().map(|pattern| (*pattern, &self.subject));
         let found = |(pattern, view): (&str, &Subject<'_>)| {
@@ -150,7 +151,7 @@ impl Place<'_> {
         let machine = self.judge.machine;
         let (mut found, mut folders) = (Vec::new(), VecDeque::from([self.path.to_owned()]));
         // Without a pattern of the policy's own, only hidden files can match.
-        let all_count = self.patterns(|terms| &terms.protected).next().is_some();
+        let all_count = self.patterns(|policy| &policy.protected).next().is_some();
         let mut visits = 0;
         while let Some(folder) = folders.pop_front() {
             for name in machine.list(&folder).unwrap_or_default() {

@@ -1,4 +1,4 @@
-//! Resolves the policy files into the terms that a call is judged by.
+//! Merges the policy files into the one policy that a call is judged by.
 
 mod check;
 mod command;
@@ -17,9 +17,13 @@ pub use self::check::{Flaw, Step, check};
 pub use self::command::CommandPattern;
 pub use self::profile::{BUILT_IN, Profile};
 
+/// The names under which the first release exported these.
+#[doc(hidden)]
+pub use self::{MergedPolicy as Terms, MergedRole as RoleTerms};
+
 /// The user's policy and a project's, as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Terms {
+pub struct MergedPolicy {
     pub profile: Profile,
     pub mode: Mode,
     pub ceiling: Level,
@@ -30,11 +34,11 @@ pub struct Terms {
     pub always_writable: BTreeSet<String>,
     /// Without their examples. One that allows is without its reason too.
     pub rules: BTreeSet<Rule>,
-    pub roles: BTreeMap<String, RoleTerms>,
+    pub roles: BTreeMap<String, MergedRole>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RoleTerms {
+pub struct MergedRole {
     pub profile: Profile,
     /// A path must match an entry of every list.
     pub writes: BTreeSet<Vec<String>>,
@@ -42,7 +46,7 @@ pub struct RoleTerms {
     pub unlocks: BTreeSet<String>,
 }
 
-impl RoleTerms {
+impl MergedRole {
     fn unrestricted(profile: &Profile) -> Self {
         Self { profile: profile.clone(), writes: BTreeSet::new(), unlocks: BTreeSet::new() }
     }
@@ -52,7 +56,7 @@ impl RoleTerms {
     }
 }
 
-impl Terms {
+impl MergedPolicy {
     /// The strictest that any pairing of the two files' versions says.
     pub fn in_force(user: &[Policy], project: &[Policy]) -> Self {
         let pairs = user.iter().flat_map(|user| project.iter().map(move |project| Self::of(user, project)));
@@ -78,7 +82,7 @@ impl Terms {
             let own = role.profile.as_deref().map(named).map(|own| own.clone().meet(&own.switched(&git)));
             let profile = own.unwrap_or_else(|| profile.clone());
             let (writes, unlocks) = (role.writes.iter().cloned(), role.writes.iter().flatten().cloned());
-            (name.clone(), RoleTerms { profile, writes: writes.collect(), unlocks: unlocks.collect() })
+            (name.clone(), MergedRole { profile, writes: writes.collect(), unlocks: unlocks.collect() })
         });
         let bare = |rule: &Rule| {
             let reason = rule.reason.clone().filter(|_| rule.action != RuleAction::Allow);
@@ -102,7 +106,7 @@ impl Terms {
         let role = |name: &String| {
             let (own, other) = (self.role(name), other.role(name));
             let (writes, unlocks) = (&own.writes | &other.writes, &own.unlocks & &other.unlocks);
-            (name.clone(), RoleTerms { profile: own.profile.meet(&other.profile), writes, unlocks })
+            (name.clone(), MergedRole { profile: own.profile.meet(&other.profile), writes, unlocks })
         };
         let stays = |rule: &&Rule| {
             rule.action != RuleAction::Allow || self.rules.contains(*rule) && other.rules.contains(*rule)
@@ -120,8 +124,8 @@ impl Terms {
         }
     }
 
-    fn role(&self, name: &str) -> RoleTerms {
-        self.roles.get(name).cloned().unwrap_or_else(|| RoleTerms::unrestricted(&self.profile))
+    fn role(&self, name: &str) -> MergedRole {
+        self.roles.get(name).cloned().unwrap_or_else(|| MergedRole::unrestricted(&self.profile))
     }
 
     /// Every protected pattern, the defaults first.

@@ -12,7 +12,7 @@ const RECORDED: [Host; 5] = [Host::Claude, Host::Codex, Host::Gemini, Host::Copi
 /// The payloads that a host really sent, moved into the fixture.
 fn recordings(host: Host, fixture: &Fixture) -> Vec<(String, String)> {
     fixture.write("a.txt", "one\ntwo\nthree\n");
-    let path = format!("{}/../tests/recordings/{}.jsonl", env!("CARGO_MANIFEST_DIR"), host.name());
+    let path = format!("{}/../../tests/recordings/{}.jsonl", env!("CARGO_MANIFEST_DIR"), host.name());
     let text = std::fs::read_to_string(path).unwrap().replace("/home/dev", fixture.home.to_str().unwrap());
     let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     lines.map(|line| (line["name"].as_str().unwrap().to_owned(), line["payload"].to_string())).collect()

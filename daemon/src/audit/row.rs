@@ -49,7 +49,7 @@ impl Account {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct Row {
     pub commit: String,
     pub subject: String,
     pub path: String,

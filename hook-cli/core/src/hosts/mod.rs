@@ -17,10 +17,10 @@ mod tool;
 use approvald_schema::call::Action;
 use approvald_schema::event::{Agent, Event, EventKind, Host};
 
-pub(crate) use self::envelope::{Envelope, name_event};
+pub use self::envelope::{Envelope, name_event};
 pub use self::opencode::{opencode_home, opencode_plugin};
 pub(crate) use self::patch::END_OF_FILE;
-pub(crate) use self::reply::{Occasion, Outcome, Output};
+pub use self::reply::{Occasion, Output, Response};
 pub use self::surrogates::mend_surrogates;
 use self::tool::Tool;
 
@@ -72,7 +72,7 @@ struct Adapter {
     /// Moves what the host sends in fields of its own into the common ones.
     prepare: fn(&mut Envelope) -> Result<(), BadEvent>,
     action: fn(&mut Tool) -> Result<Action, BadEvent>,
-    reply: fn(&Occasion, &Outcome) -> Output,
+    reply: fn(&Occasion, &Response) -> Output,
 }
 
 fn adapter(host: Host) -> &'static Adapter {
@@ -98,7 +98,7 @@ pub fn parse(host: Host, payload: &[u8]) -> Result<Event, BadEvent> {
 }
 
 /// Reads as much as it takes to answer in the right form.
-pub(crate) fn open(installed: Host, payload: &[u8]) -> Result<(Envelope<'_>, Occasion), BadEvent> {
+pub fn open(installed: Host, payload: &[u8]) -> Result<(Envelope<'_>, Occasion), BadEvent> {
     let mut envelope = Envelope::read(payload)?;
     let host = envelope.sender(installed);
     (adapter(host).prepare)(&mut envelope)?;
@@ -110,7 +110,7 @@ pub(crate) fn open(installed: Host, payload: &[u8]) -> Result<(Envelope<'_>, Occ
     Ok((envelope, occasion))
 }
 
-pub(crate) fn event(envelope: &Envelope, occasion: &Occasion) -> Result<Event, BadEvent> {
+pub fn event(envelope: &Envelope, occasion: &Occasion) -> Result<Event, BadEvent> {
     let call = || Tool::of(envelope)?.call(occasion);
     let kind = match occasion.event.stage {
         Stage::Before => EventKind::Before(call()?),
@@ -146,7 +146,7 @@ pub(crate) fn event(envelope: &Envelope, occasion: &Occasion) -> Result<Event, B
 }
 
 /// Whether an event ends a call that cannot have changed a file, so that no check of the tree is to be waited for.
-pub(crate) fn follows_a_read(envelope: &Envelope, occasion: &Occasion) -> bool {
+pub fn follows_a_read(envelope: &Envelope, occasion: &Occasion) -> bool {
     let action = || (adapter(occasion.host).action)(&mut Tool::of(envelope)?);
     occasion.event.stage == Stage::After
         && matches!(action(), Ok(Action::Read { .. } | Action::Search { .. } | Action::Inert))

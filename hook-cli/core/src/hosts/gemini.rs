@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use super::tool::{Tool, edit};
-use super::{Adapter, BadEvent, HostEvent, Occasion, Outcome, Output, Stage};
+use super::{Adapter, BadEvent, HostEvent, Occasion, Output, Response, Stage};
 
 /// Gemini looks through 50 folders, but skips those that git ignores.
 const MOST_FOLDERS: usize = 2000;
@@ -111,9 +111,9 @@ fn ambiguous(path: &str, why: &str) -> BadEvent {
 }
 
 /// An `allow` would change nothing, since Gemini's own policy applies all the same.
-fn reply(occasion: &Occasion, outcome: &Outcome) -> Output {
-    match (outcome, outcome.notice()) {
-        (Outcome::Deny(reason), _) => Output::json(json!({"decision": "deny", "reason": reason})),
+fn reply(occasion: &Occasion, response: &Response) -> Output {
+    match (response, response.notice()) {
+        (Response::Deny(reason), _) => Output::json(json!({"decision": "deny", "reason": reason})),
         (_, Some(notice)) if occasion.event.hears => Output::json(
             json!({"hookSpecificOutput": {"hookEventName": occasion.event.name, "additionalContext": notice}}),
         ),

@@ -4,7 +4,7 @@ use approvald_schema::call::Action;
 use serde_json::{Value, json};
 
 use super::tool::{Tool, as_command, edit};
-use super::{Adapter, BadEvent, HostEvent, Occasion, Outcome, Output, Stage};
+use super::{Adapter, BadEvent, HostEvent, Occasion, Output, Response, Stage};
 
 /// A command in a skill's text runs with no PreToolUse.
 const SKILL_COMMAND: &str = "PreSkillShellCommand";
@@ -66,29 +66,29 @@ pub fn entered_worktree(tool: &Tool, occasion: &Occasion) -> Option<bool> {
     }
 }
 
-pub fn reply(occasion: &Occasion, outcome: &Outcome) -> Output {
+pub fn reply(occasion: &Occasion, response: &Response) -> Output {
     let event = occasion.event;
     let specific = |mut fields: Value| {
         fields["hookEventName"] = event.name.into();
         Output::json(json!({"hookSpecificOutput": fields}))
     };
-    match (event.stage, outcome) {
-        (Stage::Before, Outcome::Deny(reason)) if event.name == SKILL_COMMAND => Output::blocking(reason),
-        (Stage::Before, Outcome::Deny(reason)) => {
+    match (event.stage, response) {
+        (Stage::Before, Response::Deny(reason)) if event.name == SKILL_COMMAND => Output::blocking(reason),
+        (Stage::Before, Response::Deny(reason)) => {
             specific(json!({"permissionDecision": "deny", "permissionDecisionReason": reason}))
         }
-        (Stage::Prompt, Outcome::Deny(reason)) => {
+        (Stage::Prompt, Response::Deny(reason)) => {
             specific(json!({"decision": {"behavior": "deny", "message": reason}}))
         }
-        (Stage::Prompt, Outcome::Allow(_)) => specific(json!({"decision": {"behavior": "allow"}})),
-        (Stage::ConfigChange, Outcome::Deny(reason)) => Output::blocking(reason),
+        (Stage::Prompt, Response::Allow(_)) => specific(json!({"decision": {"behavior": "allow"}})),
+        (Stage::ConfigChange, Response::Deny(reason)) => Output::blocking(reason),
         _ if !event.hears => Output::default(),
-        (Stage::Before, Outcome::Allow(None)) => specific(json!({"permissionDecision": "allow"})),
-        (Stage::Before, Outcome::Allow(Some(notice))) => {
+        (Stage::Before, Response::Allow(None)) => specific(json!({"permissionDecision": "allow"})),
+        (Stage::Before, Response::Allow(Some(notice))) => {
             specific(json!({"permissionDecision": "allow", "additionalContext": notice}))
         }
-        (Stage::Stop, Outcome::Pass(Some(notice))) => Output::json(json!({"decision": "block", "reason": notice})),
-        (_, Outcome::Pass(Some(notice))) => specific(json!({"additionalContext": notice})),
+        (Stage::Stop, Response::Pass(Some(notice))) => Output::json(json!({"decision": "block", "reason": notice})),
+        (_, Response::Pass(Some(notice))) => specific(json!({"additionalContext": notice})),
         _ => Output::default(),
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::tool::{Tool, edit};
-use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Outcome, Output, Stage, patch};
+use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Output, Response, Stage, patch};
 
 pub const ADAPTER: Adapter = Adapter {
     events: &[
@@ -99,9 +99,9 @@ fn without_last_empty_line(mut action: Action) -> Action {
 }
 
 /// The plugin throws on any exit code but 0, and hands what is printed to the agent.
-fn reply(_: &Occasion, outcome: &Outcome) -> Output {
-    match outcome {
-        Outcome::Deny(reason) => Output::blocking(reason),
-        _ => Output { stdout: outcome.notice().unwrap_or_default().to_owned(), ..Output::default() },
+fn reply(_: &Occasion, response: &Response) -> Output {
+    match response {
+        Response::Deny(reason) => Output::blocking(reason),
+        _ => Output { stdout: response.notice().unwrap_or_default().to_owned(), ..Output::default() },
     }
 }

@@ -15,7 +15,7 @@ pub fn refused(assessment: &Assessment) -> String {
     )
 }
 
-pub(crate) fn daemon_down(assessment: &Assessment, cause: &dyn Display) -> String {
+pub fn daemon_down(assessment: &Assessment, cause: &dyn Display) -> String {
     format!(
         "approvald: daemon down, so this call did not run. It needs a person's approval because it {}, and \
          nobody can be asked: {cause}. {NO_WAY_ROUND} Tell the user, go on with work that needs no approval, and try this call \
@@ -25,28 +25,28 @@ pub(crate) fn daemon_down(assessment: &Assessment, cause: &dyn Display) -> Strin
 }
 
 /// The daemon is up, and says why it cannot put the call to a person.
-pub(crate) fn declined(cause: &str) -> String {
+pub fn declined(cause: &str) -> String {
     format!(
         "approvald could not ask for approval, so this call did not run: {cause}. {NO_WAY_ROUND} Tell the user, and \
          go on with other work."
     )
 }
 
-pub(crate) fn unsaved(cause: &dyn Display) -> String {
+pub fn unsaved(cause: &dyn Display) -> String {
     format!(
         "approvald stopped this call although it was approved, because the work that it would destroy could not be \
          saved first: {cause}. Try it again, and the user will be asked with that in view."
     )
 }
 
-pub(crate) fn unreadable(cause: &dyn Display) -> String {
+pub fn unreadable(cause: &dyn Display) -> String {
     format!(
         "approvald could not read this call, so it did not run: {cause}. Correct the call and try again. If it is \
          correct, ask the user to run `approvald doctor`."
     )
 }
 
-pub(crate) fn failed(cause: &dyn Display) -> String {
+pub fn failed(cause: &dyn Display) -> String {
     format!(
         "approvald failed to judge this call, so it did not run: {cause}. Try it once more, in a simpler form if you \
          can. If that fails too, ask the user to run `approvald doctor`."

@@ -3,7 +3,7 @@
 use approvald_schema::call::Action;
 
 use super::tool::Tool;
-use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Outcome, Output, Stage, claude, patch};
+use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Output, Response, Stage, claude, patch};
 
 pub const ADAPTER: Adapter = Adapter {
     events: &[
@@ -70,9 +70,9 @@ fn lone_patch(command: &str) -> Option<(&str, &str)> {
     (literal && whole && plain).then_some((folder, text))
 }
 
-fn reply(occasion: &Occasion, outcome: &Outcome) -> Output {
-    match (occasion.event.stage, outcome) {
-        (Stage::Before, Outcome::Allow(notice)) => claude::reply(occasion, &Outcome::Pass(notice.clone())),
-        _ => claude::reply(occasion, outcome),
+fn reply(occasion: &Occasion, response: &Response) -> Output {
+    match (occasion.event.stage, response) {
+        (Stage::Before, Response::Allow(notice)) => claude::reply(occasion, &Response::Pass(notice.clone())),
+        _ => claude::reply(occasion, response),
     }
 }

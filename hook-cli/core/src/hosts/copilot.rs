@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::tool::{Tool, as_command, edit};
-use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Outcome, Output, Stage, patch};
+use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Output, Response, Stage, patch};
 
 pub const ADAPTER: Adapter = Adapter {
     events: &[
@@ -98,18 +98,18 @@ fn search(tool: &Tool) -> Result<Action, BadEvent> {
 }
 
 /// Which of the two forms Copilot obeys depends on the file that the hook is in, so a decision is given in both.
-fn reply(occasion: &Occasion, outcome: &Outcome) -> Output {
-    let mut fields = match outcome {
-        Outcome::Deny(reason) => json!({"permissionDecision": "deny", "permissionDecisionReason": reason}),
-        Outcome::Allow(_) => json!({"permissionDecision": "allow"}),
-        Outcome::Pass(Some(_)) if occasion.event.hears => json!({}),
-        Outcome::Pass(_) => return Output::default(),
+fn reply(occasion: &Occasion, response: &Response) -> Output {
+    let mut fields = match response {
+        Response::Deny(reason) => json!({"permissionDecision": "deny", "permissionDecisionReason": reason}),
+        Response::Allow(_) => json!({"permissionDecision": "allow"}),
+        Response::Pass(Some(_)) if occasion.event.hears => json!({}),
+        Response::Pass(_) => return Output::default(),
     };
     if fields.get("permissionDecision").is_some() {
         fields["hookSpecificOutput"] = fields.clone();
         fields["hookSpecificOutput"]["hookEventName"] = "PreToolUse".into();
     }
-    if let Some(notice) = outcome.notice() {
+    if let Some(notice) = response.notice() {
         fields["additionalContext"] = notice.into();
     }
     Output::json(fields)

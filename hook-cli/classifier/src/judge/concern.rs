@@ -6,7 +6,7 @@ use approvald_schema::config::Class;
 pub const OWN_FILES: &str = "the guard's own files";
 pub const HOLD: &str = "unsettled change";
 
-pub struct Finding {
+pub struct Concern {
     pub level: Level,
     pub what: String,
     pub basis: Basis,
@@ -36,7 +36,7 @@ pub enum Cover {
     Never,
 }
 
-impl Finding {
+impl Concern {
     pub fn of(class: Class, what: impl Into<String>) -> Self {
         use Class::*;
         let level = match class {

@@ -10,9 +10,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use approvald_classifier::judge::{Judge, Scene};
+use approvald_classifier::judge::{Judge, Rulebook};
 use approvald_classifier::paths::resolve;
-use approvald_classifier::policy::{RoleTerms, Terms, defaults};
+use approvald_classifier::policy::{MergedPolicy, MergedRole, defaults};
 use approvald_classifier::{Repo, read};
 use approvald_schema::Time;
 use approvald_schema::assessment::Assessment;
@@ -28,9 +28,13 @@ pub use self::store::StateFile;
 use crate::process::Process;
 use crate::{Home, RealMachine};
 
+/// The name under which the first release exported it.
+#[doc(hidden)]
+pub use self::SituationBuilder as Facts;
+
 /// What a situation is made from: the daemon's memory, or what it published of it.
 #[derive(Clone, Debug)]
-pub struct Facts {
+pub struct SituationBuilder {
     pub shared: Arc<Shared>,
     pub project: Project,
     pub session: Session,
@@ -42,7 +46,7 @@ pub struct Facts {
     pub has_mail: bool,
 }
 
-impl Facts {
+impl SituationBuilder {
     /// For work in this folder by no agent in particular, from the published state. Nothing is written.
     pub fn at(home: &Home, cwd: &Path) -> Self {
         let (shared, _) = published::shared(home);
@@ -83,11 +87,11 @@ pub struct Situation {
     machine: RealMachine,
     shared: Arc<Shared>,
     workspace: PathBuf,
-    scene: Scene,
+    rulebook: Rulebook,
     has_mail: bool,
     in_run: bool,
-    /// The terms of the other worktrees that have come up.
-    others: Arc<Mutex<BTreeMap<PathBuf, Arc<Terms>>>>,
+    /// The policy of the other worktrees that have come up.
+    others: Arc<Mutex<BTreeMap<PathBuf, Arc<MergedPolicy>>>>,
 }
 
 impl Situation {
@@ -98,39 +102,42 @@ impl Situation {
         let pin = pin::follow(home, &machine, event, None);
         let project = published::project(home, &machine, &shared.policy, &pin.workspace);
         let session = StateFile::session(home, &event.agent.session).read().ok().flatten().unwrap_or_default();
-        let facts =
-            Facts::new(Arc::new(shared), project, pin).of_agent(&event.agent, session, Some(std::process::id()));
-        let mut situation = Self::new(home, facts);
-        situation.scene.unknown_policy = damaged.or(situation.scene.unknown_policy);
+        let builder = SituationBuilder::new(Arc::new(shared), project, pin).of_agent(
+            &event.agent,
+            session,
+            Some(std::process::id()),
+        );
+        let mut situation = Self::new(home, builder);
+        situation.rulebook.unknown_policy = damaged.or(situation.rulebook.unknown_policy);
         situation
     }
 
-    pub fn new(home: &Home, facts: Facts) -> Self {
-        let Facts { shared, project, session, pin, agent_type, run_roles, has_mail } = facts;
+    pub fn new(home: &Home, builder: SituationBuilder) -> Self {
+        let SituationBuilder { shared, project, session, pin, agent_type, run_roles, has_mail } = builder;
         let machine = RealMachine::new(&shared.user_home);
-        let policy = project.policy.unwrap_or_default();
-        let terms = Terms::in_force(&shared.policy.versions, &policy.versions);
+        let project_policy = project.policy.unwrap_or_default();
+        let policy = MergedPolicy::in_force(&shared.policy.versions, &project_policy.versions);
         let in_run = !run_roles.is_empty();
         let names: BTreeSet<String> =
-            agent_type.into_iter().filter(|name| terms.roles.contains_key(name)).chain(run_roles).collect();
+            agent_type.into_iter().filter(|name| policy.roles.contains_key(name)).chain(run_roles).collect();
         let role = |name: String| {
-            let role = terms.roles.get(&name).cloned().unwrap_or_else(|| RoleTerms::read_only(&terms.profile));
+            let role = policy.roles.get(&name).cloned().unwrap_or_else(|| MergedRole::read_only(&policy.profile));
             (name, role)
         };
         let current = |standing: &Standing| standing.is_live(Time::now());
         let unknown_user = shared.policy.is_unknown().then(|| home.config());
-        let scene = Scene {
+        let rulebook = Rulebook {
             workspace: Some(pin.workspace.clone()).filter(|dir| pin::can_be_workspace(&machine, dir)),
             // A folder counts once the worktree is really there, since the call that would add it may be denied.
             created: pin.created.into_iter().filter(|dir| published::main_worktree(&machine, dir).is_some()).collect(),
             roles: names.into_iter().map(role).collect(),
-            terms: Arc::new(terms),
+            policy: Arc::new(policy),
             standing: project.standing.into_iter().chain(session.standing).filter(current).collect(),
             confirmed: session.confirmed,
             holds: shared.holds.clone(),
             frozen: shared.frozen || session.frozen,
             unknown_policy: unknown_user
-                .or_else(|| policy.is_unknown().then(|| pin.workspace.join(file::PROJECT_FILE))),
+                .or_else(|| project_policy.is_unknown().then(|| pin.workspace.join(file::PROJECT_FILE))),
             state: shared.home.clone().unwrap_or_else(|| resolve(&machine, &absolute(home.dir()))),
             binaries: shared.binaries.clone(),
             displaced: shared.displaced.clone(),
@@ -140,7 +147,7 @@ impl Situation {
             machine,
             shared,
             workspace: pin.workspace,
-            scene,
+            rulebook,
             has_mail,
             in_run,
             others: Arc::default(),
@@ -148,12 +155,12 @@ impl Situation {
     }
 
     pub fn assess(&self, call: &Call) -> Assessment {
-        let is_secret = |path: &Path| self.is_secret(path) || path.starts_with(&self.scene.state);
+        let is_secret = |path: &Path| self.is_secret(path) || path.starts_with(&self.rulebook.state);
         self.judge().assess(call, read::parts_sparing(call, &self.machine, &is_secret))
     }
 
     pub fn judge(&self) -> Judge<'_> {
-        Judge::new(&self.scene, &self.machine, |repo: &Repo| self.terms_in(&repo.root))
+        Judge::new(&self.rulebook, &self.machine, |repo: &Repo| self.policy_in(&repo.root))
     }
 
     pub fn machine(&self) -> &RealMachine {
@@ -167,12 +174,12 @@ impl Situation {
 
     /// An agent that was started in the home or root directory has none.
     pub fn has_workspace(&self) -> bool {
-        self.scene.workspace.is_some()
+        self.rulebook.workspace.is_some()
     }
 
     /// The names of the roles in force, sorted.
     pub fn roles(&self) -> Vec<String> {
-        self.scene.roles.iter().map(|(name, _)| name.clone()).collect()
+        self.rulebook.roles.iter().map(|(name, _)| name.clone()).collect()
     }
 
     /// Who works here, where and under which roles, as the log records it.
@@ -187,12 +194,12 @@ impl Situation {
 
     /// The names of the roles that the workspace's policy has.
     pub fn defined_roles(&self) -> Vec<String> {
-        self.scene.terms.roles.keys().cloned().collect()
+        self.rulebook.policy.roles.keys().cloned().collect()
     }
 
     /// Whether a role in force has a `writes` list, so that the whole tree is guarded.
     pub fn has_writes_list(&self) -> bool {
-        self.scene.roles.iter().any(|(_, role)| !role.writes.is_empty())
+        self.rulebook.roles.iter().any(|(_, role)| !role.writes.is_empty())
     }
 
     pub fn config(&self) -> &Config {
@@ -200,11 +207,11 @@ impl Situation {
     }
 
     pub fn on_breach(&self) -> OnBreach {
-        self.scene.terms.on_breach
+        self.rulebook.policy.on_breach
     }
 
     pub fn is_observing(&self) -> bool {
-        self.scene.terms.mode == Mode::Observe
+        self.rulebook.policy.mode == Mode::Observe
     }
 
     /// Whether the daemon has something to tell this agent.
@@ -215,9 +222,9 @@ impl Situation {
     /// The patterns outside which nothing in the worktree with this top is protected or one of the guard's own
     /// files. Those that start with `~/` lie in the home. [`approvald_classifier::policy::glob`] has their syntax.
     pub fn guarded_patterns(&self, worktree: &Path) -> Vec<String> {
-        let terms = self.terms_in(worktree);
+        let policy = self.policy_in(worktree);
         let in_home = |path: &PathBuf| Some(format!("~/{}", path.strip_prefix(&self.shared.user_home).ok()?.to_str()?));
-        let patterns = defaults::OWN.iter().copied().chain(terms.all_protected()).map(str::to_owned);
+        let patterns = defaults::OWN.iter().copied().chain(policy.all_protected()).map(str::to_owned);
         patterns.chain(self.shared.displaced.iter().filter_map(in_home)).collect()
     }
 
@@ -250,14 +257,14 @@ impl Situation {
     }
 
     /// Another worktree's policy only adds to what is guarded, so the daemon too can take it from the files.
-    fn terms_in(&self, worktree: &Path) -> Arc<Terms> {
+    fn policy_in(&self, worktree: &Path) -> Arc<MergedPolicy> {
         if worktree == self.workspace {
-            return self.scene.terms.clone();
+            return self.rulebook.policy.clone();
         }
         let load = || {
             let user = &self.shared.policy;
             let project = published::project(&self.home, &self.machine, user, worktree).policy.unwrap_or_default();
-            Arc::new(Terms::in_force(&user.versions, &project.versions))
+            Arc::new(MergedPolicy::in_force(&user.versions, &project.versions))
         };
         let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
         others.entry(worktree.to_owned()).or_insert_with(load).clone()

@@ -22,7 +22,7 @@ fn replaced(host: Host, before: &str, old: &str, new: &str, all: bool) -> Option
 #[test]
 fn every_recorded_claude_edit_is_reproduced_or_inexact() {
     let recorded =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/recordings/claude-edits.jsonl"));
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/recordings/claude-edits.jsonl"));
     let (mut exact, mut inexact) = (0, 0);
     for vector in recorded.unwrap().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         let name = vector["name"].as_str().unwrap();

@@ -1,4 +1,4 @@
-//! From the hook's outcome to the output that a host obeys.
+//! From the hook's response to the output that a host obeys.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub struct Occasion {
 
 #[must_use]
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum Response {
     /// No opinion, with any notice for the agent.
     Pass(Option<String>),
     /// A person approved exactly this.
@@ -45,17 +45,17 @@ impl Occasion {
         Duration::from_secs(adapter(self.host).timeout)
     }
 
-    pub fn reply(&self, outcome: &Outcome) -> Output {
-        (adapter(self.host).reply)(self, outcome)
+    pub fn reply(&self, response: &Response) -> Output {
+        (adapter(self.host).reply)(self, response)
     }
 
     /// A failure blocks a call that is yet to run. Anywhere else it would only get in the way.
-    pub fn failure(&self, text: String) -> Outcome {
-        if self.event.stage == Stage::Before { Outcome::Deny(text) } else { Outcome::Pass(None) }
+    pub fn failure(&self, text: String) -> Response {
+        if self.event.stage == Stage::Before { Response::Deny(text) } else { Response::Pass(None) }
     }
 }
 
-impl Outcome {
+impl Response {
     pub(super) fn notice(&self) -> Option<&str> {
         match self {
             Self::Pass(notice) | Self::Allow(notice) => notice.as_deref(),

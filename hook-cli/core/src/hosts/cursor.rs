@@ -6,7 +6,7 @@ use serde_json::json;
 use serde_json::value::to_raw_value;
 
 use super::tool::{Tool, edit};
-use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Outcome, Output, Stage};
+use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Output, Response, Stage};
 
 pub const ADAPTER: Adapter = Adapter {
     events: &[
@@ -56,11 +56,11 @@ fn action(tool: &mut Tool) -> Result<Action, BadEvent> {
     })
 }
 
-fn reply(occasion: &Occasion, outcome: &Outcome) -> Output {
+fn reply(occasion: &Occasion, response: &Response) -> Output {
     let own_settings = occasion.installed == Host::Cursor;
-    match (outcome, outcome.notice()) {
+    match (response, response.notice()) {
         // Cursor can lose the output of a hook that exits quickly, but not its exit code.
-        (Outcome::Deny(reason), _) => {
+        (Response::Deny(reason), _) => {
             let reply = json!({"permission": "deny", "user_message": reason, "agent_message": reason});
             Output { stdout: Output::json(reply).stdout, ..Output::blocking(reason) }
         }

@@ -1,0 +1,22 @@
+//! What the hook and the daemon share, so that both read a call alike.
+//!
+//! [`hosts`] turns a host's event into a call, and a [`situation`] assesses it. What a routine call would destroy is
+//! [`saved`]. A gated one goes through the [`client`] to the daemon.
+//!
+//! The hook starts on every call, so nothing here may use an async runtime, an argument parser or a regex engine.
+
+pub mod client;
+pub mod denial;
+pub mod git;
+mod home;
+pub mod hosts;
+mod machine;
+pub mod predict;
+pub mod process;
+pub mod running;
+pub mod saved;
+pub mod settings;
+pub mod situation;
+
+pub use home::Home;
+pub use machine::RealMachine;
