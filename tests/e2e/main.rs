@@ -13,4 +13,5 @@ mod hosts;
 mod inbox;
 mod notify;
 mod policy;
+mod saved;
 mod setup;

@@ -1,4 +1,4 @@
-//! The tree guard, `approvald run` and `approvald saved`.
+//! The tree guard and `approvald run`.
 //!
 //! A call is announced to the hook as JSON. What it "really does" is a separate, harmless script of the test's own,
 //! run in the scratch project while the call's window is open.
@@ -10,7 +10,6 @@ mod git;
 mod model;
 mod outcomes;
 mod roles;
-mod saved;
 mod settle;
 
 use std::time::{Duration, Instant};
@@ -89,17 +88,6 @@ impl Sandbox {
     #[track_caller]
     fn reject(&self) -> String {
         self.signed(&["deny", self.request()["id"].as_str().unwrap()])
-    }
-
-    fn saved(&self) -> Vec<Value> {
-        serde_json::from_value(self.json(&["saved", "list", "--json"])).unwrap()
-    }
-
-    /// The newest saved copy of a file.
-    #[track_caller]
-    fn saved_copy(&self, path: &str) -> String {
-        let entries = self.json(&["saved", "list", path, "--json"]);
-        self.ok(&["saved", "show", entries[0]["id"].as_str().expect("nothing is saved"), path, "--reveal"])
     }
 
     fn is_tampered(&self) -> bool {
