@@ -1,15 +1,17 @@
 //! Git's plumbing, for audits, receipts and anchors.
 
 use std::ffi::OsString;
-use std::io::{Read, Seek, Write};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Output;
+use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
+pub use approvald_core::git::text;
+use approvald_core::git::{self, Failure};
 use approvald_schema::Time;
-use rustix::process::{Pid, Signal};
+
+/// An audit may walk a long history.
+const LOCAL_PATIENCE: Duration = Duration::from_secs(600);
 
 const REMOTE_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -39,24 +41,17 @@ impl Git {
         Ok(Self { dir: self.dir.join(self.text(&["rev-parse", "--show-cdup"])?), ..self })
     }
 
-    fn command(&self, args: &[&str]) -> Command {
-        let mut git = approvald_core::git::command(&self.user_home, &self.dir);
-        git.args(["--literal-pathspecs", "-c", "user.name=approvald", "-c", "user.email=approvald@localhost"])
-            .args(args);
-        git.envs(self.variables.iter().cloned());
-        git
+    fn command(&self, args: &[&str]) -> git::Git<'_> {
+        git::Git::new(&self.user_home, &self.dir)
+            .args(["--literal-pathspecs", "-c", "user.name=approvald", "-c", "user.email=approvald@localhost"])
+            .args(args)
+            .envs(self.variables.iter().cloned())
+            .within(LOCAL_PATIENCE)
     }
 
     /// Whatever its exit code.
     pub fn attempt(&self, args: &[&str], input: &[u8]) -> anyhow::Result<Output> {
-        let mut git = self.command(args);
-        if !input.is_empty() {
-            let mut file = tempfile::tempfile()?;
-            file.write_all(input)?;
-            file.rewind()?;
-            git.stdin(file);
-        }
-        git.output().context("cannot run git; is it installed?")
+        Ok(self.command(args).input(input).output()?)
     }
 
     /// The output of a command that must succeed.
@@ -95,28 +90,14 @@ impl Git {
 
     /// Runs a command that talks to a remote, which may never answer.
     pub fn remote(&self, args: &[&str]) -> anyhow::Result<()> {
-        let mut errors = tempfile::tempfile()?;
-        let mut git = self.command(args);
-        git.envs(REMOTE_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        git.stdout(Stdio::null()).stderr(errors.try_clone()?).process_group(0);
-        let (mut git, deadline) =
-            (git.spawn().context("cannot run git; is it installed?")?, Instant::now() + REMOTE_PATIENCE);
-        while git.try_wait()?.is_none() {
-            if Instant::now() > deadline {
-                _ = rustix::process::kill_process_group(Pid::from_child(&git), Signal::KILL);
-                git.wait()?;
-                bail!("the remote did not answer within {} seconds", REMOTE_PATIENCE.as_secs());
+        let variables = REMOTE_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        match self.command(args).envs(variables).within(REMOTE_PATIENCE).bytes() {
+            Ok(_) => Ok(()),
+            Err(Failure::TimedOut { .. }) => {
+                bail!("the remote did not answer within {} seconds", REMOTE_PATIENCE.as_secs())
             }
-            std::thread::sleep(Duration::from_millis(20));
+            Err(Failure::Failed { complaint, .. }) => bail!("{}", complaint.lines().next().unwrap_or("git failed")),
+            Err(failure) => Err(failure.into()),
         }
-        let mut said = Vec::new();
-        errors.rewind()?;
-        errors.read_to_end(&mut said)?;
-        ensure!(git.wait()?.success(), "{}", text(&said).lines().next().unwrap_or("git failed"));
-        Ok(())
     }
-}
-
-pub fn text(output: &[u8]) -> String {
-    String::from_utf8_lossy(output).trim_end_matches('\n').to_owned()
 }

@@ -173,7 +173,7 @@ impl Broker {
         let done = words::done(decision);
         let Some(request) = decision.request() else { return Decided { text: done, failed: false } };
         let outcome = if matches!(decision, Decision::Keep { .. } | Decision::Restore { .. }) {
-            self.guard.carry_out(request)
+            self.carry_out(request)
         } else {
             self.deliver(request, matches!(decision, Decision::Approve { .. }), heard)
         };
@@ -196,7 +196,7 @@ impl Broker {
         drop(desk);
         if let Some((askers, notice, applies)) = news {
             if approved && applies {
-                return self.guard.apply(request);
+                return self.apply(request);
             }
             for asker in askers.iter().filter(|asker| !heard.contains(&(request, asker.session.clone()))) {
                 self.agents.tell_answer(asker, request, notice.clone());

@@ -8,6 +8,7 @@ mod grants;
 mod listing;
 mod proposal;
 mod words;
+mod written;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -73,6 +74,7 @@ impl Broker {
         let desk = Mutex::new(ledger.read(|_, state| Desk::with_parked(state.open_cases().map(|case| case.id))));
         let (allowed, passes) = Default::default();
         let broker = Self { ledger, policies, agents, guard, worktrees, desk, allowed, passes };
+        broker.resume_decisions();
         if let Err(error) = broker.resume_grants() {
             tracing::error!("cannot take up the grants from before this start: {error:#}");
         }

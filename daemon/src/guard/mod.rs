@@ -78,6 +78,16 @@ impl Services {
     }
 }
 
+/// What the guard wrote to carry out an answer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Written {
+    pub paths: Vec<PathBuf>,
+    /// The entry of saved work that holds what was replaced.
+    pub saved: Option<Digest>,
+    /// Git's index or a commit may still hold what was rejected.
+    pub still_in_git: bool,
+}
+
 /// None of its methods is called with the ledger locked. It speaks to an agent through [`Agents::tell`].
 pub struct Guard {
     services: Arc<Services>,
@@ -137,14 +147,16 @@ impl Guard {
         });
     }
 
-    /// Does what a recorded keep or restore says, and tells the person what came of it. The case stays in the
-    /// ledger's state until a change record has the request in `under`.
-    pub fn carry_out(&self, request: Digest) -> anyhow::Result<String> {
+    /// Does what a recorded keep or restore says. Nothing is written unless every file can be merged and saved.
+    ///
+    /// After an error no change record has the request in `under`, and it can be answered again. The exception is a
+    /// request whose content the guard no longer has, which is closed.
+    pub fn carry_out(&self, request: Digest) -> anyhow::Result<Written> {
         self.watch.lock().carry_out(request)
     }
 
-    /// Writes the approved hunks of an edit whose agent has gone, spends their grant, and tells the person.
-    pub fn apply(&self, request: Digest) -> anyhow::Result<String> {
+    /// Writes the approved hunks of an edit whose agent has gone, and spends their grant.
+    pub fn apply(&self, request: Digest) -> anyhow::Result<Written> {
         self.watch.lock().apply(request)
     }
 

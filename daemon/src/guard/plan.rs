@@ -136,6 +136,10 @@ impl Watch {
                 Err(error) => _ = failures.insert(path.into(), format!("{error:#}")),
             }
         }
+        if !failures.is_empty() && plan.outcome != Accounting::Granted {
+            // The request has not been carried out.
+            plan.under.clear();
+        }
         if !files.is_empty() || !plan.under.is_empty() {
             let failed =
                 (!failures.is_empty()).then(|| format!("{} of its files could not be written", failures.len()));

@@ -69,7 +69,6 @@ impl Watch {
             watch.take_sightings();
             watch.tree.advance(FIRST_LOOK)?;
             watch.catch_up()?;
-            watch.resume_decisions()?;
             watch.settle(Occasion::Writing(&watch.pending.keys().cloned().collect::<Vec<_>>()))
         });
         watch.shut(&over);

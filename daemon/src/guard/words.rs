@@ -11,7 +11,7 @@ use super::plan::Failures;
 use super::record::Group;
 use super::snapshot::Version;
 use crate::card::relative;
-use crate::text::{escape, mask};
+use crate::text::escape;
 
 /// A notice names this many paths, and counts the rest.
 const MAX_NAMED: usize = 50;
@@ -157,37 +157,19 @@ pub fn headline(
     format!("{} {}{more}{state}{held}", verb(before.as_ref(), after.as_ref()), relative(&origin.worktree, &path))
 }
 
-/// `kept` says whether all of it was, if any was.
-pub fn answered(request: Digest, kept: Option<bool>, note: Option<&str>) -> String {
-    let choice = match kept {
-        Some(true) => "kept the change",
-        Some(false) => "kept part of the change",
-        None => "rejected the change",
-    };
-    let note = note.map(|note| format!(" Their note: {}", mask(note))).unwrap_or_default();
-    format!("approvald: a person {choice} in request {}.{note}", request.short())
+pub fn nothing_written(origin: &Origin, failures: &Failures) -> String {
+    partly_written(origin, &[], failures)
 }
 
-pub fn carried_out(
-    origin: &Origin,
-    written: &[PathBuf],
-    failures: &Failures,
-    saved: Option<Digest>,
-    in_git: bool,
-) -> String {
-    let written: Vec<String> =
-        written.iter().filter(|path| !failures.contains_key(*path)).map(|path| name(origin, path)).collect();
-    let mut sentences = vec![match written.as_slice() {
-        [] => "No file was changed.".to_owned(),
-        [_, _, _, _, _, _, ..] => format!("approvald wrote {} files.", written.len()),
-        few => format!("approvald wrote {}.", few.join(", ")),
-    }];
+pub fn partly_written(origin: &Origin, planned: &[PathBuf], failures: &Failures) -> String {
     let failed = failures.iter().take(MAX_NAMED);
-    sentences.extend(failed.map(|(path, why)| format!("{} could NOT be written: {why}.", name(origin, path))));
-    sentences.extend(saved.map(|id| format!("What that replaced is saved as {}.", id.short())));
-    if in_git {
-        sentences
-            .push("Git's index or a commit may still hold what was rejected: take it out before pushing.".to_owned());
-    }
-    sentences.join(" ")
+    let mut clauses: Vec<String> =
+        failed.map(|(path, why)| format!("{} could NOT be written: {why}", name(origin, path))).collect();
+    let written = planned.iter().filter(|path| !failures.contains_key(*path));
+    clauses.push(match written.map(|path| name(origin, path)).collect::<Vec<_>>().as_slice() {
+        [] => "no file was changed".to_owned(),
+        many if many.len() > MAX_NAMED => format!("{} other files were written", many.len()),
+        few => format!("approvald did write {}", few.join(", ")),
+    });
+    clauses.join("; ")
 }

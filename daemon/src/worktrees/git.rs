@@ -1,18 +1,13 @@
 //! Asks git about a worktree.
 
 use std::ffi::OsStr;
-use std::io::{self, Read, Seek, Write};
+use std::io;
 use std::path::Path;
-use std::process::Stdio;
-use std::sync::mpsc;
-use std::time::Duration;
 
 use approvald_classifier::{Machine, Repo};
+use approvald_core::git::Git;
 
 use super::Worktrees;
-
-/// A filter or a dead mount must not hold the daemon.
-const PATIENCE: Duration = Duration::from_secs(20);
 
 /// A commit, and the one with which its line of first parents begins.
 #[derive(Clone, Debug)]
@@ -49,25 +44,12 @@ impl Worktrees {
 
     /// Whether a git command succeeded, and its output.
     pub fn git(&self, dir: &Path, args: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<(bool, Vec<u8>)> {
-        let mut command = approvald_core::git::command(self.machine.home(), dir);
-        if !input.is_empty() {
-            let mut file = tempfile::tempfile()?;
-            file.write_all(input)?;
-            file.rewind()?;
-            command.stdin(file);
-        }
-        let mut git = command.args(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let mut stdout = git.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || {
-            let mut output = Vec::new();
-            sender.send(stdout.read_to_end(&mut output).map(|_| output))
-        });
-        let output = receiver.recv_timeout(PATIENCE).map_err(|_| {
-            _ = git.kill();
-            io::Error::new(io::ErrorKind::TimedOut, format!("git did not answer in {}", dir.display()))
-        });
-        Ok((git.wait()?.success(), output??))
+        let output = self.git_in(dir).args(args).input(input).output()?;
+        Ok((output.status.success(), output.stdout))
+    }
+
+    pub fn git_in<'a>(&self, dir: &'a Path) -> Git<'a> {
+        Git::new(self.machine.home(), dir)
     }
 }
 

@@ -54,8 +54,7 @@ impl Machine for RealMachine {
     }
 
     fn git(&self, dir: &Path, args: &[&str]) -> Option<Vec<u8>> {
-        let output = crate::git::command(&self.home, dir).args(args).output().ok()?;
-        output.status.success().then_some(output.stdout)
+        crate::git::Git::new(&self.home, dir).args(args).bytes().ok()
     }
 
     fn folds_case(&self, dir: &Path) -> bool {

@@ -8,6 +8,7 @@ use approvald_schema::hunk::{FileData, Mode, apply};
 use approvald_schema::record::{Body, Outcome};
 
 use super::*;
+use crate::sandbox::text;
 
 const FILES: [&str; 4] = [CI, ".github/workflows/deep/cd.yml", ".git/hooks/pre-push", "web/.env"];
 
@@ -88,7 +89,10 @@ impl Model {
         let Some(request) = self.random.choice(self.sandbox.pending()) else { return };
         let verb = if self.random.bool() { "approve" } else { "deny" };
         self.story.push(format!("the person: {verb} {}", request["headline"]));
-        self.sandbox.signed(&[verb, request["id"].as_str().unwrap()]);
+        let answered =
+            self.sandbox.run(&[verb, request["id"].as_str().unwrap(), "--key", self.sandbox.key.to_str().unwrap()]);
+        let said = text(&answered.stdout) + &text(&answered.stderr);
+        assert_eq!(answered.status.success(), !said.contains("changed again"), "{said}");
         self.persons.clear();
     }
 

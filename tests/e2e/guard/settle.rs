@@ -60,9 +60,11 @@ fn an_answer_that_no_longer_fits_changes_nothing_and_says_so() {
     let sandbox = Sandbox::start();
     sandbox.call(HANDED, TAMPER);
     sandbox.write(CI, "rewritten\n");
-    let said = sandbox.signed(&["approve", sandbox.request()["id"].as_str().unwrap()]);
+    let said =
+        sandbox.fails(&["approve", sandbox.request()["id"].as_str().unwrap(), "--key", sandbox.key.to_str().unwrap()]);
     assert!(said.contains("could NOT be written: it has changed again"), "{said}");
-    assert_eq!((sandbox.read(CI).as_str(), sandbox.pending().len()), ("rewritten\n", 0));
+    assert_eq!(sandbox.read(CI), "rewritten\n");
+    assert!(sandbox.records("change").iter().all(|change| change["under"].is_null()));
 }
 
 #[test]

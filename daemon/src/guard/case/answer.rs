@@ -11,53 +11,40 @@ use approvald_schema::record::{Accounting, Body};
 use approvald_schema::request::Topic;
 use approvald_schema::{Digest, Time};
 
-use super::Contested;
+use super::{Answered, Case, Contested};
 use crate::guard::pending::Occasion;
 use crate::guard::plan::{Failures, Plan, Step};
 use crate::guard::snapshot::{Snapshot, content, version};
 use crate::guard::watch::Watch;
-use crate::guard::words;
+use crate::guard::{Written, words};
 use crate::hunks;
 use crate::ledger::Answer;
 
 impl Watch {
-    /// Carries out the decisions that were recorded just before the daemon died.
-    pub fn resume_decisions(&mut self) -> Result<()> {
-        let answered: Vec<Digest> = self.services.ledger.read(|_, state| {
-            state
-                .cases
-                .values()
-                .filter(|case| case.request.topic.is_change() && !case.is_open())
-                .map(|case| case.id)
-                .collect()
-        });
-        answered.into_iter().try_for_each(|request| self.carry_out(request).map(drop))
-    }
-
-    pub fn carry_out(&mut self, request: Digest) -> Result<String> {
+    pub fn carry_out(&mut self, request: Digest) -> Result<Written> {
         let found = self.services.ledger.read(|log, state| {
             let case = state.cases.get(&request).context("it has been carried out already")?;
             anyhow::Ok((case.request.clone(), case.answer.clone(), case.hunks(log)?))
         });
         let (asked, answer, hunks) = found?;
-        let (kept, note) = match answer {
-            Some(Answer::Keep { hunks }) => (Some(hunks), None),
-            Some(Answer::Restore { note }) => (None, note),
+        let kept = match answer {
+            Some(Answer::Keep { hunks }) => Some(hunks),
+            Some(Answer::Restore { .. }) => None,
             _ => bail!("request {} has no decision to keep or restore", request.short()),
         };
         let mut plan =
             Plan::new(asked.origin.clone(), if kept.is_some() { Accounting::Kept } else { Accounting::Restored })?;
         plan.under.push(request);
-        let Some(case) = self.cases.get(&request).cloned() else {
+        let Some(mut case) = self.cases.get(&request).cloned() else {
             (plan.outcome, plan.note) = (Accounting::Unchecked, Some(words::FORGOTTEN.to_owned()));
             self.follow(plan)?;
-            return Ok(format!("But {}; make the change by hand.", words::FORGOTTEN));
+            bail!("{}; make the change by hand", words::FORGOTTEN);
         };
         self.settle_before_writing(&case.files.iter().map(|file| file.path.0.clone()).collect::<Vec<_>>())?;
 
         let hunks: BTreeMap<Digest, Change> = hunks.into_iter().map(|(id, hunk)| (id, hunk.change)).collect();
         let mut failures = Failures::new();
-        for (file, shown) in case.files.iter().zip(&asked.files) {
+        for (file, shown) in case.files.iter_mut().zip(&asked.files) {
             let ids = shown
                 .hunks
                 .iter()
@@ -69,27 +56,33 @@ impl Watch {
                 Err(error) => _ = failures.insert(file.path.0.clone(), format!("{error:#}")),
             }
         }
+        ensure!(failures.is_empty(), words::nothing_written(&asked.origin, &failures));
         let (saved, unsaved) =
             self.save_displaced(&mut plan, Cause::Replaced, &format!("the answer to request {}", request.short()));
-        failures.extend(unsaved);
-        if !failures.is_empty() {
-            plan.note = Some(format!("{} of its files could not be written", failures.len()));
-            plan.outcome = if plan.steps.is_empty() { Accounting::Unchecked } else { plan.outcome };
-        }
-        let written: Vec<PathBuf> =
+        ensure!(unsaved.is_empty(), words::nothing_written(&asked.origin, &unsaved));
+        let paths: Vec<PathBuf> =
             plan.steps.iter().filter(|step| step.from != step.to).map(|step| step.path.0.clone()).collect();
         self.commit_to(&mut plan, None)?;
-        failures.extend(self.follow(plan)?);
-        self.publish_holds();
-
-        let whole = kept.as_ref().is_some_and(|kept| kept.len() == hunks.len());
-        let in_git = !whole && case.files.iter().any(|file| file.reached);
-        let outcome = words::carried_out(&asked.origin, &written, &failures, saved, in_git);
-        if let Some(agent) = &asked.origin.agent {
-            let answer = words::answered(request, kept.map(|_| whole), note.as_deref());
-            self.services.agents.tell_answer(agent, request, format!("{answer} {outcome}"));
+        let failures = self.follow(plan)?;
+        if !failures.is_empty() {
+            self.note_partly_written(request, &case, &failures)?;
+            bail!(words::partly_written(&asked.origin, &paths, &failures));
         }
-        Ok(outcome)
+        self.publish_holds();
+        let whole = kept.as_ref().is_some_and(|kept| kept.len() == hunks.len());
+        Ok(Written { paths, saved, still_in_git: !whole && case.files.iter().any(|file| file.reached) })
+    }
+
+    /// The next answer starts from what this one left in the files that it reached.
+    fn note_partly_written(&mut self, request: Digest, planned: &Case, failures: &Failures) -> Result<()> {
+        let Some(case) = self.cases.get_mut(&request) else { return Ok(()) };
+        for (file, planned) in case.files.iter_mut().zip(&planned.files) {
+            if !failures.contains_key(&file.path.0) {
+                file.answered = planned.answered;
+            }
+        }
+        self.tree.memory.put(request.to_string(), case)?;
+        self.tree.memory.commit()
     }
 
     /// What nobody has judged yet must not pass for part of the guard's own write.
@@ -101,7 +94,7 @@ impl Watch {
     }
 
     /// The step that leaves `chosen` of the file's `count` hunks in it, and whatever has been changed since.
-    fn step_for(&mut self, file: &Contested, chosen: &[&Change], count: usize, keeping: bool) -> Result<Step> {
+    fn step_for(&mut self, file: &mut Contested, chosen: &[&Change], count: usize, keeping: bool) -> Result<Step> {
         let path = file.path.0.as_path();
         let (before, after) = (self.content_of(file.before)?, self.content_of(file.after)?);
         let wanted = match chosen.len() {
@@ -117,8 +110,14 @@ impl Watch {
                     .map(Snapshot::from)
             }
         };
-        let (left, now) =
-            (if file.restored { &before } else { &after }, Snapshot::take(&self.services.worktrees, path)?);
+        let left = match file.answered {
+            Some(answered) => &self.content_of(answered.left)?,
+            None if file.restored => &before,
+            None => &after,
+        };
+        let now = Snapshot::take(&self.services.worktrees, path)?;
+        wanted.iter().try_for_each(|wanted| self.tree.memory.keep(wanted))?;
+        file.answered = Some(Answered { left: version(wanted.as_ref()) });
         let mut step = if version(left.as_ref()) == version(wanted.as_ref())
             || version(now.as_ref()) == version(wanted.as_ref())
         {
@@ -142,7 +141,7 @@ impl Watch {
     }
 
     /// Writes an approved edit for an agent that has gone.
-    pub fn apply(&mut self, request: Digest) -> Result<String> {
+    pub fn apply(&mut self, request: Digest) -> Result<Written> {
         let found = self.services.ledger.read(|log, state| {
             let case = state.cases.get(&request).filter(|case| case.request.topic == Topic::Edit);
             let (case, held) =
@@ -193,8 +192,9 @@ impl Watch {
             self.commit_to(&mut plan, Some(&spent))
         })?;
         let failures = self.follow(plan)?;
-        let written: Vec<PathBuf> = results.into_keys().map(Path::to_owned).collect();
-        Ok(format!("Its agent has gone. {}", words::carried_out(&origin, &written, &failures, saved, false)))
+        let paths: Vec<PathBuf> = results.into_keys().map(Path::to_owned).collect();
+        ensure!(failures.is_empty(), words::partly_written(&origin, &paths, &failures));
+        Ok(Written { paths, saved, still_in_git: false })
     }
 }
 

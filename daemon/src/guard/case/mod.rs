@@ -50,6 +50,14 @@ struct Contested {
     restored: bool,
     /// `after` is in git's index or in a commit.
     reached: bool,
+    #[serde(default)]
+    answered: Option<Answered>,
+}
+
+/// An answer that failed on another file was carried out on this one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Answered {
+    left: Option<Version>,
 }
 
 impl Contested {
@@ -68,7 +76,11 @@ impl Case {
     }
 
     pub fn contents(&self) -> impl Iterator<Item = Digest> {
-        self.files.iter().flat_map(|file| [file.before, file.after]).flatten().map(|version| version.digest)
+        self.files
+            .iter()
+            .flat_map(|file| [file.before, file.after, file.answered.and_then(|answered| answered.left)])
+            .flatten()
+            .map(|version| version.digest)
     }
 }
 
@@ -117,6 +129,7 @@ impl Watch {
                 secret: group.is_secret(&found.path),
                 restored: planned || found.smuggled,
                 reached: found.reach.is_some(),
+                answered: None,
             });
         }
         let mut case = Case { topic, origin: group.origin.clone(), files, plan: plan.as_ref().map(|plan| plan.id) };

@@ -114,16 +114,14 @@ impl<'a> Loss<'a> {
 
     /// What git reports as changed, untracked or ignored at or below `paths`.
     fn uncommitted(&mut self, root: &Path, paths: &BTreeSet<&Path>, index_too: bool) -> Result<(), Unsaved> {
-        let mut git = crate::git::command(self.machine.home(), root);
-        git.args(["--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]);
-        git.args(["--ignored=matching", "--ignore-submodules=none", "--"]);
-        if paths.len() <= MAX_PATHSPECS {
-            git.args(paths);
-        }
-        let Some(status) = git.output().ok().filter(|output| output.status.success()) else {
+        let git = crate::git::Git::new(self.machine.home(), root)
+            .args(["--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])
+            .args(["--ignored=matching", "--ignore-submodules=none", "--"])
+            .args(paths.iter().filter(|_| paths.len() <= MAX_PATHSPECS));
+        let Ok(status) = git.bytes() else {
             return paths.iter().try_for_each(|path| self.walk(path));
         };
-        for line in status.stdout.split(|byte| *byte == 0) {
+        for line in status.split(|byte| *byte == 0) {
             let [index, file, b' ', name @ ..] = line else { continue };
             let path: PathBuf = root.join(OsStr::from_bytes(name)).components().collect();
             let targeted = path.ancestors().any(|above| paths.contains(above));
@@ -159,13 +157,11 @@ impl<'a> Loss<'a> {
     }
 
     fn index_version(&mut self, root: &Path, name: &[u8], path: PathBuf) -> Result<(), Unsaved> {
-        let mut git = crate::git::command(self.machine.home(), root);
-        let output = git.args(["cat-file", "blob"]).arg(OsStr::from_bytes(&[b":0:", name].concat())).output()?;
-        if !output.status.success() {
-            return Err(about(&path, &io::Error::other("git cannot show its staged content")).into());
-        }
-        self.count(output.stdout.len() as u64)?;
-        self.staged.push((path, FileData { bytes: output.stdout, mode: Mode::FILE }));
+        let git = crate::git::Git::new(self.machine.home(), root).args(["cat-file", "blob"]);
+        let staged = git.args([OsStr::from_bytes(&[b":0:", name].concat())]).bytes();
+        let bytes = staged.map_err(|_| about(&path, &io::Error::other("git cannot show its staged content")))?;
+        self.count(bytes.len() as u64)?;
+        self.staged.push((path, FileData { bytes, mode: Mode::FILE }));
         Ok(())
     }
 }

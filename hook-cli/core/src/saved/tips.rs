@@ -1,8 +1,7 @@
 //! Keeps the commits that a call would leave unreachable, without adding a ref to the repository.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
-use std::process::Stdio;
 
 use approvald_classifier::Machine;
 use approvald_schema::assessment::Assessment;
@@ -55,24 +54,16 @@ impl Tip<'_> {
         limit: u64,
     ) -> Result<approvald_schema::Digest, Unsaved> {
         let fetched = machine.git(self.worktree, &["for-each-ref", "--format=^%(objectname)", "refs/remotes"]);
-        let mut git = crate::git::command(machine.home(), self.worktree);
-        git.args(["pack-objects", "--quiet", "--revs", "--stdout", "--threads=1"]);
-        let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let mut copy = || {
-            let revisions = [self.object.as_bytes(), b"\n", fetched.as_deref().unwrap_or_default()].concat();
-            git.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?.write_all(&revisions)?;
-            saving.blob(git.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?.take(limit.saturating_add(1)))
-        };
-        match (copy(), git.wait()?.success()) {
-            (Ok((_, size)), _) if size > limit => Err(Unsaved(format!(
-                "the unpushed commits of {} are too large, at over {} MiB",
-                self.reference,
-                limit >> 20
-            ))),
-            (copied, true) => Ok(copied?.0),
-            (copied, false) => {
-                Err(copied.err().unwrap_or(io::Error::other(format!("git cannot pack {}", self.reference))).into())
-            }
+        let revisions = [self.object.as_bytes(), b"\n", fetched.as_deref().unwrap_or_default()].concat();
+        let git = crate::git::Git::new(machine.home(), self.worktree).input(&revisions);
+        let mut size = 0;
+        let packed = git
+            .args(["pack-objects", "--quiet", "--revs", "--stdout", "--threads=1"])
+            .stream(|pack| saving.blob(pack.take(limit.saturating_add(1))).inspect(|(_, copied)| size = *copied));
+        if size > limit {
+            let (reference, limit) = (self.reference, limit >> 20);
+            return Err(Unsaved(format!("the unpushed commits of {reference} are too large, at over {limit} MiB")));
         }
+        Ok(packed.map_err(|error| io::Error::other(format!("git cannot pack {}: {error}", self.reference)))?.0)
     }
 }
