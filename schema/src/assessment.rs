@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::config::Class;
 use crate::effect::{Effect, Part};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -36,18 +37,58 @@ impl Verdict {
     }
 }
 
-/// One ground for a verdict. The order of the fields puts the weightiest reason last.
+/// One reason for a verdict. The order of the fields puts the weightiest reason last.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Reason {
     pub verdict: Verdict,
     pub level: Level,
     /// The consequence in plain words: "discards uncommitted changes in 3 files".
     pub what: String,
-    /// The rule, list, profile or role that decided.
+    /// The rule, list, profile or role that decided, in words for a person. Logic goes by `ground`.
     pub source: String,
     /// The index of the part that it is about, unless it is about the whole call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<usize>,
+    #[serde(default)]
+    pub ground: Ground,
+}
+
+/// What kind of thing gave a reason its verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ground {
+    /// The first release stored none.
+    #[default]
+    Unstated,
+    /// A profile's verdict on this class, which a standing decision can lift.
+    Class(Class),
+    /// A rule that asks, which a standing decision can lift.
+    AskRule,
+    /// A rule whose one approval lasts for the agent session.
+    ConfirmOnce,
+    /// The call would commit or push a change that nobody has settled.
+    UnsettledChange,
+    /// A policy file cannot be read.
+    BrokenPolicy,
+    /// The call, which asks anyway, also wants out of its host's sandbox.
+    BeyondSandbox,
+    /// Anything else. Only an answer to this very call lifts it.
+    Firm,
+}
+
+impl Ground {
+    /// Whether a standing allow or an elevation could stand in for an answer.
+    pub fn is_liftable(self) -> bool {
+        matches!(self, Self::Class(_) | Self::AskRule)
+    }
+}
+
+impl Reason {
+    /// A reason to ask that concerns the whole call.
+    pub fn asks(what: impl Into<String>, source: impl Into<String>) -> Self {
+        let (what, source) = (what.into(), source.into());
+        Self { verdict: Verdict::Ask, level: Level::High, what, source, part: None, ground: Ground::Firm }
+    }
 }
 
 #[must_use]
@@ -95,7 +136,6 @@ impl Assessment {
 
     /// Adds a reason to ask that concerns the whole call.
     pub fn ask(&mut self, what: impl Into<String>, source: impl Into<String>) {
-        let (what, source) = (what.into(), source.into());
-        self.reasons.push(Reason { verdict: Verdict::Ask, level: Level::High, what, source, part: None });
+        self.reasons.push(Reason::asks(what, source));
     }
 }

@@ -20,6 +20,9 @@ pub struct Call {
     pub description: Option<String>,
     /// The call goes on after its tool has returned.
     pub background: bool,
+    /// The arguments by which it asks its host for more than the host's sandbox allows, each as `name: value`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub beyond_sandbox: Vec<String>,
     pub action: Action,
 }
 
@@ -33,6 +36,7 @@ impl Call {
             cwd: cwd.into(),
             description: None,
             background: false,
+            beyond_sandbox: Vec::new(),
             action: Action::Shell { command: command.into() },
         }
     }

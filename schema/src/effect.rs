@@ -1,5 +1,6 @@
 //! What a call would do to the machine, before any policy is applied.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -22,6 +23,42 @@ pub struct Part {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within: Option<String>,
     pub effects: Vec<Effect>,
+    #[serde(default)]
+    pub setting: Setting,
+    /// What sets its pushes apart from one to a branch of a known remote.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub push_kinds: BTreeSet<PushKind>,
+}
+
+/// What decides a part's meaning besides its words.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Setting {
+    /// Where it runs, as the command spells that: several folders in a loop. One that is not known is not absolute.
+    pub folders: BTreeSet<PathBuf>,
+    /// Of the variables that the command sets for it, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Digest>,
+    /// Of its standard input, if the command supplies that. For an MCP tool, of its arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Digest>,
+    /// Some of the above, or of its words, comes from elsewhere in the command and is not known beforehand.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub uncertain: bool,
+    /// The files that the shell writes for it, which its words do not name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub redirected: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PushKind {
+    Forced,
+    Deleting,
+    Tag,
+    EveryBranch,
+    Mirror,
+    UnknownRemote,
 }
 
 /// Paths are absolute, with symlinks resolved as the program would follow them. `tree` takes in all below a path.
@@ -72,6 +109,10 @@ pub enum Effect {
     Script {
         path: PathBuf,
         digest: Digest,
+    },
+    /// Starts `approvald run` under this role.
+    AssumeRole {
+        role: String,
     },
     /// `what` completes "This command …" in plain words: "publishes the crate to a registry".
     Act {

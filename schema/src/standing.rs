@@ -1,15 +1,21 @@
 //! Decisions that outlast one request.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
+use crate::assessment::Ground;
+use crate::effect::PushKind;
+use crate::{Digest, Time};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "rule", rename_all = "snake_case")]
 pub enum Standing {
-    /// Parts that match `pattern`, as a command rule's does, pass in this worktree.
+    /// Parts that match `pattern`, as a command rule's does, pass when they run in this worktree.
     Allow { worktree: String, pattern: String },
+    /// Made from a card. For agents in this worktree, parts that match `pattern` pass within what the card showed.
+    AllowAgain { worktree: String, pattern: String, within: Bounds },
     /// Parts that match `pattern` ask in this worktree.
     Ask { worktree: String, pattern: String },
     /// This external folder counts as workspace for one agent session. A sensitive folder never does.
@@ -18,8 +24,45 @@ pub enum Standing {
     Elevate { session: String, until: Time },
 }
 
+/// What a part must have in common with the one that a person saw.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Bounds {
+    /// It asks on no other grounds.
+    pub grounds: BTreeSet<Ground>,
+    /// It pushes in no other ways.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub push_kinds: BTreeSet<PushKind>,
+    /// The digest of its folder, environment and input. Absent for an MCP tool that may have any arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setting: Option<Digest>,
+    /// The digest of its effects. Absent where the pattern leaves the arguments open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effects: Option<Digest>,
+}
+
+/// Whose calls a standing decision bears on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope<'a> {
+    Worktree(&'a str),
+    Session(&'a str),
+}
+
 impl Standing {
     pub fn is_live(&self, now: Time) -> bool {
         !matches!(self, Self::Elevate { until, .. } if *until <= now)
+    }
+
+    /// Whether it lets through anything that would ask without it.
+    pub fn loosens(&self) -> bool {
+        !matches!(self, Self::Ask { .. })
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        match self {
+            Self::Allow { worktree, .. } | Self::AllowAgain { worktree, .. } | Self::Ask { worktree, .. } => {
+                Scope::Worktree(worktree)
+            }
+            Self::Folder { session, .. } | Self::Elevate { session, .. } => Scope::Session(session),
+        }
     }
 }

@@ -113,6 +113,9 @@ fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
             Decision::Thaw { session } => format!("thawed {}", sessions(session)),
             Decision::Standing { standing, .. } => match standing {
                 Standing::Allow { worktree, pattern } => format!("always allows `{pattern}` in {worktree}"),
+                Standing::AllowAgain { worktree, pattern, .. } => {
+                    format!("always allows `{pattern}` in {worktree}, within what its card showed")
+                }
                 Standing::Ask { worktree, pattern } => format!("always asks for `{pattern}` in {worktree}"),
                 Standing::Folder { session, path } => format!("opened {path} to session {session}"),
                 Standing::Elevate { session, until } => format!("elevated session {session} until {until}"),

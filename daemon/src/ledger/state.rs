@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use approvald_classifier::judge::is_once;
 use approvald_log::{Log, Reader, Roster, Stored};
+use approvald_schema::assessment::Ground;
 use approvald_schema::grant::{Reservation, ReservedCall};
 use approvald_schema::record::{Body, PolicyStatus};
 use approvald_schema::request::{Close, Closing, Request};
@@ -131,7 +131,10 @@ impl State {
             let hunks = case.hunks(log)?;
             let hunks = hunks.iter().map(|(_, hunk)| hunk);
             case.likeness = Some(Likeness::of(&case.request.origin, case.request.topic, &shown, hunks)?);
-            let once = shown.reasons.into_iter().filter(|reason| case.request.files.is_empty() && is_once(reason));
+            let once = shown
+                .reasons
+                .into_iter()
+                .filter(|reason| case.request.files.is_empty() && reason.ground == Ground::ConfirmOnce);
             case.confirms = once.map(|reason| reason.source).collect();
         }
         self.cases.insert(id, case);

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use approvald_core::Home;
 use approvald_core::situation::StateFile;
-use approvald_schema::standing::Standing;
+use approvald_schema::standing::{Scope, Standing};
 use approvald_schema::state::{Project, Session, Shared};
 use approvald_schema::{Digest, Time};
 use serde_json::{Value, json};
@@ -104,15 +104,15 @@ fn cannot_write(file: &StateFile, error: &io::Error) -> String {
 }
 
 fn session_of(standing: &Standing) -> Option<&str> {
-    match standing {
-        Standing::Folder { session, .. } | Standing::Elevate { session, .. } => Some(session),
-        Standing::Allow { .. } | Standing::Ask { .. } => None,
+    match standing.scope() {
+        Scope::Session(session) => Some(session),
+        Scope::Worktree(_) => None,
     }
 }
 
 fn worktree_of(standing: &Standing) -> Option<&Path> {
-    match standing {
-        Standing::Allow { worktree, .. } | Standing::Ask { worktree, .. } => Some(Path::new(worktree)),
-        Standing::Folder { .. } | Standing::Elevate { .. } => None,
+    match standing.scope() {
+        Scope::Worktree(worktree) => Some(Path::new(worktree)),
+        Scope::Session(_) => None,
     }
 }

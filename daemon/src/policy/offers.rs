@@ -1,19 +1,23 @@
 //! The standing decisions that fit a request.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
-use approvald_classifier::judge::{OUTSIDE, is_coverable};
+use approvald_classifier::judge::{Breadth, bounds};
 use approvald_classifier::policy::CommandPattern;
 use approvald_schema::Time;
-use approvald_schema::assessment::{Reason, Verdict};
+use approvald_schema::assessment::{Ground, Verdict};
+use approvald_schema::config::Class;
 use approvald_schema::effect::{Effect, Part};
 use approvald_schema::request::{Origin, Shown};
 use approvald_schema::standing::Standing;
 use approvald_schema::statement::Decision;
 
 use crate::text::mask;
+
+/// Every host's MCP tools are named as Claude Code names them.
+const MCP_PREFIX: &str = "mcp__";
 
 const ELEVATION_MINUTES: u64 = 30;
 
@@ -41,6 +45,14 @@ impl Offer {
 pub fn describe(standing: &Standing) -> String {
     match standing {
         Standing::Allow { worktree, pattern } => format!("Always allow `{pattern}` in {worktree}"),
+        Standing::AllowAgain { worktree, pattern, within } => {
+            let bound = match (within.effects, within.setting) {
+                (Some(_), _) => "with the same effects, folder, environment and input",
+                (None, Some(_)) => "for effects of the same kind, with the same folder, environment and input",
+                (None, None) => "with any arguments, for effects of the same kind",
+            };
+            format!("Always allow `{pattern}` in {worktree}, {bound}")
+        }
         Standing::Ask { worktree, pattern } => format!("Always ask about `{pattern}` in {worktree}"),
         Standing::Folder { session, path } => format!("Let the agent session {session} write in {path}"),
         Standing::Elevate { session, until } => {
@@ -52,35 +64,91 @@ pub fn describe(standing: &Standing) -> String {
 /// Those that would spare the person the next request like this one, the narrowest first, and last the one that makes
 /// sure of it. None if the request asks for a reason that no standing decision covers.
 pub fn offers(shown: &Shown, origin: &Origin) -> Vec<Offer> {
-    let asking: Vec<&Reason> = shown.reasons.iter().filter(|reason| reason.verdict > Verdict::Pass).collect();
-    let indexes: Option<BTreeSet<usize>> =
-        asking.iter().map(|reason| reason.part.filter(|_| is_coverable(reason))).collect();
-    let parts: Vec<&Part> = indexes.into_iter().flatten().filter_map(|index| shown.parts.get(index)).collect();
-    let Some(agent) = origin.agent.as_ref().filter(|_| !parts.is_empty()) else { return Vec::new() };
-    let (session, worktree) = (agent.session.clone(), &origin.worktree);
-
-    let outside = |reason: &&Reason| reason.what.contains(OUTSIDE);
-    let redirects = asking.iter().any(outside) && parts.iter().any(|part| part.text.contains('>'));
-    // A statement is public for good, so a command with a credential in it gets no offer.
-    let patterns = |of: fn(&[String]) -> Option<String>| -> Option<Vec<String>> {
-        let is_fit = |pattern: &String| !pattern.is_empty() && !redirects && mask(pattern) == *pattern;
-        parts.iter().map(|part| of(&part.words).filter(is_fit)).collect()
-    };
-    let (exact, similar) = (patterns(|words| Some(CommandPattern::exactly(words))), patterns(subcommand));
-    let ask = |pattern| Standing::Ask { worktree: worktree.clone(), pattern };
-    let asks = similar.clone().or(exact.clone()).map(|patterns| patterns.into_iter().map(ask).collect());
-    let allow = |pattern| Standing::Allow { worktree: worktree.clone(), pattern };
-    let [exact, similar] = [exact, similar].map(|patterns| Some(patterns?.into_iter().map(allow).collect()));
-    let folder = folder(&parts, Path::new(worktree)).filter(|_| asking.iter().all(outside));
-    let folder = folder.map(|path| vec![Standing::Folder { session: session.clone(), path }]);
-    let mut offers: Vec<Offer> = [exact, similar, folder].into_iter().flatten().map(Offer::of).collect();
+    let (Some(agent), Some(asking)) = (&origin.agent, Asking::of(shown, &origin.worktree)) else { return Vec::new() };
+    let session = &agent.session;
+    let narrow = [asking.same_effects(), asking.same_class(), asking.folder(session)];
+    let mut offers: Vec<Offer> = narrow.into_iter().flatten().map(Offer::of).collect();
 
     let until = Time::now().plus(Duration::from_secs(ELEVATION_MINUTES * 60));
     let label =
         format!("Pass this agent session's high calls for {ELEVATION_MINUTES} minutes, except on protected paths");
-    offers.push(Offer { label, standing: vec![Standing::Elevate { session, until }] });
-    offers.extend(asks.map(Offer::of));
+    offers.push(Offer { label, standing: vec![Standing::Elevate { session: session.clone(), until }] });
+    offers.extend(asking.always().map(Offer::of));
     offers
+}
+
+/// The parts of a request that ask.
+struct Asking<'a> {
+    shown: &'a Shown,
+    worktree: &'a str,
+    /// By the part's index.
+    grounds: BTreeMap<usize, BTreeSet<Ground>>,
+}
+
+impl<'a> Asking<'a> {
+    /// `None` unless a standing decision could lift each reason.
+    fn of(shown: &'a Shown, worktree: &'a str) -> Option<Self> {
+        let mut grounds: BTreeMap<usize, BTreeSet<Ground>> = BTreeMap::new();
+        for reason in shown.reasons.iter().filter(|reason| reason.verdict > Verdict::Pass) {
+            let index = reason.part.filter(|index| *index < shown.parts.len() && reason.ground.is_liftable())?;
+            grounds.entry(index).or_default().insert(reason.ground);
+        }
+        (!grounds.is_empty()).then_some(Self { shown, worktree, grounds })
+    }
+
+    fn same_effects(&self) -> Option<Vec<Standing>> {
+        self.allows(|part| Some((CommandPattern::exactly(&part.words), Breadth::SameEffects)))
+    }
+
+    /// Not where it asks because of a path, since other arguments would be any other path.
+    fn same_class(&self) -> Option<Vec<Standing>> {
+        use Class::{ReadSecret, ReadSensitive, WriteExternal, WriteSensitive};
+        if [ReadSecret, ReadSensitive, WriteExternal, WriteSensitive].into_iter().any(|class| self.asks_for(class)) {
+            return None;
+        }
+        self.allows(|part| match part.words.as_slice() {
+            [tool] if tool.starts_with(MCP_PREFIX) => Some((CommandPattern::exactly(&part.words), Breadth::AnyInput)),
+            words => Some((subcommand(words)?, Breadth::SameClass)),
+        })
+    }
+
+    fn allows(&self, pattern_for: impl Fn(&Part) -> Option<(String, Breadth)>) -> Option<Vec<Standing>> {
+        let mut allows = Vec::new();
+        for (index, grounds) in &self.grounds {
+            let (pattern, breadth) = pattern_for(&self.shown.parts[*index]).filter(|(it, _)| self.may_publish(it))?;
+            let within = bounds(&self.shown.parts, *index, grounds.clone(), breadth);
+            allows.push(Standing::AllowAgain { worktree: self.worktree.to_owned(), pattern, within });
+        }
+        Some(allows)
+    }
+
+    fn folder(&self, session: &str) -> Option<Vec<Standing>> {
+        let only_external = self.grounds.values().flatten().all(|it| *it == Ground::Class(Class::WriteExternal));
+        let path = folder(&self.parts().collect::<Vec<_>>(), Path::new(self.worktree)).filter(|_| only_external)?;
+        Some(vec![Standing::Folder { session: session.to_owned(), path }])
+    }
+
+    fn always(&self) -> Option<Vec<Standing>> {
+        let ask = |part: &Part| {
+            let pattern = subcommand(&part.words).unwrap_or_else(|| CommandPattern::exactly(&part.words));
+            self.may_publish(&pattern).then(|| Standing::Ask { worktree: self.worktree.to_owned(), pattern })
+        };
+        self.parts().map(ask).collect()
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.grounds.keys().map(|index| &self.shown.parts[*index])
+    }
+
+    fn asks_for(&self, class: Class) -> bool {
+        self.grounds.values().any(|grounds| grounds.contains(&Ground::Class(class)))
+    }
+
+    /// A statement is public for good, so neither a credential nor the digest of one may enter it.
+    fn may_publish(&self, pattern: &str) -> bool {
+        let texts = self.shown.parts.iter().map(|part| part.text.as_str()).chain([pattern, &self.shown.command]);
+        !pattern.is_empty() && texts.into_iter().all(|text| mask(text) == text)
+    }
 }
 
 /// `fly deploy *` for `fly deploy --remote-only`. A program's name alone would take in too much.

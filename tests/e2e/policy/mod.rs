@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod manual;
+mod offers;
 mod paths;
 mod properties;
 mod rules;

@@ -1,6 +1,8 @@
 //! One thing that a part does, before it has a verdict.
 
-use approvald_schema::assessment::{Level, Verdict};
+use std::path::PathBuf;
+
+use approvald_schema::assessment::{Ground, Level, Verdict};
 use approvald_schema::config::Class;
 
 pub const OWN_FILES: &str = "the guard's own files";
@@ -22,6 +24,7 @@ pub enum Basis {
     Fixed {
         verdict: Verdict,
         source: String,
+        ground: Ground,
     },
 }
 
@@ -29,10 +32,10 @@ pub enum Basis {
 pub enum Cover {
     /// An elevation, or any allow that matches the part.
     Any,
-    /// An elevation, or an allow unless the file of this name is only the target of a redirection.
-    Argument(String),
-    /// An elevation, or an allow that spells this file name.
-    Spelled(String),
+    /// An elevation, or an allow if the program itself changes this path, and no redirection does.
+    Argument(PathBuf),
+    /// An elevation, or an allow whose pattern spells this path.
+    Spelled(PathBuf),
     Never,
 }
 
@@ -48,7 +51,12 @@ impl Concern {
     }
 
     pub fn fixed(verdict: Verdict, level: Level, what: impl Into<String>, source: impl Into<String>) -> Self {
-        Self { level, what: what.into(), basis: Basis::Fixed { verdict, source: source.into() }, cover: Cover::Never }
+        Self {
+            level,
+            what: what.into(),
+            basis: Basis::Fixed { verdict, source: source.into(), ground: Ground::Firm },
+            cover: Cover::Never,
+        }
     }
 
     pub fn always_asks(what: impl Into<String>, source: impl Into<String>) -> Self {
@@ -62,6 +70,13 @@ impl Concern {
     pub fn by(mut self, pattern: String) -> Self {
         if let Basis::Class { by, .. } = &mut self.basis {
             *by = Some(pattern);
+        }
+        self
+    }
+
+    pub fn on(mut self, given: Ground) -> Self {
+        if let Basis::Fixed { ground, .. } = &mut self.basis {
+            *ground = given;
         }
         self
     }

@@ -11,7 +11,7 @@ use super::{Judge, Place, Tier};
 use crate::policy::defaults;
 use crate::{FileKind, Repo};
 
-/// Ends the words of a reason that concerns an external path.
+/// Ends the words of a reason that concerns an external path. Its ground says the same to a program.
 pub const OUTSIDE: &str = "outside the workspace";
 
 /// How the names start under which git keeps history and settings. Other tools keep files of their own beside them.
@@ -62,7 +62,7 @@ impl Judge<'_> {
         }
         if tree && let Some(secret) = place.secret_below() {
             let what = format!("reads all of {shown}, with the secret {}", self.show(&secret));
-            return Concern::of(Class::ReadSecret, what).cover(Cover::Spelled(file_name(path)));
+            return Concern::of(Class::ReadSecret, what).cover(Cover::Spelled(path.into()));
         }
         let class = match place.tier {
             Tier::Workspace => Class::ReadWorkspace,
@@ -94,7 +94,7 @@ impl Judge<'_> {
             return None;
         }
         let concern = Concern::of(Class::ReadSecret, format!("{verb} the secret {shown}"));
-        Some(concern.by(format!("secret `{pattern}`")).cover(Cover::Spelled(file_name(path))))
+        Some(concern.by(format!("secret `{pattern}`")).cover(Cover::Spelled(path.into())))
     }
 
     pub(super) fn change(&self, path: &Path, tree: bool, change: Change, found: &mut Vec<Concern>) {
@@ -152,7 +152,7 @@ impl Judge<'_> {
         if place.is_always_writable() {
             return Concern::fixed(Verdict::Pass, Level::Low, does, "always_writable");
         }
-        let argument = Cover::Argument(file_name(path));
+        let argument = Cover::Argument(path.into());
         match (place.tier, self.in_git_dir(place)) {
             (Tier::Scratch, _) => Concern::of(Class::WriteScratch, does),
             (_, Some(true)) => Concern::of(Class::GitWrite, does),
@@ -163,7 +163,7 @@ impl Judge<'_> {
             (Tier::Workspace, _) => Concern::of(Class::WriteWorkspace, does),
             (Tier::External, _) => Concern::of(Class::WriteExternal, format!("{does}, {OUTSIDE}")).cover(argument),
             (Tier::Sensitive, _) => Concern::of(Class::WriteSensitive, format!("{does}, in a sensitive folder"))
-                .cover(Cover::Spelled(file_name(path))),
+                .cover(Cover::Spelled(path.into())),
         }
     }
 

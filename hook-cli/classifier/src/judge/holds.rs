@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use approvald_schema::assessment::{Level, Verdict};
+use approvald_schema::assessment::{Ground, Level, Verdict};
 use approvald_schema::effect::Part;
 
 use super::Judge;
@@ -46,6 +46,7 @@ impl Judge<'_> {
 
     fn contains(&self, verb: &str, path: &Path) -> Concern {
         Concern::always_asks(format!("{verb} a change to {} that nobody has accounted for", self.show(path)), HOLD)
+            .on(Ground::UnsettledChange)
     }
 }
 

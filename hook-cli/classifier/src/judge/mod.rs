@@ -3,11 +3,13 @@
 //! Each effect yields concerns: what it does, and the class or fixed rule that it falls under. The profile gives
 //! a concern its verdict, and `rules` then weighs rules, standing decisions and the ceiling.
 
+mod allow;
 mod concern;
 mod files;
 mod holds;
 mod mcp;
 mod place;
+mod roles;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -18,13 +20,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use approvald_schema::assessment::{Assessment, Level, Reason, Verdict};
+use approvald_schema::assessment::{Assessment, Ground, Reason, Verdict};
 use approvald_schema::call::{Action, Call};
 use approvald_schema::config::{Class, Mode};
 use approvald_schema::effect::{Effect, Hazard, Part, Writing};
 use approvald_schema::standing::Standing;
 use approvald_schema::state::Hold;
 
+pub use self::allow::{Breadth, bounds};
 use self::concern::{Concern, Cover};
 pub use self::files::OUTSIDE;
 pub use self::place::{Place, Tier};
@@ -89,18 +92,17 @@ impl<'a> Judge<'a> {
             let effects = part.effects.iter().filter(|effect| tool.is_none() || !matches!(effect, Effect::Run { .. }));
             effects.for_each(|effect| self.examine(effect, part, &parts, &mut concerns));
             concerns.extend(self.sweeps(part));
-            reasons.extend(self.weigh(index, part, tool.is_some(), concerns));
+            reasons.extend(self.weigh(&parts, index, tool.is_some(), concerns));
         }
         let observing = rulebook.policy.mode == Mode::Observe && !rulebook.frozen;
         let mut assessment = Assessment { parts, reasons, observing };
         if let Some(file) = rulebook.unknown_policy.as_ref().filter(|_| assessment.may_write()) {
             let what = format!("may write while {} cannot be read; see `approvald policy check`", self.show(file));
-            assessment.ask(what, "broken policy");
+            assessment.reasons.push(Reason { ground: Ground::BrokenPolicy, ..Reason::asks(what, "broken policy") });
         }
         if rulebook.frozen {
             let what = "a person has frozen this agent, and every call is stopped until they thaw it".to_owned();
-            let source = "freeze".to_owned();
-            assessment.reasons.push(Reason { verdict: Verdict::Refuse, level: Level::High, what, source, part: None });
+            assessment.reasons.push(Reason { verdict: Verdict::Refuse, ..Reason::asks(what, "freeze") });
         }
         assessment
     }
@@ -137,6 +139,7 @@ impl<'a> Judge<'a> {
                 found.push(Concern::of(Class::Run, format!("runs {program}")));
                 found.extend(paths.iter().filter_map(|path| self.handed(program, path)));
             }
+            Effect::AssumeRole { role } => found.extend(self.assumed_role(role, part)),
             Effect::Script { .. } => {}
             Effect::Act { hazard, what } => found.push(act(*hazard, what)),
         }

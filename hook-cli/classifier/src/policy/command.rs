@@ -103,6 +103,12 @@ impl CommandPattern {
         named && walk(&operands, &given, true) || self.matches_whole(words)
     }
 
+    /// Each word without a star, and what follows `=` in it, as a path that the pattern may name.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let plain = self.0.iter().filter_map(|word| word.0.first().filter(|_| word.0.len() == 1));
+        plain.flat_map(|text| [Some(text.as_str()), text.split_once('=').map(|(_, value)| value)]).flatten()
+    }
+
     /// Whether a word without a star ends in this file name.
     pub fn spells(&self, name: &str) -> bool {
         self.0.iter().any(|word| matches!(word.0.as_slice(), [text] if text.rsplit(['/', '=']).next() == Some(name)))

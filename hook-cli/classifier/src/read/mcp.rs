@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use approvald_schema::Digest;
 use approvald_schema::effect::{Effect, Hazard, Part, Writing};
 use serde_json::Value;
 
@@ -19,6 +20,8 @@ const REMOTE: &str = "owner|repo|repository|projectid|bucket*|host";
 pub fn parts(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part> {
     let (words, world) = ([name.to_owned()], shell.start(cwd));
     let part = shell.open_part(name, &words);
+    shell.note_setting(part, &words, &world);
+    shell.parts[part].setting.input = Some(Digest::of(input));
     let mut run = Run::new(&mut shell, part, &words, world);
     run.push(Effect::Run { program: name.to_owned(), paths: Vec::new() });
     let tool = name.rsplit("__").next().unwrap_or(name).to_lowercase();

@@ -24,6 +24,7 @@ use approvald_schema::call::{Action, Call};
 use approvald_schema::effect::{Effect, Hazard, Part};
 
 pub use programs::{Examples, examples};
+pub use syntax::is_parsing;
 
 use crate::Machine;
 use shell::Shell;

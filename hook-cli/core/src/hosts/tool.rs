@@ -13,6 +13,10 @@ use super::{BadEvent, Envelope, Occasion, adapter};
 /// Arguments by which one host or another lets a command outlive its call.
 const BACKGROUND: [&str; 3] = ["run_in_background", "is_background", "detach"];
 
+/// Arguments by which one host or another lets a command out of the host's own sandbox.
+const BEYOND_SANDBOX: [&str; 4] =
+    ["dangerouslyDisableSandbox", "allowed_domains", "additional_permissions", "sandbox_permissions"];
+
 pub struct Tool<'a> {
     pub name: &'a str,
     /// An adapter moves it if the arguments name another folder.
@@ -38,6 +42,7 @@ impl<'a> Tool<'a> {
             tool: self.name.to_owned(),
             description: self.optional("description").ok().flatten(),
             background: self.in_background(),
+            beyond_sandbox: self.beyond_sandbox(),
             cwd: self.cwd,
             action,
         })
@@ -64,6 +69,15 @@ impl<'a> Tool<'a> {
 
     pub fn in_background(&self) -> bool {
         self.name == "Monitor" || BACKGROUND.iter().any(|field| self.is(field, "true")) || self.is("mode", "\"async\"")
+    }
+
+    fn beyond_sandbox(&self) -> Vec<String> {
+        let given = |field: &&str| {
+            let value: serde_json::Value = self.optional(field).ok()??;
+            let asks_for_nothing = value == false || value.as_array().is_some_and(Vec::is_empty);
+            (!asks_for_nothing).then(|| format!("{field}: {value}"))
+        };
+        BEYOND_SANDBOX.iter().filter_map(given).collect()
     }
 
     /// The arguments as JSON.

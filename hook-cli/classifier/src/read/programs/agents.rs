@@ -1,20 +1,23 @@
 //! approvald itself, and the agents that it guards.
 
+use approvald_schema::effect::Effect;
 use approvald_schema::effect::Hazard::{Destroy, Privilege, Secret, SelfApproval, Unguard};
 
-use super::table::Does::{Code, Inert, Opaque, Wraps};
-use super::table::{Program, act, on, program};
+use super::table::Does::{Code, Inert, Opaque};
+use super::table::{Program, act, on, program, wrap};
 use crate::Machine;
 use crate::read::args::{Args, is_any};
 use crate::read::run::Run;
 
+const OPTIONS: &str = "--home= --key= --role= --approver= --checkpoint= --log= --note= --hunk=";
+
 pub const PROGRAMS: &[Program] = &[
     // What is not listed as harmless is refused, so that a command which a later release adds is too.
     program("approvald", Code(approving))
-        .options("--home= --key= --role= --approver= --checkpoint= --log= --note= --hunk=")
+        .options(OPTIONS)
         .rules(&[
             on("explain|help", Inert),
-            on("run", Wraps(0)),
+            on("run", Code(under_a_role)),
             on(
                 "--key",
                 Code(|run, _| run.act(SelfApproval, "signs with an approver's key, which is for a person alone")),
@@ -62,6 +65,15 @@ pub const PROGRAMS: &[Program] = &[
             "claude -p 'explain --bare' ;; claude --version ;; codex exec hi ;; claude --setting-sources user,project",
         ),
 ];
+
+fn under_a_role(run: &mut Run, _: &Args) {
+    // Read again, so that the options of the command that it starts stay that command's.
+    let args = Args::parse_until(OPTIONS, run.arguments(), 1);
+    for role in args.values("--role") {
+        run.push(Effect::AssumeRole { role: run.show(role) });
+    }
+    wrap(run, args.from(1));
+}
 
 fn approving(run: &mut Run, args: &Args) {
     if args.first().is_some() && !args.has("-h|--help") {

@@ -5,7 +5,7 @@ mod nested;
 
 use std::path::{Path, PathBuf};
 
-use approvald_schema::effect::{Effect, Hazard};
+use approvald_schema::effect::{Effect, Hazard, PushKind};
 
 pub use nested::{Language, is_dotenv, opening};
 
@@ -171,6 +171,10 @@ impl<'r, 'm> Run<'r, 'm> {
         if !effects.iter().rev().take(8).any(|earlier| *earlier == effect) && self.shell.budget.spend(128) {
             effects.push(effect);
         }
+    }
+
+    pub fn note_push(&mut self, kind: PushKind) {
+        self.shell.parts[self.part].push_kinds.insert(kind);
     }
 
     /// `what` completes "This command …".

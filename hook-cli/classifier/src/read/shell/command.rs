@@ -52,6 +52,7 @@ impl Shell<'_> {
     /// Runs the function, builtin or program that `words` name.
     pub fn dispatch(&mut self, part: usize, words: &[String], functions: bool, world: World) -> Vec<World> {
         let Some(name) = words.first() else { return vec![world.with(Status::Ok)] };
+        self.note_setting(part, words, &world);
         if let Some(body) = world.functions.get(name).filter(|_| functions).cloned() {
             return self.call(words, &body, world.clone()).unwrap_or_else(|| {
                 let mut run = Run::new(self, part, words, world.clone());

@@ -7,6 +7,7 @@ mod control;
 mod expand;
 mod parameters;
 mod redirect;
+mod setting;
 mod world;
 
 use std::cell::Cell;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 
+use approvald_schema::Digest;
 use approvald_schema::effect::{Effect, Hazard, Part};
 
 pub use parameters::is_secret_name;
@@ -42,6 +44,8 @@ pub struct Shell<'m> {
     /// What the command has set in git's configuration, each as `key=value`.
     pub git_settings: Vec<String>,
     git_starts: Cell<usize>,
+    /// The last standard input that a part had, with its digest and whether all of it is known.
+    last_input: Option<(Rc<str>, (Digest, bool))>,
     /// The operator before the next command.
     after: Option<&'static str>,
     depth: usize,
@@ -64,6 +68,7 @@ impl<'m> Shell<'m> {
             script_depth: 0,
             git_settings: Vec::new(),
             git_starts: Cell::new(0),
+            last_input: None,
             after: None,
             depth: 0,
             forks: 0,
@@ -129,7 +134,7 @@ impl<'m> Shell<'m> {
         let words: Vec<String> = words.iter().map(|word| self.holes.show(word.as_ref())).collect();
         self.budget.spend(text.len() + words.iter().map(|word| word.len() + 32).sum::<usize>());
         let (after, within) = (self.after.take().map(str::to_owned), self.within.clone());
-        self.parts.push(Part { text: self.holes.show(text), words, after, within, effects: Vec::new() });
+        self.parts.push(Part { text: self.holes.show(text), words, after, within, ..Part::default() });
         self.parts.len() - 1
     }
 
@@ -139,14 +144,31 @@ impl<'m> Shell<'m> {
             (self.within, self.after) = (None, None);
             self.unreadable(text, "is too long or intricate to follow to its end".to_owned());
         }
-        let mut last_seen: BTreeMap<(&str, &[String]), &Part> = BTreeMap::new();
-        let is_new = |part| {
-            let part: &Part = part;
-            let earlier = last_seen.insert((&part.text, &part.words), part);
-            !earlier.is_some_and(|earlier| earlier.effects == part.effects && earlier.within == part.within)
-        };
-        let mut keep = self.parts.iter().map(is_new).collect::<Vec<bool>>().into_iter();
-        self.parts.retain(|_| keep.next().unwrap_or(true));
-        self.parts
+        let mut kept: Vec<Part> = Vec::with_capacity(self.parts.len());
+        let repeats = repeats(&self.parts);
+        let mut places: Vec<usize> = Vec::with_capacity(repeats.len());
+        for (part, repeat_of) in self.parts.into_iter().zip(repeats) {
+            let place = repeat_of.map_or(kept.len(), |earlier| places[earlier]);
+            places.push(place);
+            match kept.get_mut(place) {
+                Some(first) => {
+                    first.push_kinds.extend(part.push_kinds);
+                    setting::absorb(&mut first.setting, part.setting);
+                }
+                None => kept.push(part),
+            }
+        }
+        kept
     }
+}
+
+/// For each part, the index of the earlier one that it repeats, if it does.
+fn repeats(parts: &[Part]) -> Vec<Option<usize>> {
+    let mut last_seen: BTreeMap<(&str, &[String]), usize> = BTreeMap::new();
+    let mut found = Vec::with_capacity(parts.len());
+    for (index, part) in parts.iter().enumerate() {
+        let earlier = last_seen.insert((&part.text, &part.words), index);
+        found.push(earlier.filter(|at| parts[*at].effects == part.effects && parts[*at].within == part.within));
+    }
+    found
 }

@@ -1,6 +1,6 @@
 //! Redirections: what they read and write, and where a command's input and output go.
 
-use approvald_schema::effect::Writing;
+use approvald_schema::effect::{Effect, Writing};
 
 use super::{Shell, World};
 use crate::read::holes::Hole;
@@ -56,6 +56,7 @@ impl Shell<'_> {
                 run.write(&target, how);
             }
         }
+        self.note_redirected(part);
         let diverted = !sinks.is_empty() || reader.is_some();
         let outer = world.clone();
         if diverted {
@@ -84,6 +85,16 @@ impl Shell<'_> {
         }
         self.stdin = outer_stdin;
         worlds
+    }
+
+    /// The part's program has not started yet, so whatever the part writes so far, the shell does.
+    fn note_redirected(&mut self, part: usize) {
+        let part = &mut self.parts[part];
+        for effect in &part.effects {
+            if let Effect::Write { path, .. } = effect {
+                part.setting.redirected.push(path.clone());
+            }
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod words;
 
 use std::rc::Rc;
 
+pub use parser::is_parsing;
 pub use statements::parse;
 pub use words::{is_name, unescape};
 

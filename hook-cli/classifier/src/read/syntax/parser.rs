@@ -3,6 +3,7 @@
 //! Its lexer recurses without limit on nested `$((`, and takes more than linear time on nested braces. So source
 //! with many brackets is parsed on a thread whose stack has room for all of them, and is given up on after a while.
 
+use std::cell::Cell;
 use std::sync::mpsc;
 use std::thread;
 
@@ -18,16 +19,40 @@ const FEW: usize = 24;
 const STACK_BYTES: usize = 4 << 20;
 const STACK_BYTES_PER_EXPANSION: usize = 16 << 10;
 
-/// Why source past a limit is not read. No other dialect would fare better.
-pub const INTRICATE: &str = "is too long or intricate to read";
+/// shuck follows a chain of about this many operators.
+const LONGEST_CHAIN: usize = 1_000;
 
-pub fn statements(
-    source: &str,
-    dialect: ShellDialect,
-    depth: usize,
-    budget: &mut Budget,
-) -> Result<StmtSeq, Unreadable> {
-    let intricate = || INTRICATE.to_owned();
+thread_local! {
+    static PARSING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For a panic hook: whether a panic on this thread is the shell parser's, which is caught and makes the call ask.
+pub fn is_parsing() -> bool {
+    PARSING.get()
+}
+
+/// Why source gave no statements.
+pub enum Unparsed {
+    /// It is past a limit that is checked here, so no other dialect would fare better.
+    PastLimit,
+    /// shuck turned it down, and it is large enough that one of shuck's own limits may be why.
+    Large,
+    /// shuck turned it down, with these words.
+    Rejected(String),
+    Crashed,
+}
+
+impl From<Unparsed> for Unreadable {
+    fn from(unparsed: Unparsed) -> Self {
+        match unparsed {
+            Unparsed::PastLimit | Unparsed::Large => "is too long or intricate to read".to_owned(),
+            Unparsed::Rejected(error) => format!("cannot be read as shell ({error})"),
+            Unparsed::Crashed => "cannot be read as shell (the parser failed)".to_owned(),
+        }
+    }
+}
+
+pub fn statements(source: &str, dialect: ShellDialect, depth: usize, budget: &mut Budget) -> Result<StmtSeq, Unparsed> {
     let bytes = source.as_bytes();
     let (mut open, mut deepest, mut brackets, mut expansions) = (0_usize, 0, 0, 0);
     for at in memchr::memchr3_iter(b'(', b'{', b'[', bytes) {
@@ -40,7 +65,7 @@ pub fn statements(
     }
     // Parsing a byte costs more than copying one, and a parse has a fixed cost too.
     if deepest > BRACKETS || !budget.spend(8 * source.len() + 256) {
-        return Err(intricate());
+        return Err(Unparsed::PastLimit);
     }
     if expansions <= FEW && depth <= FEW && brackets <= FEW * FEW {
         return parse(source, dialect);
@@ -50,19 +75,28 @@ pub fn statements(
     let parsed = worker.spawn(move || sender.send(parse(&source, dialect)).is_ok()).ok();
     parsed.and_then(|_| receiver.recv_timeout(PARSE_TIME).ok()).unwrap_or_else(|| {
         budget.exhaust();
-        Err(intricate())
+        Err(Unparsed::PastLimit)
     })
 }
 
-fn parse(source: &str, dialect: ShellDialect) -> Result<StmtSeq, Unreadable> {
+fn parse(source: &str, dialect: ShellDialect) -> Result<StmtSeq, Unparsed> {
     let fuel = TOKENS.min(10_000 + 16 * source.len());
     let parse = || Parser::with_limits_and_profile(source, NESTING, fuel, ShellProfile::native(dialect)).parse();
     // It can cut a character in two, as in backticks that follow an escaped quote.
-    let parsed = std::panic::catch_unwind(parse).map_err(|_| "cannot be read as shell (the parser failed)")?;
+    PARSING.set(true);
+    let parsed = std::panic::catch_unwind(parse);
+    PARSING.set(false);
+    let parsed = parsed.map_err(|_| Unparsed::Crashed)?;
     if parsed.is_ok() {
         return Ok(parsed.file.body);
     }
-    let error = parsed.strict_error().to_string();
-    let is_past_limit = error.contains("fuel exhausted") || error.contains("too long");
-    Err(if is_past_limit { INTRICATE.to_owned() } else { format!("cannot be read as shell ({error})") })
+    Err(if is_large(source) { Unparsed::Large } else { Unparsed::Rejected(parsed.strict_error().to_string()) })
+}
+
+/// shuck reports its limits only in the words of an error, so the source is measured instead.
+fn is_large(source: &str) -> bool {
+    let operators = source.bytes().filter(|byte| b"&|;,+".contains(byte)).count();
+    let words = source.split_ascii_whitespace().count();
+    // A word can be a whole command, which takes four steps.
+    operators >= LONGEST_CHAIN || 4 * words >= TOKENS
 }

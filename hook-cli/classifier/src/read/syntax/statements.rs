@@ -5,7 +5,7 @@ use std::rc::Rc;
 use shuck_ast::{self as ast, BinaryOp, Command, CompoundCommand, ConditionalExpr, RedirectKind, Span, Stmt, StmtSeq};
 use shuck_parser::ShellDialect;
 
-use super::parser::{INTRICATE, statements};
+use super::parser::{Unparsed, statements};
 use super::words::{Mode, Scanner};
 use super::{Arm, Assignment, Node, Parameter, Piece, Redirect, Redirection, Simple, Unreadable, Word};
 use crate::read::limits::{Budget, NESTING};
@@ -14,7 +14,7 @@ use crate::read::limits::{Budget, NESTING};
 pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Result<Node, Unreadable> {
     let (file, dialect) = match statements(source, ShellDialect::Bash, depth, budget) {
         Ok(file) => (file, ShellDialect::Bash),
-        Err(why) if why == INTRICATE => return Err(why),
+        Err(why @ Unparsed::PastLimit) => return Err(why.into()),
         Err(why) => (statements(source, ShellDialect::Zsh, depth, budget).map_err(|_| why)?, ShellDialect::Zsh),
     };
     Lowering { source, dialect, depth, budget }.sequence(&file)

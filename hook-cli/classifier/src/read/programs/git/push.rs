@@ -1,7 +1,7 @@
 //! `git push`: which commits go to which refs of which remote.
 
-use approvald_schema::effect::Effect;
 use approvald_schema::effect::Hazard::GitPush;
+use approvald_schema::effect::{Effect, PushKind};
 
 use super::config::Config;
 use super::repository::Git;
@@ -41,21 +41,33 @@ pub fn push(run: &mut Run, args: &Args) {
     }
     let url = without_credentials(&run.show(url));
     if known_url.is_none() && url.contains(':') {
+        run.note_push(PushKind::UnknownRemote);
         run.act(GitPush, format!("pushes to {url}, which is not one of the repository's remotes"));
     }
     let mirrors = args.has("--mirror") || of_remote("mirror") == Some("true");
     let sweeping = [
-        (mirrors, "refs/*", "makes the remote a mirror, overwriting and deleting its branches"),
-        (args.has("--all|--branches"), "refs/heads/*", "pushes every branch, the default one too"),
-        (args.has("--tags|--follow-tags"), "refs/tags/*", "pushes tags, which often starts a release"),
-        (args.has("--prune"), "refs/heads/*", "deletes the remote's branches that do not exist here"),
+        (mirrors, PushKind::Mirror, "refs/*", "makes the remote a mirror, overwriting and deleting its branches"),
+        (
+            args.has("--all|--branches"),
+            PushKind::EveryBranch,
+            "refs/heads/*",
+            "pushes every branch, the default one too",
+        ),
+        (args.has("--tags|--follow-tags"), PushKind::Tag, "refs/tags/*", "pushes tags, which often starts a release"),
+        (
+            args.has("--prune"),
+            PushKind::Deleting,
+            "refs/heads/*",
+            "deletes the remote's branches that do not exist here",
+        ),
     ];
     let mut specs: Vec<String> = args.from(1).iter().flat_map(|spec| run.shell.holes.alternatives(spec)).collect();
     if specs.is_empty() && !mirrors && !args.has("--all|--branches|--tags") {
         specs = implied_specs(&config, &remote, of_branch("merge"));
     }
     let push = Push { git, remote, url, branch: branch.clone(), args };
-    for (_, reference, what) in sweeping.into_iter().filter(|(given, ..)| *given) {
+    for (_, kind, reference, what) in sweeping.into_iter().filter(|(given, ..)| *given) {
+        run.note_push(kind);
         run.act(GitPush, what);
         push.record(run, reference, None);
     }
@@ -112,6 +124,13 @@ impl Push<'_> {
             }
             () => None,
         };
+        let kinds = [
+            (forced, PushKind::Forced),
+            (deletes, PushKind::Deleting),
+            (target.starts_with("refs/tags/"), PushKind::Tag),
+            (is_open, PushKind::EveryBranch),
+        ];
+        kinds.into_iter().filter(|(applies, _)| *applies).for_each(|(_, kind)| run.note_push(kind));
         what.into_iter().for_each(|what| run.act(GitPush, what));
         let commit = self.git.resolve(run, &source).filter(|id| !deletes && is_known(id));
         self.record(run, &target, commit);
