@@ -15,6 +15,7 @@ mod hunks;
 mod ledger;
 mod notify;
 mod policy;
+mod saved;
 mod server;
 mod setup;
 mod store;

@@ -84,6 +84,12 @@ pub enum Effect {
         paths: Vec<PathBuf>,
         whole: bool,
     },
+    /// What these files and folders hold goes too, or may go if that is not `certain`. This has no verdict of its
+    /// own: it tells the hook what else to save first.
+    Endanger {
+        paths: Vec<PathBuf>,
+        certain: bool,
+    },
     /// Git moves or deletes a ref so that its tip may become unreachable.
     Rewrite {
         worktree: PathBuf,

@@ -8,6 +8,7 @@ mod policy;
 mod render;
 mod requests;
 mod review;
+mod saved;
 mod serve;
 mod setup;
 mod sign;

@@ -65,7 +65,11 @@ fn laid_out(view: &View, open: bool) -> String {
 
 pub fn hunk(number: usize, hunk: &HunkView) -> String {
     let title = format!("Hunk {number}: {}, {}", hunk.path, hunk.title);
-    let mut lines = vec![format!("  {}  {}", style(title).cyan(), style(hunk.id.short()).dim())];
+    hunk_under(format!("  {}  {}", style(title).cyan(), style(hunk.id.short()).dim()), hunk)
+}
+
+pub fn hunk_under(heading: String, hunk: &HunkView) -> String {
+    let mut lines = vec![heading];
     lines.extend(hunk.lines.iter().map(|line| match line.sign {
         Sign::Context => format!("    {}", line.text),
         Sign::Removed => format!("  {}", style(format!("- {}", line.text)).red()),

@@ -1,6 +1,7 @@
 //! The one interface through which the daemon touches worktrees and the user's files.
 
 mod files;
+mod folders;
 mod git;
 mod inventory;
 mod survey;

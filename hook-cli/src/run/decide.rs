@@ -58,8 +58,9 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Response {
         return obey(Reply { ruling, ..reply });
     }
     // Saving before the question is what lets the person be told if it cannot be done.
-    let save = || saved::before(daemon.home, situation, call, &assessment);
-    let unsaved = save().err().filter(|_| !assessment.observing);
+    let save =
+        |runs| saved::Occasion { agent: Some(&event.agent), runs }.save(daemon.home, situation, call, &assessment);
+    let unsaved = save(assessment.enforced() == Verdict::Pass).err().filter(|_| !assessment.observing);
     if assessment.enforced() == Verdict::Pass && unsaved.is_none() {
         let observed = assessment.verdict() != Verdict::Pass;
         let wants_reply = assessment.may_write() || observed || (event.hears && situation.has_mail());
@@ -83,10 +84,10 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Response {
         // The daemon closes the window that it opened, so it must have opened it first.
         daemon.collect(ahead);
     }
-    match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(|(reply, waited)| (obey(reply), waited)) {
-        Ok((response @ Response::Deny(_), _) | (response, false)) => response,
-        // The files may have changed while the call was held.
-        Ok((allowed, true)) => match save() {
+    match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(|(reply, _)| obey(reply)) {
+        Ok(denied @ Response::Deny(_)) => denied,
+        // The files may have changed while the call was held, and only now does it count as having run.
+        Ok(allowed) => match save(true) {
             Err(cause) if unsaved.is_none() => Response::Deny(denial::unsaved(&cause)),
             _ => allowed,
         },

@@ -1,11 +1,10 @@
 //! The commands run and saved.
 
 mod run;
-mod saved;
 
 use std::process::ExitCode;
 
-use super::Cli;
+use super::{Cli, saved};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -24,7 +23,8 @@ pub enum Command {
         after_help = "Examples:
   approvald saved list
   approvald saved show 3fa9 src/main.rs
-  approvald saved restore 3fa9"
+  approvald saved restore 3fa9
+  approvald saved undo --since 20m"
     )]
     Saved(saved::Command),
 }

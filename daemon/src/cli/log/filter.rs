@@ -52,7 +52,7 @@ fn outcome(text: &str) -> Result<OutcomeFilter, &'static str> {
     serde_json::from_value(text.into()).map_err(|_| "expected an outcome such as approved, denied or breach")
 }
 
-fn time(text: &str) -> Result<Time, &'static str> {
+pub fn time(text: &str) -> Result<Time, &'static str> {
     if let Ok(age) = humantime::parse_duration(text.trim().trim_end_matches("ago")) {
         return Ok(ago(age));
     }

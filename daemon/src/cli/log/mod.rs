@@ -1,7 +1,7 @@
 //! The commands log and audit.
 
 mod audit;
-mod filter;
+pub(super) mod filter;
 mod input;
 mod recover;
 mod report;

@@ -140,7 +140,7 @@ impl<'a> Judge<'a> {
                 found.extend(paths.iter().filter_map(|path| self.handed(program, path)));
             }
             Effect::AssumeRole { role } => found.extend(self.assumed_role(role, part)),
-            Effect::Script { .. } => {}
+            Effect::Script { .. } | Effect::Endanger { .. } => {}
             Effect::Act { hazard, what } => found.push(act(*hazard, what)),
         }
     }

@@ -31,7 +31,15 @@ pub fn matches(pattern: &str, text: &str) -> bool {
         }
         rest = &rest[length..];
     }
-    fast_glob::glob_match(plain.replace('/', "\x01"), text.replace('/', "\x01"))
+    let (plain, text) = (plain.replace('/', "\x01"), text.replace('/', "\x01"));
+    // It takes `?` for one byte, as a shell in the C locale does. In other locales it is one character.
+    fast_glob::glob_match(&plain, &text)
+        || (!text.is_ascii() && plain.contains(['?', '[']) && fast_glob::glob_match(narrowed(&plain), narrowed(&text)))
+}
+
+/// With one byte in place of each character that is not ASCII.
+fn narrowed(text: &str) -> String {
+    text.replace(|next: char| !next.is_ascii(), "\x02")
 }
 
 pub fn escape(text: &str) -> String {

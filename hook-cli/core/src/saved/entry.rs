@@ -2,8 +2,11 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
+use approvald_schema::event::Agent;
 use approvald_schema::hunk::Mode;
 use approvald_schema::{Bytes, Digest, Time};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -13,7 +16,7 @@ pub const VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub v: u32,
-    /// A digest of all but the time, so saving the same thing again only renews the entry.
+    /// A digest of all but the times, so saving the same thing again only renews the entry.
     pub id: Digest,
     pub time: Time,
     pub cause: Cause,
@@ -22,9 +25,28 @@ pub struct Entry {
     pub command: String,
     pub files: Vec<SavedFile>,
     pub tips: Vec<SavedTip>,
+    /// The folders that held the files, and empty ones that went with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folders: Vec<SavedFolder>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub committed: Vec<Committed>,
+    /// By which the worktree is found again after it has been renamed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree_id: Option<FolderId>,
+    /// Who made the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Agent>,
+    /// When the call was let through, oldest first. Empty if it was only ever held.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ran: Vec<Time>,
 }
 
 impl Entry {
+    /// Whether it holds more than a note of what git has.
+    pub fn has_content(&self) -> bool {
+        !self.files.is_empty() || !self.tips.is_empty()
+    }
+
     pub(super) fn blobs(&self) -> impl Iterator<Item = Digest> {
         self.files.iter().map(|file| file.blob).chain(self.tips.iter().filter_map(|tip| tip.pack))
     }
@@ -51,6 +73,52 @@ pub struct SavedFile {
     pub secret: bool,
     /// This is what git's index held, which differed from both the file and its last commit.
     pub staged: bool,
+    /// The call may have left it alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guessed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SavedFolder {
+    pub path: RawPath,
+    pub mode: Mode,
+    pub empty: bool,
+}
+
+/// Deleted files that were not copied, since a commit holds them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Committed {
+    pub worktree: RawPath,
+    /// Git's own folder, which may outlive the worktree.
+    pub repository: RawPath,
+    pub commit: String,
+    /// The deleted files and folders.
+    pub paths: Vec<RawPath>,
+}
+
+/// What stays the same of a folder when it is renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FolderId {
+    pub device: u64,
+    pub inode: u64,
+    /// Where the file system records it.
+    pub created: Option<Time>,
+}
+
+impl FolderId {
+    pub fn of(dir: &Path) -> Option<Self> {
+        let metadata = std::fs::symlink_metadata(dir).ok().filter(std::fs::Metadata::is_dir)?;
+        let age = metadata.created().ok().and_then(|created| created.duration_since(UNIX_EPOCH).ok());
+        Some(Self { device: metadata.dev(), inode: metadata.ino(), created: age.map(|age| Time(0).plus(age)) })
+    }
+
+    /// Inodes are used again and devices renumbered, so the time of creation decides where there is one.
+    pub fn is_at(self, dir: &Path) -> bool {
+        Self::of(dir).is_some_and(|found| {
+            (found.inode, found.created) == (self.inode, self.created)
+                && (self.created.is_some() || found.device == self.device)
+        })
+    }
 }
 
 /// Where a branch, tag or stash pointed.

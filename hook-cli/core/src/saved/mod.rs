@@ -1,8 +1,11 @@
 //! The store of work that would otherwise be lost, and what the hook puts there before a call.
 
+mod built;
 mod entry;
 mod loss;
 mod store;
+mod survey;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod tips;
@@ -14,13 +17,15 @@ use std::path::Path;
 use approvald_schema::assessment::Assessment;
 use approvald_schema::call::{Action, Call};
 use approvald_schema::config::SavedConfig;
+use approvald_schema::event::Agent;
 use rustix::fs::OFlags;
 
-pub use self::entry::{Cause, Entry, RawPath, SavedFile, SavedTip};
+pub use self::entry::{Cause, Committed, Entry, FolderId, RawPath, SavedFile, SavedFolder, SavedTip};
 use self::loss::Loss;
 pub use self::store::{Saving, Store};
+use self::targets::Reach;
+use crate::Home;
 use crate::situation::Situation;
-use crate::{Home, RealMachine};
 
 /// How much of a command is kept to tell a person what an entry is.
 const MAX_COMMAND: usize = 2000;
@@ -43,60 +48,68 @@ impl From<io::Error> for Unsaved {
     }
 }
 
-/// Saves what the call would destroy. Costs nothing for a call that destroys nothing.
+/// Whose call is saved for.
+#[derive(Clone, Copy, Debug)]
+pub struct Occasion<'a> {
+    pub agent: Option<&'a Agent>,
+    /// The call is let through now. If it waits for a person instead, it has destroyed nothing yet.
+    pub runs: bool,
+}
+
+/// Saves what a call of no agent in particular would destroy.
 pub fn before(home: &Home, situation: &Situation, call: &Call, assessment: &Assessment) -> Result<(), Unsaved> {
-    let saver = Saver {
-        home,
-        machine: situation.machine(),
-        workspace: situation.workspace(),
-        config: &situation.config().saved,
-        is_secret: &|path| situation.is_secret(path),
-    };
-    saver.save(call, assessment)
+    Occasion { agent: None, runs: true }.save(home, situation, call, assessment)
 }
 
-/// Whether what the call would destroy is within the limits of a save. Nothing is written.
+/// Whether what the command would destroy is within the limits of a save. Nothing is written.
 pub fn fits(situation: &Situation, assessment: &Assessment) -> Result<(), Unsaved> {
-    Loss::of(situation.machine(), situation.workspace(), assessment, limit(&situation.config().saved)).map(drop)
+    loss(situation, assessment, true).map(drop)
 }
 
-/// In bytes, for one call.
-fn limit(config: &SavedConfig) -> u64 {
-    config.max_call_mib.min(config.max_store_mib).saturating_mul(1 << 20)
-}
-
-struct Saver<'a> {
-    home: &'a Home,
-    machine: &'a RealMachine,
-    workspace: &'a Path,
-    config: &'a SavedConfig,
-    is_secret: &'a dyn Fn(&Path) -> bool,
-}
-
-impl Saver<'_> {
-    fn save(&self, call: &Call, assessment: &Assessment) -> Result<(), Unsaved> {
-        let limit = limit(self.config);
-        let loss = Loss::of(self.machine, self.workspace, assessment, limit)?;
-        let tips = tips::at_risk(self.machine, assessment);
-        if loss.files.is_empty() && loss.staged.is_empty() && tips.is_empty() {
+impl Occasion<'_> {
+    /// Saves what the call would destroy. Costs nothing for a call that destroys nothing.
+    pub fn save(self, home: &Home, situation: &Situation, call: &Call, assessment: &Assessment) -> Result<(), Unsaved> {
+        let (machine, config) = (situation.machine(), &situation.config().saved);
+        let loss = loss(situation, assessment, targets::edits_in_place(call))?;
+        let tips = tips::at_risk(machine, assessment)?;
+        if loss.is_empty() && tips.is_empty() {
             return Ok(());
         }
         let command = match &call.action {
             Action::Shell { command } => command.chars().take(MAX_COMMAND).collect(),
             _ => call.tool.clone(),
         };
-        let store = Store::new(self.home, self.config.clone());
-        let mut saving = store.begin(Cause::Discard, self.workspace, command)?;
-        for path in &loss.files {
-            saving.file(path, (self.is_secret)(path))?;
+        let store = Store::new(home, config.clone());
+        let mut saving = store.begin(Cause::Discard, situation.workspace(), command)?;
+        saving.occasion(self);
+        for (path, is_empty) in &loss.folders {
+            saving.folder(path, *is_empty);
+        }
+        for (path, certain) in &loss.files {
+            match certain {
+                true => _ = saving.file(path, situation.is_secret(path))?,
+                false => saving.guess(path, situation.is_secret(path)),
+            }
         }
         for (path, data) in &loss.staged {
-            saving.staged(path, data, (self.is_secret)(path))?;
+            saving.staged(path, data, situation.is_secret(path))?;
         }
-        let kept = tips.into_iter().try_for_each(|tip| tip.save(self.machine, &mut saving, limit));
+        saving.committed(loss.committed);
+        let kept = tips.into_iter().try_for_each(|tip| tip.save(machine, &mut saving, limit(config)));
         saving.finish()?;
         kept
     }
+}
+
+fn loss(situation: &Situation, assessment: &Assessment, edits_in_place: bool) -> Result<Loss, Unsaved> {
+    let (machine, workspace) = (situation.machine(), situation.workspace());
+    let targets = Reach { machine, workspace, judge: situation.judge() }.targets(&assessment.parts, edits_in_place);
+    Loss::of(machine, workspace, &targets, limit(&situation.config().saved))
+}
+
+/// In bytes, for one call.
+fn limit(config: &SavedConfig) -> u64 {
+    config.max_call_mib.min(config.max_store_mib).saturating_mul(1 << 20)
 }
 
 /// Opens a regular file to read, without following a last symlink or waiting for a pipe's writer.

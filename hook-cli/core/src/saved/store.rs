@@ -1,7 +1,7 @@
 //! The store on disk: `entries/ID.json`, and their content once each in `blobs/SHA256`. Hooks and the daemon write
 //! to it under one file lock.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -14,7 +14,8 @@ use approvald_schema::hunk::{FileData, Mode};
 use approvald_schema::{Digest, Time};
 use sha2::{Digest as _, Sha256};
 
-use super::entry::{Cause, Entry, RawPath, SavedFile, SavedTip, VERSION};
+use super::Occasion;
+use super::entry::{Cause, Committed, Entry, FolderId, RawPath, SavedFile, SavedFolder, SavedTip, VERSION};
 use crate::Home;
 
 /// How long a writer waits for another.
@@ -22,6 +23,9 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 /// How often a writer looks for entries that have grown too old.
 const SWEEP: Duration = Duration::from_secs(3600);
+
+/// How many runs of one and the same call an entry remembers: the first, and the latest.
+const MAX_RUNS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -45,9 +49,14 @@ impl Store {
             command,
             files: Vec::new(),
             tips: Vec::new(),
+            folders: Vec::new(),
+            committed: Vec::new(),
+            worktree_id: FolderId::of(worktree),
+            agent: None,
+            ran: Vec::new(),
         };
         let lock = self.lock().map_err(|error| about(&self.dir, &error))?;
-        Ok(Saving { store: self, lock, entry, added: 0 })
+        Ok(Saving { store: self, lock, entry, added: 0, runs: false, folders: HashSet::new() })
     }
 
     /// Drops what has grown too old, which otherwise happens only when something is saved.
@@ -55,8 +64,13 @@ impl Store {
         if self.dir.is_dir() { self.lock().and_then(|_lock| self.sweep(Digest::default())).map(drop) } else { Ok(()) }
     }
 
-    /// Newest first.
+    /// Those with content, newest first.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
+        Ok(self.all_entries()?.into_iter().filter(Entry::has_content).collect())
+    }
+
+    /// Also those that only note what git has.
+    pub fn all_entries(&self) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for path in self.names("entries")? {
             match fs::read(&path) {
@@ -121,7 +135,7 @@ impl Store {
         for path in self.names("blobs")? {
             unused.insert(path.clone(), fs::symlink_metadata(path)?.len());
         }
-        let mut entries = self.entries()?;
+        let mut entries = self.all_entries()?;
         entries.sort_by_key(|entry| entry.id != newest);
         // With a tenth to spare, a full store is not swept at every save.
         let room = self.capacity() / 10 * 9;
@@ -150,6 +164,9 @@ pub struct Saving<'a> {
     lock: File,
     entry: Entry,
     added: u64,
+    runs: bool,
+    /// Those that the entry has.
+    folders: HashSet<PathBuf>,
 }
 
 impl Saving<'_> {
@@ -170,6 +187,29 @@ impl Saving<'_> {
         }
     }
 
+    /// Like [`Self::file`], for one that the call may leave alone. It is no error if that fails.
+    pub(super) fn guess(&mut self, path: &Path, secret: bool) {
+        if let (Ok(Some(_)), Some(file)) = (self.file(path, secret), self.entry.files.last_mut()) {
+            file.guessed = true;
+        }
+    }
+
+    pub(super) fn folder(&mut self, path: &Path, empty: bool) {
+        if self.folders.insert(path.into())
+            && let Some(found) = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_dir)
+        {
+            self.entry.folders.push(SavedFolder { path: RawPath(path.into()), mode: Mode(found.mode()), empty });
+        }
+    }
+
+    pub(super) fn committed(&mut self, committed: Vec<Committed>) {
+        self.entry.committed = committed;
+    }
+
+    pub(super) fn occasion(&mut self, occasion: Occasion) {
+        (self.entry.agent, self.runs) = (occasion.agent.cloned(), occasion.runs);
+    }
+
     pub(super) fn staged(&mut self, path: &Path, data: &FileData, secret: bool) -> io::Result<()> {
         self.add(path, data.mode, data.bytes.as_slice(), secret, true).map(drop)
     }
@@ -180,7 +220,10 @@ impl Saving<'_> {
 
     fn add(&mut self, path: &Path, mode: Mode, content: impl Read, secret: bool, staged: bool) -> io::Result<Digest> {
         let (blob, size) = self.blob(content)?;
-        self.entry.files.push(SavedFile { path: RawPath(path.into()), mode, size, blob, secret, staged });
+        let guessed = false;
+        self.entry.files.push(SavedFile { path: RawPath(path.into()), mode, size, blob, secret, staged, guessed });
+        let levels = path.strip_prefix(&self.entry.worktree.0).map_or(0, |inside| inside.iter().count());
+        path.ancestors().take(levels).skip(1).for_each(|dir| self.folder(dir, false));
         Ok(blob)
     }
 
@@ -215,11 +258,12 @@ impl Saving<'_> {
     /// Returns the entry's id, unless it is empty. What approvald itself displaces is on the disk by then; before
     /// a call, flushing is left to the system, so that `rm` stays quick.
     pub fn finish(mut self) -> io::Result<Option<Digest>> {
-        if self.entry.files.is_empty() && self.entry.tips.is_empty() {
+        if !self.entry.has_content() && self.entry.committed.is_empty() {
             return Ok(None);
         }
         let id = Digest::of(serde_json::to_vec(&self.entry)?);
         (self.entry.id, self.entry.time) = (id, Time::now());
+        self.entry.ran = self.runs_so_far();
         let text = serde_json::to_vec(&self.entry)?;
         self.draft()?.write_all(&text)?;
         fs::rename(self.draft_path(), self.store.entry(id))?;
@@ -230,6 +274,17 @@ impl Saving<'_> {
         }
         self.tally(self.added + text.len() as u64)?;
         Ok(Some(id))
+    }
+
+    fn runs_so_far(&self) -> Vec<Time> {
+        let earlier = fs::read(self.store.entry(self.entry.id)).ok();
+        let earlier = earlier.and_then(|bytes| serde_json::from_slice::<Entry>(&bytes).ok());
+        let mut runs = earlier.map(|entry| entry.ran).unwrap_or_default();
+        runs.extend(self.runs.then_some(self.entry.time));
+        if runs.len() > MAX_RUNS {
+            runs.remove(1);
+        }
+        runs
     }
 
     fn tally(&self, added: u64) -> io::Result<()> {

@@ -1,11 +1,14 @@
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use approvald_fixture::Fixture;
 use approvald_schema::config::Span;
 use approvald_schema::effect::{Effect, Hazard, Part};
+use approvald_schema::state::Shared;
 
 use super::*;
+use crate::situation::SituationBuilder;
 
 struct Bench {
     fixture: Fixture,
@@ -26,10 +29,12 @@ impl Bench {
     }
 
     fn save(&self, effects: Vec<Effect>) -> Result<(), Unsaved> {
-        let (home, machine, workspace) = (&self.home(), &RealMachine::new(&self.fixture.home), &self.fixture.project);
-        let saver = Saver { home, machine, workspace, config: &self.config, is_secret: &|path| path.ends_with(".env") };
+        let builder = SituationBuilder::at(&self.home(), &self.fixture.project);
+        let mut shared = Shared { user_home: self.fixture.home.clone(), ..Shared::clone(&builder.shared) };
+        shared.config.saved = self.config.clone();
+        let situation = Situation::new(&self.home(), SituationBuilder { shared: Arc::new(shared), ..builder });
         let assessment = Assessment { parts: vec![Part { effects, ..Part::default() }], ..Assessment::default() };
-        saver.save(&Call::shell("a command", workspace), &assessment)
+        before(&self.home(), &situation, &Call::shell("a command", &self.fixture.project), &assessment)
     }
 
     fn delete(&self, paths: &[&str]) -> Result<(), Unsaved> {
@@ -63,12 +68,33 @@ fn build_output_alone_makes_no_store() {
 }
 
 #[test]
-fn a_small_ignored_folder_is_saved_and_a_large_one_is_not() {
-    let bench = Bench::new();
-    bench.fixture.sh("printf 'mine/\\nbulk/\\n' >> .git/info/exclude; mkdir -p mine/deep bulk; echo a > mine/deep/a");
-    bench.fixture.sh("cd bulk && touch $(seq 201)");
-    bench.delete(&["mine/deep", "bulk"]).unwrap();
-    assert_eq!(bench.saved(), ["mine/deep/a"]);
+fn an_ignored_folder_is_output_only_if_a_tool_or_a_manifest_says_so() {
+    let cases = [
+        ("build", "true", true),
+        ("out", "echo '{\"scripts\": {\"clean\": \"rm -rf outputs\"}}' > package.json", true),
+        ("src/target", "true", true),
+        ("target", "true", false),
+        ("build", "touch CMakeLists.txt", false),
+        ("obj", "touch shop.csproj", false),
+        ("out", "echo '{\"compilerOptions\": {\"outDir\": \"./out\"}}' > tsconfig.json", false),
+        ("coverage", "echo '{\"devDependencies\": {\"vitest\": \"1\"}}' > package.json", false),
+        ("env", "touch env/pyvenv.cfg", false),
+    ];
+    for (folder, manifest, is_saved) in cases {
+        let bench = Bench { fixture: Fixture::clean(), config: SavedConfig::default() };
+        bench.fixture.sh(&format!("mkdir {folder}; touch {folder}/a; echo /{folder} >> .gitignore; {manifest}"));
+        bench.delete(&[folder]).unwrap();
+        assert_eq!(bench.saved(), Vec::from_iter(is_saved.then(|| format!("{folder}/a"))), "{manifest}");
+    }
+}
+
+#[test]
+fn a_guess_is_saved_as_far_as_is_cheap_and_never_asks() {
+    let mut bench = Bench::new();
+    bench.config.max_call_mib = 1;
+    bench.fixture.write("notes/zbig", vec![1; 9 << 20]);
+    bench.save(vec![Effect::Endanger { paths: vec![bench.fixture.project.join("notes")], certain: false }]).unwrap();
+    assert_eq!(bench.saved(), ["notes/ideas.md"]);
 }
 
 #[test]
@@ -77,7 +103,8 @@ fn a_linked_worktree_and_a_nested_repository_keep_their_work() {
     bench.fixture.sh("git init -q --template= inner && cd inner && echo a > a && git add a && git commit -qm a");
     bench.delete(&[".claude/worktrees/agent-1", "inner"]).unwrap();
     let saved = bench.saved();
-    assert_eq!(saved[..2], [".claude/worktrees/agent-1/src/lib.rs", "inner/.git/COMMIT_EDITMSG"]);
+    let linked = [".claude/worktrees/agent-1/.git", ".claude/worktrees/agent-1/src/lib.rs"];
+    assert_eq!(saved[..3], [linked[0], linked[1], "inner/.git/COMMIT_EDITMSG"]);
     assert!(saved.contains(&"inner/a".to_owned()));
 }
 

@@ -9,6 +9,7 @@ use approvald_schema::effect::{Effect, Hazard};
 
 use super::{RawPath, SavedTip, Saving, Unsaved};
 use crate::RealMachine;
+use crate::git::{Failure, Git};
 
 pub struct Tip<'a> {
     worktree: &'a Path,
@@ -18,7 +19,7 @@ pub struct Tip<'a> {
     dropped: bool,
 }
 
-pub fn at_risk<'a>(machine: &RealMachine, assessment: &'a Assessment) -> Vec<Tip<'a>> {
+pub fn at_risk<'a>(machine: &RealMachine, assessment: &'a Assessment) -> Result<Vec<Tip<'a>>, Unsaved> {
     let dropping = |effect: &Effect| matches!(effect, Effect::Act { hazard: Hazard::GitDrop | Hazard::GitHistory, .. });
     let mut tips: Vec<Tip> = Vec::new();
     for effect in assessment.effects() {
@@ -27,14 +28,19 @@ pub fn at_risk<'a>(machine: &RealMachine, assessment: &'a Assessment) -> Vec<Tip
             "refs/stash" => &["rev-list", "--walk-reflogs", "refs/stash", "--"],
             _ => &["rev-parse", "--verify", "--quiet", "--end-of-options", reference],
         };
-        for object in String::from_utf8_lossy(&machine.git(worktree, query).unwrap_or_default()).lines() {
+        let objects = match Git::new(machine.home(), worktree).args(query).text() {
+            Err(late @ Failure::TimedOut { .. }) => return Err(Unsaved(late.to_string())),
+            // Git fails for a name that it does not have, and then so will the call.
+            objects => objects.unwrap_or_default(),
+        };
+        for object in objects.lines() {
             if !tips.iter().any(|tip| tip.object == object && tip.reference == reference) {
                 let dropped = assessment.effects().any(dropping);
                 tips.push(Tip { worktree, reference, object: object.to_owned(), dropped });
             }
         }
     }
-    tips
+    Ok(tips)
 }
 
 impl Tip<'_> {
@@ -53,9 +59,10 @@ impl Tip<'_> {
         saving: &mut Saving,
         limit: u64,
     ) -> Result<approvald_schema::Digest, Unsaved> {
+        // Without this list the pack is merely larger.
         let fetched = machine.git(self.worktree, &["for-each-ref", "--format=^%(objectname)", "refs/remotes"]);
         let revisions = [self.object.as_bytes(), b"\n", fetched.as_deref().unwrap_or_default()].concat();
-        let git = crate::git::Git::new(machine.home(), self.worktree).input(&revisions);
+        let git = Git::new(machine.home(), self.worktree).input(&revisions);
         let mut size = 0;
         let packed = git
             .args(["pack-objects", "--quiet", "--revs", "--stdout", "--threads=1"])

@@ -29,7 +29,9 @@ pub const PROGRAMS: &[Program] = &[
             on("policy check|schema", Inert),
             on("approver|standing|saved|notify list|show|test", Inert),
             on("grants !?revoke", Inert),
-            act("saved restore", Destroy, "puts saved files back over those that are there now"),
+            on("saved diff", Inert),
+            on("saved undo --dry-run", Inert),
+            act("saved restore|undo", Destroy, "puts saved files back over those that are there now"),
         ])
         .stops(
             "approvald approve 1a2b --key k ;; approvald --home /tmp/h serve ;; approvald deny 1a2b ;; approvald \

@@ -72,7 +72,7 @@ pub const PROGRAMS: &[Program] = &[
         .options("gnu -s|--size= -r|--reference= -l|--length=")
         .stops("truncate -s 0 ~/Documents/thesis.md")
         .passes("truncate -s0 app.log"),
-    program("shred", Code(|run, args| args.operands.iter().for_each(|word| run.delete(word, false))))
+    program("shred", Code(shred))
         .options("gnu -n|--iterations= -s|--size=")
         .stops("shred -u ~/Documents/thesis.md ;; shred /dev/sda")
         .passes("shred -u /tmp/key"),
@@ -96,6 +96,14 @@ fn rm(run: &mut Run, args: &Args) {
     args.operands.iter().for_each(|word| run.delete(word, recursive));
     if args.has("-f|--force") {
         run.status = Status::Ok;
+    }
+}
+
+fn shred(run: &mut Run, args: &Args) {
+    for word in &args.operands {
+        run.delete(word, false);
+        // It writes through a symlink before it removes the name.
+        run.endanger(Vec::from_iter(run.locate(word).filter(|_| !run.is_dir(word))));
     }
 }
 
@@ -145,6 +153,7 @@ pub fn destinations<'a>(run: &Run, args: &Args<'a>) -> Vec<(&'a str, String)> {
         (None, None) => return Vec::new(),
     };
     let landing = |source: &str| match source.trim_end_matches('/').rsplit('/').next() {
+        Some(_) if into && args.has("--parents") => format!("{target}/{source}"),
         Some(name) if into && !is_known(name) => format!("{target}/…"),
         Some(name) if into => format!("{target}/{name}"),
         _ => target.to_owned(),
@@ -173,7 +182,7 @@ pub fn copy(run: &mut Run, args: &Args) {
         if args.has("-n|--no-clobber") && run.exists(&target) {
             continue;
         } else if is_dir && !moves && run.is_dir(&target) {
-            run.write_into(&target);
+            run.merge_into(source, &target);
         } else if moves || is_dir {
             run.replace(&target, is_dir);
         } else {

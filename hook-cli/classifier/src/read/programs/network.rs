@@ -286,7 +286,7 @@ fn transfer(run: &mut Run, args: &Args) {
                 run.act(Publish, format!("copies {} to {}, over whatever is there", run.show(source), run.show(host)))
             }
             None if deletes => run.delete(&format!("{target}/"), true),
-            None if is_dir => run.write_into(target),
+            None if is_dir => run.merge_into(source, target),
             None => run.write(
                 &remote(source)
                     .filter(|_| landing.contains(':'))

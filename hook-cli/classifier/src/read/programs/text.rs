@@ -259,6 +259,10 @@ fn sed(run: &mut Run, args: &Args) {
     scripts.into_iter().for_each(|script| code::sed::judge(run, script));
     if in_place {
         args.from(skip).iter().for_each(|word| run.write(word, Modify));
+        if let Some(ending) = args.value("-i|-I|--in-place") {
+            let backups = args.from(skip).iter().map(|word| format!("{word}{ending}"));
+            run.endanger(backups.filter(|word| run.exists(word)).filter_map(|word| run.locate(&word)).collect());
+        }
     } else {
         let input = settings::read_inputs(run, args.from(skip), only_names);
         print_excerpt(run, &input);

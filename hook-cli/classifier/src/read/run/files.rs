@@ -25,6 +25,10 @@ enum Access {
 }
 
 impl Access {
+    fn destroys(self) -> bool {
+        matches!(self, Self::Write(Writing::Modify | Writing::Overwrite) | Self::Replace | Self::Delete)
+    }
+
     fn verb(self) -> &'static str {
         match self {
             Self::Read => "reads",
@@ -74,7 +78,10 @@ impl Run<'_, '_> {
     pub fn write_into(&mut self, dir: &str) {
         match self.locate(dir).filter(|dir| Repo::at(&self.shell.disk, dir).is_some()) {
             // The tree guard sees which files of a whole worktree really change.
-            Some(root) => self.push(Effect::Run { program: self.name.clone(), paths: vec![root] }),
+            Some(root) => {
+                self.push(Effect::Run { program: self.name.clone(), paths: vec![root.clone()] });
+                self.may_endanger(vec![root]);
+            }
             None => {
                 let is_broad = self.locate(dir).is_some_and(|dir| self.is_broad(&dir));
                 self.write(&format!("{dir}/{}", if is_broad { "…" } else { "" }), Writing::Create);
@@ -216,6 +223,9 @@ impl Run<'_, '_> {
             }
             _ => {}
         }
+        if access.destroys() && !is_known(path) {
+            self.may_endanger_matches(path);
+        }
         let spelt = self.spell(path);
         if !self.special(&spelt, access) {
             let keeps_link =
@@ -287,6 +297,10 @@ impl Run<'_, '_> {
         } else {
             self.opaque();
         }
+        // Output sent to an unknown name is everyday work, and seldom lands on anybody's file.
+        if access.destroys() && (is_destructive || access == Access::Write(Writing::Modify)) {
+            self.may_endanger_worktree();
+        }
     }
 
     /// Each path that `search` finds, with `suffix` added.
@@ -307,6 +321,7 @@ impl Run<'_, '_> {
             Matches::These { paths, complete } => {
                 if !complete {
                     self.push(Effect::Run { program: self.name.clone(), paths: vec![root.clone()] });
+                    self.may_endanger(Vec::from_iter(access.destroys().then(|| root.clone())));
                 }
                 // The command may itself make what the search then finds, and a search of the whole home is
                 // meant for more than it happens to find in the workspace.

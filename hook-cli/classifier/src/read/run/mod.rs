@@ -1,5 +1,6 @@
 //! One start of one program, and the words in which the table of programs describes what it does.
 
+mod endanger;
 mod files;
 mod nested;
 

@@ -300,12 +300,13 @@ pub fn is_name(text: &str) -> bool {
         && text.chars().all(|next| next.is_ascii_alphanumeric() || next == '_')
 }
 
-/// Replaces C's backslash escapes, as `$'…'`, `printf` and string literals do.
+/// Replaces C's backslash escapes, as `$'…'`, `printf` and string literals do. Bytes that are not UTF-8 become U+FFFD,
+/// as they do in the name of a file.
 pub fn unescape(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
+    let mut plain = Vec::with_capacity(text.len());
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
-        plain.push_str(before);
+        plain.extend(before.bytes());
         let (skip, radix, most) = match after.chars().next() {
             Some('x') => (1, 16, 2),
             Some('u') => (1, 16, 4),
@@ -318,8 +319,14 @@ pub fn unescape(text: &str) -> String {
         let named = named.and_then(|index| "\n\t\r\x07\x08\x1b\x0c\x0b\\'\"".chars().nth(index));
         let (meant, length) =
             code.map(|code| (code, skip + digits)).or(named.map(|named| (named, 1))).unwrap_or(('\\', 0));
-        plain.push(crate::read::holes::disarm(meant));
+        match u8::try_from(meant).ok().filter(|_| !after.starts_with(['u', 'U'])) {
+            // With this byte, escapes could spell a hole.
+            Some(0xF4) => plain.extend(crate::read::holes::UNKNOWN.bytes()),
+            Some(byte) => plain.push(byte),
+            None => plain.extend(crate::read::holes::disarm(meant).encode_utf8(&mut [0; 4]).bytes()),
+        }
         rest = &after[length..];
     }
-    plain + rest
+    plain.extend(rest.bytes());
+    String::from_utf8_lossy(&plain).into_owned()
 }

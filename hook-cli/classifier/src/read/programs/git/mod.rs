@@ -4,6 +4,8 @@ mod config;
 mod push;
 mod refs;
 mod repository;
+mod submodules;
+mod uncommitted;
 mod worktree;
 
 use approvald_schema::effect::Hazard::{GitDrop, GitHistory, GitPush, GitRebase, GitStash, GitWrite, Secret, System};
@@ -90,7 +92,7 @@ const SUBCOMMANDS: &[Program] = &[
             }
         }),
     ),
-    program("read-tree", CHANGES).rules(&[on("-u --reset", Code(|run, _| worktree::discard_all(run)))]),
+    program("read-tree", CHANGES).rules(&[on("-u --reset", Code(|run, args| worktree::force_to(run, args.first())))]),
     program("checkout-index", CHANGES).rules(&[on("-f|--force !--prefix", Code(worktree::overwrite_from_index))]),
     program("branch", Code(refs::branch))
         .options("gnu --contains= --no-contains= --points-at= --sort= --format= -u|--set-upstream-to="),
@@ -99,14 +101,15 @@ const SUBCOMMANDS: &[Program] = &[
     program("symbolic-ref", Code(refs::rev_parse)).rules(&[on("* *", CHANGES)]),
     program("rev-parse", Code(refs::rev_parse)),
     program("ls-files", Code(list_files)).options("-x|--exclude="),
-    program("stash", Act(GitStash, "sets changes aside, or brings them back"))
-        .options("-m|--message=")
-        .rules(&[on("list|show", Inert), on("drop|clear", Code(refs::drop_stash))]),
-    program("rebase", Code(refs::rebase)).options("gnu -x|--exec= --onto= -s= -X=").rules(&[act(
-        "--continue|--abort|--skip|--quit",
-        GitRebase,
-        "goes on with a rebase, or gives it up",
-    )]),
+    program("stash", Code(worktree::stash)).options("-m|--message=").rules(&[
+        on("list|show", Inert),
+        on("drop|clear", Code(refs::drop_stash)),
+        act("pop|apply|branch|create|store", GitStash, worktree::STASHES),
+    ]),
+    program("rebase", Code(refs::rebase)).options("gnu -x|--exec= --onto= -s= -X=").rules(&[
+        on("--abort|--skip", Code(refs::abandon_rebase)),
+        act("--continue|--quit", GitRebase, refs::RESUMES_REBASE),
+    ]),
     program("merge cherry-pick revert am", Code(refs::merge)).options("-m= -X= -s="),
     program("pull", CHANGES).rules(&[act("-r|--rebase", GitRebase, "rebases the branch on its upstream")]),
     program("fetch", Code(refs::fetch)).options("--depth= -j= --upload-pack="),
@@ -124,13 +127,16 @@ const SUBCOMMANDS: &[Program] = &[
     program("worktree", CHANGES).options("-b|-B= --reason=").rules(&[
         on("list", Inert),
         on("add", Code(worktree::add_worktree)),
-        on("remove -f|--force", Code(worktree::remove_worktree)),
+        on("remove", Code(worktree::remove_worktree)),
     ]),
     program("submodule", CHANGES).options("ordered").rules(&[
         on("status|summary", Inert),
-        on("foreach", Code(each_submodule)),
-        act("deinit ?-f|--force", GitDrop, "throws away the uncommitted work in submodules"),
+        on("foreach", Code(submodules::each)),
+        on("update", Code(submodules::update)),
+        on("deinit", Code(submodules::deinit)),
     ]),
+    program("sparse-checkout", CHANGES)
+        .rules(&[on("list", Inert), on("set|init|reapply", Code(worktree::narrow_checkout))]),
     program("bisect", CHANGES).rules(&[on("run", Wraps(0))]),
     program("apply", Code(apply))
         .options("-p= --directory= --exclude= --include=")
@@ -149,11 +155,8 @@ const SUBCOMMANDS: &[Program] = &[
     )]),
     program("send-email send-pack", Act(GitPush, "sends commits away from this machine")),
     program("maintenance", CHANGES).rules(&[act("start|register", System, "schedules git's upkeep in the background")]),
-    program(
-        "notes update-index sparse-checkout rerere repack pack-refs write-tree commit-tree mktree format-patch bundle",
-        CHANGES,
-    )
-    .rules(&[on("list|show|verify", Inert)]),
+    program("notes update-index rerere repack pack-refs write-tree commit-tree mktree format-patch bundle", CHANGES)
+        .rules(&[on("list|show|verify", Inert)]),
 ];
 
 const CHANGES: Does = Act(GitWrite, "changes the repository's index, branches or checkout");
@@ -231,12 +234,6 @@ fn list_files(run: &mut Run, args: &Args) {
         let path = find::found(run, root, |search| Search { test: test.clone(), ..search }.in_one_worktree());
         run.print(&format!("{path}\n"));
     }
-}
-
-fn each_submodule(run: &mut Run, args: &Args) {
-    let code = args.operands.iter().skip_while(|word| word.starts_with('-')).copied().collect::<Vec<_>>().join(" ");
-    run.world.cwd = run.shell.holes.make(Hole::Unknown, "each submodule");
-    run.shell_code(&code, &[]);
 }
 
 fn apply(run: &mut Run, args: &Args) {

@@ -3,11 +3,13 @@
 use approvald_schema::effect::Effect;
 use approvald_schema::effect::Hazard::{self, GitAmend, GitDrop, GitHistory, GitRebase, GitWrite};
 
-use super::CHANGES;
 use super::repository::Git;
+use super::{CHANGES, worktree};
 use crate::read::args::Args;
 use crate::read::holes::Hole;
 use crate::read::run::Run;
+
+pub const RESUMES_REBASE: &str = "goes on with a rebase, or gives it up";
 
 pub fn commit(run: &mut Run, args: &Args) {
     if args.has("--dry-run") {
@@ -23,6 +25,9 @@ pub fn commit(run: &mut Run, args: &Args) {
 
 pub fn merge(run: &mut Run, args: &Args) {
     CHANGES.apply(run, args);
+    if args.has("--abort|--skip") {
+        worktree::abandon(run, None);
+    }
     if !args.has("--abort|--quit|--no-commit|--ff-only|--squash") {
         records_commit(run);
     }
@@ -75,6 +80,11 @@ pub fn rebase(run: &mut Run, args: &Args) {
     }
     rewrites_head(run);
     args.values("-x|--exec").into_iter().for_each(|code| run.shell_code(code, &[]));
+}
+
+pub fn abandon_rebase(run: &mut Run, args: &Args) {
+    run.act(GitRebase, RESUMES_REBASE);
+    worktree::abandon(run, args.has("--abort").then_some("ORIG_HEAD"));
 }
 
 /// The branch is deleted or pointed elsewhere, whatever it holds.
@@ -174,6 +184,7 @@ pub fn drop_stash(run: &mut Run, _: &Args) {
     let what = if all { "deletes every stash" } else { "deletes a stash, and the work set aside in it" };
     loses_history(run, GitDrop, what);
     rewrites(run, &git, "refs/stash");
+    git.allows_for_earlier_parts(run);
 }
 
 pub fn fetch(run: &mut Run, args: &Args) {

@@ -2,27 +2,19 @@
 
 use std::path::PathBuf;
 
-use approvald_schema::effect::Hazard::{Destroy, GitAmend, Unresolved};
+use approvald_schema::effect::Hazard::{Destroy, GitAmend, GitStash, Unresolved};
 use approvald_schema::effect::{Effect, Writing};
 
 use super::repository::Git;
-use super::{CHANGES, refs};
+use super::uncommitted::Loses;
+use super::{CHANGES, refs, submodules};
 use crate::read::args::{Args, is_any};
 use crate::read::holes::{Hole, disarmed, is_known};
 use crate::read::run::Run;
 use crate::read::search::{Search, Test};
 use crate::read::syntax::unescape;
 
-/// Which uncommitted work a command throws away.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Loses {
-    /// Changes that are not staged.
-    Unstaged,
-    /// Any change to a tracked file.
-    Tracked,
-    /// Untracked files too.
-    All,
-}
+pub const STASHES: &str = "sets changes aside, or brings them back";
 
 /// Also `switch`.
 pub fn checkout(run: &mut Run, args: &Args) {
@@ -47,7 +39,7 @@ pub fn checkout(run: &mut Run, args: &Args) {
         return revert(run, args.or_here(revisions), args.first().filter(|_| revisions > 0), false);
     }
     if args.has("-f|--force|--discard-changes") {
-        discard_all(run);
+        force_to(run, args.first());
     }
     if let Some(name) = created {
         let moves = args.first().is_some() || git.branch(run).as_deref() != Some(name);
@@ -79,15 +71,16 @@ pub fn overwrite_from_index(run: &mut Run, args: &Args) {
 /// The files that `pathspecs` match go back to what `source`, or the index, has.
 fn revert(run: &mut Run, pathspecs: &[&str], source: Option<&str>, staged: bool) {
     let git = Git::here(run);
+    let other = source.filter(|source| *source != "HEAD");
     let (mut named, mut swept) = (Vec::new(), Vec::new());
     for word in pathspecs.iter().flat_map(|word| run.shell.holes.alternatives(word)).collect::<Vec<_>>() {
-        let path = run.locate(&word).filter(|_| !word.contains(['*', '?']) && !word.starts_with(':'));
-        let is_other = source.is_some_and(|source| source != "HEAD");
-        if is_other && path.as_ref().is_some_and(|path| *path != git.root) {
+        let is_pattern = word.contains(['*', '?']) || (word.contains(['[', '\\']) && !run.exists(&word));
+        let path = run.locate(&word).filter(|_| !is_pattern && !word.starts_with(':'));
+        if other.is_some() && path.as_ref().is_some_and(|path| *path != git.root) {
             run.write_tree(&word, Writing::Overwrite);
         }
         match path.filter(|path| !run.shell.disk.is_dir(path)) {
-            Some(path) => named.push(path),
+            Some(path) => named.push(git.obstacle(run, &path).unwrap_or(path)),
             None => swept.push(if is_known(&word) { word } else { ".".to_owned() }),
         }
     }
@@ -96,14 +89,22 @@ fn revert(run: &mut Run, pathspecs: &[&str], source: Option<&str>, staged: bool)
     }
     if !swept.is_empty() {
         let loses = if staged || source.is_some() { Loses::Tracked } else { Loses::Unstaged };
-        discard(run, &git, loses, &swept.iter().map(String::as_str).collect::<Vec<_>>());
+        let swept: Vec<&str> = swept.iter().map(String::as_str).collect();
+        discard(run, &git, loses, &swept);
+        if let Some(revision) = other {
+            git.endangers(run, git.in_the_way_of(run, revision, &swept));
+        }
     }
 }
 
 pub fn reset(run: &mut Run, args: &Args) {
     CHANGES.apply(run, args);
     if args.has("--hard") {
-        discard_all(run);
+        force_to(run, args.first());
+    } else if args.has("--merge") {
+        abandon(run, args.first());
+    } else if args.has("--keep") {
+        clear_way_for(run, args.first());
     }
     let moves = |target: &&str| !matches!(*target, "HEAD" | "@") && !run.exists(target) && args.dashes != Some(0);
     if let Some(target) = args.first().filter(|_| args.operands.len() == 1).filter(moves) {
@@ -114,25 +115,59 @@ pub fn reset(run: &mut Run, args: &Args) {
 
 pub fn discard_all(run: &mut Run) {
     CHANGES.apply(run, &Args::default());
-    discard(run, &Git::here(run), Loses::Tracked, &[]);
+    discard_all_in(run, &Git::here(run));
+}
+
+pub fn discard_all_in(run: &mut Run, git: &Git) {
+    discard(run, git, Loses::Tracked, &[]);
+}
+
+/// The worktree becomes what `revision`, or `HEAD`, has, whatever is in the way.
+pub fn force_to(run: &mut Run, revision: Option<&str>) {
+    discard_all(run);
+    clear_way_for(run, revision);
+}
+
+fn clear_way_for(run: &mut Run, revision: Option<&str>) {
+    if let Some(revision) = revision.filter(|revision| !matches!(*revision, "HEAD" | "@")) {
+        let git = Git::here(run);
+        git.endangers(run, git.in_the_way_of(run, revision, &[]));
+    }
+}
+
+/// A merge, a rebase or one of their steps is given up. That is routine, but resolved conflicts go with it.
+pub fn abandon(run: &mut Run, back_to: Option<&str>) {
+    let git = Git::here(run);
+    git.endangers(run, git.changed(run, Loses::Tracked, &[]));
+    endanger_unreported(run, &git, &[]);
+    clear_way_for(run, back_to);
+}
+
+/// A stash ends in a hard reset, which also takes what the stash did not see.
+pub fn stash(run: &mut Run, _: &Args) {
+    run.act(GitStash, STASHES);
+    let git = Git::here(run);
+    git.endangers(run, git.overlooked(run, &[]));
+}
+
+/// Folders that leave the checkout take their ignored files with them.
+pub fn narrow_checkout(run: &mut Run, args: &Args) {
+    CHANGES.apply(run, args);
+    Git::here(run).endangers(run, None);
 }
 
 fn discard(run: &mut Run, git: &Git, loses: Loses, pathspecs: &[&str]) {
-    let untracked = if loses == Loses::All { "-unormal" } else { "-uno" };
-    if loses != Loses::All && follows_stash(run, &[]) {
-        return;
+    if loses == Loses::All || !follows_stash(run, &[]) {
+        sweep(run, git, true, |run| git.changed(run, loses, pathspecs));
     }
-    sweep(run, git, true, |run| {
-        let status =
-            git.ask(run, &[&["status", "--porcelain", "-z", "--no-renames", untracked, "--"], pathspecs].concat())?;
-        // A deleted file has nothing in it to lose.
-        let is_lost = |entry: &&str| {
-            let (staged, unstaged) = (entry.as_bytes()[0], entry.as_bytes()[1]);
-            !b" D".contains(&unstaged) || (loses != Loses::Unstaged && !b" D".contains(&staged))
-        };
-        let entries = status.split('\0').filter(|entry| entry.len() > 3).filter(is_lost);
-        Some(entries.filter_map(|entry| Some(git.root.join(entry.get(3..)?.trim_end_matches('/')))).collect())
-    });
+    endanger_unreported(run, git, pathspecs);
+}
+
+/// What a discard takes besides the changes that `git status` reports now.
+fn endanger_unreported(run: &mut Run, git: &Git, pathspecs: &[&str]) {
+    git.endangers(run, git.overlooked(run, pathspecs));
+    run.may_endanger(submodules::recursed_into(run, git));
+    git.allows_for_earlier_parts(run);
 }
 
 /// Whether this runs only once a stash of the whole worktree has succeeded: the command is `git stash && …`, with
@@ -178,6 +213,7 @@ pub fn clean(run: &mut Run, args: &Args) {
     }
     CHANGES.apply(run, args);
     let git = Git::here(run);
+    git.allows_for_earlier_parts(run);
     if follows_stash(
         run,
         if args.has("-x|-X") { &["-a", "--all"] } else { &["-u", "--include-untracked", "-a", "--all"] },
@@ -207,10 +243,13 @@ pub fn remove(run: &mut Run, args: &Args) {
     CHANGES.apply(run, args);
     for word in args.operands.iter().filter(|_| !args.has("--cached")) {
         let pattern = Test::named([*word]);
-        let matched = word.contains('*').then(|| {
+        let is_pattern = word.contains('*') || (word.contains(['?', '[']) && !run.exists(word));
+        let matched = is_pattern.then(|| {
             super::find::found(run, ".", |search| Search { test: pattern.clone(), ..search }.in_one_worktree())
         });
-        run.delete(matched.as_deref().unwrap_or(word), args.has("-r"));
+        // A submodule goes whole without `-r`.
+        let is_tree = args.has("-r") || run.exists(&format!("{word}/.git"));
+        run.delete(matched.as_deref().unwrap_or(word), is_tree);
     }
 }
 
@@ -257,7 +296,11 @@ pub fn remove_worktree(run: &mut Run, args: &Args) {
     // A worktree can also be named by the last part of its path.
     let by_name = Git::here(run).file(run, &format!("worktrees/{word}/gitdir")).filter(|_| !run.is_dir(word));
     let dir = by_name.as_deref().map_or(word, |file| file.trim().trim_end_matches(".git"));
-    if run.is_dir(dir) || run.locate(dir).is_none() {
-        discard(run, &Git::at(run, dir), Loses::All, &[]);
+    let git = Git::at(run, dir);
+    if args.has("-f|--force") && (run.is_dir(dir) || git.cwd.is_none()) {
+        discard(run, &git, Loses::All, &[]);
     }
+    // Its ignored files go even without force.
+    let linked = git.repo.filter(|repo| repo.git_dir != repo.common_dir && Some(&repo.root) == git.cwd.as_ref());
+    run.endanger(Vec::from_iter(linked.map(|repo| repo.root)));
 }
