@@ -1,21 +1,6 @@
-//! Saving before a discard, and bringing it back.
+//! What is saved before a call, and when the call asks instead.
 
 use super::*;
-
-fn lived_in(config: &str) -> Sandbox {
-    Sandbox::start_with(Fixture::lived_in(), &format!("wait = \"0s\"\n{config}"))
-}
-
-fn restore_newest(sandbox: &Sandbox, rest: &[&str]) -> String {
-    sandbox.ok(&[&["saved", "restore", &sandbox.saved()[0]["id"].as_str().unwrap()[..6]], rest].concat())
-}
-
-/// Has a command approved, and lets its retry through.
-fn approved(sandbox: &Sandbox, command: &str) {
-    sandbox.send(&sandbox.pre_bash(command)).denies("parked");
-    sandbox.approve();
-    sandbox.send(&sandbox.pre_bash(command)).allows();
-}
 
 #[test]
 fn what_a_command_deletes_reverts_or_overwrites_is_saved_with_the_daemon_down() {
@@ -104,18 +89,6 @@ fn a_loss_that_cannot_be_saved_asks_and_says_why() {
     sandbox.kill();
     sandbox.write(sandbox.state.join("saved"), "in the way");
     sandbox.send(&sandbox.pre_bash("rm notes/ideas.md")).denies("cannot be saved first");
-}
-
-#[test]
-fn a_restore_saves_what_it_replaces_and_can_be_undone() {
-    let sandbox = lived_in("");
-    sandbox.send(&sandbox.pre_bash("rm -r notes src/main.rs")).passes();
-    sandbox.sh("echo newer | tee notes/ideas.md > src/main.rs");
-    assert!(restore_newest(&sandbox, &["notes"]).contains("To undo this"));
-    assert_eq!(sandbox.sh("cat notes/ideas.md src/main.rs"), "only copy\nnewer\n");
-    restore_newest(&sandbox, &[]);
-    assert_eq!(sandbox.read("notes/ideas.md"), "newer\n");
-    assert!(sandbox.fails(&["saved", "show", "zzz"]).contains("see `approvald saved list`"));
 }
 
 #[test]
