@@ -1,5 +1,6 @@
 //! The daemon's core, put together.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use crate::agents::Agents;
 use crate::anchor::{self, Anchors};
 use crate::broker::Broker;
 use crate::guard::Guard;
-use crate::ledger::Ledger;
+use crate::ledger::{Case, Ledger};
 use crate::policy::Policies;
 use crate::worktrees::Worktrees;
 
@@ -32,7 +33,9 @@ impl Daemon {
         let worktrees = Arc::new(Worktrees::new(user_home));
         let ledger = Arc::new(Ledger::open(&home).map_err(|error| anchor::explain(&home, error))?);
         let policies = Policies::open(&home, user_home, Arc::clone(&ledger))?;
-        let agents = Arc::new(Agents::new(Arc::clone(&policies)));
+        let state = ledger.state();
+        let askers: HashSet<&str> = state.cases.values().flat_map(Case::askers).map(|it| it.session.as_str()).collect();
+        let agents = Arc::new(Agents::open(&home, Arc::clone(&policies), |session| askers.contains(session)));
         let guard = Guard::start(&home, ledger.clone(), policies.clone(), agents.clone(), worktrees.clone())?;
         let broker = Broker::new(ledger.clone(), policies.clone(), agents.clone(), guard.clone(), worktrees);
         let anchors = Anchors::new(&home, user_home, ledger.clone(), policies.clone());
@@ -41,10 +44,11 @@ impl Daemon {
 
     /// Without what the inbox and the notifiers add to it.
     pub fn status(&self) -> anyhow::Result<Status> {
-        let (now, agents, last_fired) = (Time::now(), self.agents.live(), self.agents.last_fired());
+        let (frozen, agents, last_fired) = (self.policies.frozen(), self.agents.live(), self.agents.last_fired());
         let grant_lifetime = self.policies.config().grant_lifetime;
         let mut status = self.ledger.read(|log, state| {
-            let with_freeze = |live: LiveAgent| LiveAgent { frozen: state.is_frozen(&live.agent.session), ..live };
+            let is_frozen = |session: &String| frozen.contains(&None) || frozen.contains(&Some(session.clone()));
+            let with_freeze = |live: LiveAgent| LiveAgent { frozen: is_frozen(&live.agent.session), ..live };
             log.head().map(|head| Status {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
                 pid: std::process::id(),
@@ -55,8 +59,8 @@ impl Daemon {
                 approvers: state.roster.approvers().len(),
                 grant_lifetime,
                 pending: state.open_cases().count(),
-                grants: state.grants().filter(|(_, held)| held.is_usable(now)).count(),
-                frozen: state.frozen.contains(&None),
+                grants: state.grants().filter(|(_, held)| state.is_usable(held)).count(),
+                frozen: frozen.contains(&None),
                 agents: agents.into_iter().map(with_freeze).collect(),
                 last_fired,
                 problems: self.ledger.halted().into_iter().map(str::to_owned).collect(),

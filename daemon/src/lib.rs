@@ -14,6 +14,7 @@ mod guard;
 mod hunks;
 mod ledger;
 mod notify;
+mod outcome;
 mod policy;
 mod saved;
 mod server;

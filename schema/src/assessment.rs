@@ -66,6 +66,8 @@ pub enum Ground {
     AskRule,
     /// A rule whose one approval lasts for the agent session.
     ConfirmOnce,
+    /// A person chose always to be asked about it. Any answer to the call meets that.
+    StandingAsk,
     /// The call would commit or push a change that nobody has settled.
     UnsettledChange,
     /// A policy file cannot be read.

@@ -78,6 +78,17 @@ impl Lines {
         let start = find_once(file, &[&*self.before, &self.removed, &self.after].concat())? + self.before.len();
         Some(start..start + self.removed.len())
     }
+
+    /// With at most this many lines of context above and below.
+    pub fn narrowed(&self, above: usize, below: usize) -> Self {
+        let lines = |bytes| <[u8]>::split_inclusive(bytes, |byte| *byte == b'\n').collect::<Vec<_>>();
+        let (before, after) = (lines(&self.before), lines(&self.after));
+        Self {
+            before: Bytes(before[before.len().saturating_sub(above)..].concat()),
+            after: Bytes(after[..below.min(after.len())].concat()),
+            ..self.clone()
+        }
+    }
 }
 
 /// The offset of `anchor` in `file`, if it covers whole lines at exactly one place. Matches may overlap.

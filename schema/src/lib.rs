@@ -15,6 +15,7 @@ pub mod event;
 pub mod grant;
 pub mod hunk;
 pub mod json;
+pub mod progress;
 pub mod record;
 pub mod request;
 pub mod sealed;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::approver::Approver;
 use crate::assessment::{Level, Verdict};
 use crate::grant::{Grant, Reservation, Share};
+use crate::progress::Progress;
 use crate::request::{Close, FileChange, Origin, Request, Shown};
 use crate::sealed::Sealed;
 use crate::statement::Signed;
@@ -50,6 +51,7 @@ pub enum Body {
     Request(Request),
     Decision(Signed),
     Close(Close),
+    Progress(Progress),
     Grant(Grant),
     Reserve(Reservation),
     Release(Share),

@@ -74,6 +74,18 @@ pub struct Shown {
     /// `command` is an edit tool's input for a secret file, so all of its values are masked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub holds_secret_file: bool,
+    /// Absent in a request of the first release, and in one about a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<Form>,
+}
+
+/// The kind of a call, as far as judging it again needs that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    Shell,
+    Mcp,
+    Other,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

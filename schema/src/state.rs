@@ -32,6 +32,8 @@ pub struct Shared {
     pub config: Config,
     pub policy: InForce,
     pub frozen: bool,
+    /// Agent sessions that were frozen while the log could take no record. The daemon logs them when it can.
+    pub frozen_unlogged: BTreeSet<String>,
     pub holds: Vec<Hold>,
     pub runs: Vec<Run>,
 }

@@ -23,7 +23,7 @@ Json = dict[str, Any]
 
 KINDS = {
     *("start", "rotate", "first_approver", "request", "decision", "close", "grant", "reserve", "release", "spend"),
-    *("judgement", "change", "unwatched", "policy", "freeze", "passes", "erase"),
+    *("judgement", "change", "unwatched", "policy", "freeze", "passes", "erase", "progress"),
 }
 ANSWERS = {"approve", "deny", "keep", "restore"}
 
@@ -139,6 +139,7 @@ class Grant:
     until: int
     unspent: set[str]
     reserved: set[str]
+    approver: str
     revoked: bool = False
 
 
@@ -151,7 +152,7 @@ class Log:
         self.approvers: dict[str, Json] = {}
         self.nonces: set[str] = set()
         self.open: dict[str, Json] = {}
-        self.approved: dict[str, tuple[int, Json, Json]] = {}
+        self.approved: dict[str, tuple[int, Json, Json, str]] = {}
         self.grants: dict[str, Grant] = {}
 
     def add(self, entry: Json) -> None:
@@ -189,7 +190,7 @@ class Log:
             self.open.pop(body["request"], None)
         elif kind == "decision":
             for decision in self.statement(body)["decisions"]:
-                self.decide(decision)
+                self.decide(decision, body["approver"])
             need(any(each["type"] != "telegram" for each in self.approvers.values()), "no key is left")
         elif kind == "grant":
             self.mint(body, record_id)
@@ -218,30 +219,30 @@ class Log:
         self.nonces.add(statement["nonce"])
         return statement
 
-    def decide(self, decision: Json) -> None:
+    def decide(self, decision: Json, approver: str) -> None:
         what = decision["decision"]
         if what in ANSWERS:
             request = self.open.pop(decision["request"], None)
             if what == "approve" and request and request["topic"] not in ("breach", "unattributed"):
-                self.approved[decision["request"]] = (len(self.hashes), decision, request)
+                self.approved[decision["request"]] = (len(self.hashes), decision, request, approver)
         elif what == "enrol":
             self.approvers[approver_id(decision["approver"])] = decision["approver"]
         elif what == "revoke":
             self.approvers.pop(decision["id"], None)
-            if decision["id"] in self.grants:
-                self.grants[decision["id"]].revoked = True
+            for grant_id, grant in self.grants.items():
+                grant.revoked |= decision["id"] in (grant_id, grant.approver)
         elif what not in ("invite", "trust", "thaw", "standing"):
             raise UnknownError("an unknown type of decision")
 
     def mint(self, grant: Json, grant_id: str) -> None:
         need(grant["request"] in self.approved, "a grant without an approval")
-        seq, approval, request = self.approved.pop(grant["request"])
+        seq, approval, request, approver = self.approved.pop(grant["request"])
         hunks, origin = set(grant.get("hunks") or []), request["origin"]
         need(grant["decision"] == seq and grant["until"] == approval["until"], "another decision or expiry")
         need(hunks == set(approval["hunks"]) and hunks <= hunks_of(request), "other hunks")
         need(grant["worktree"] == origin["worktree"], "another worktree")
         need((grant.get("roles") or []) == (origin.get("roles") or []), "other roles")
-        self.grants[grant_id] = Grant(grant["until"], set(units_of(grant)), set())
+        self.grants[grant_id] = Grant(grant["until"], set(units_of(grant)), set(), approver)
 
     def use(self, kind: str, share: Json, time: int) -> None:
         need(share["grant"] in self.grants, "no such grant")

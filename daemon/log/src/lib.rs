@@ -1,6 +1,7 @@
 //! approvald's log: an append-only, hash-chained, signed record, and the means to check one.
 //! `docs/log-format.md` specifies it.
 
+pub mod cases;
 mod checkpoint;
 mod entry;
 mod error;

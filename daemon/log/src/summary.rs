@@ -3,6 +3,7 @@
 use approvald_schema::Digest;
 use approvald_schema::approver::{ApproverKey, Proof};
 use approvald_schema::grant::Share;
+use approvald_schema::progress::Step;
 use approvald_schema::record::{Accounting, Body, Change, PolicyStatus};
 use approvald_schema::request::{Closing, FileChange, Origin, Shown};
 use approvald_schema::sealed::Sealed;
@@ -21,6 +22,7 @@ pub fn kind(body: &Body) -> &'static str {
         Body::Request { .. } => "request",
         Body::Decision { .. } => "decision",
         Body::Close { .. } => "close",
+        Body::Progress { .. } => "progress",
         Body::Grant { .. } => "grant",
         Body::Reserve { .. } => "reserve",
         Body::Release { .. } => "release",
@@ -58,6 +60,7 @@ pub fn summary(log: &Reader, body: &Body) -> Result<String, Error> {
                 Closing::Withdrawn => format!("{request} was withdrawn"),
             }
         }
+        Body::Progress(progress) => progressed(&subject(log, progress.request)?, &progress.step),
         Body::Grant(grant) => format!("granted {} until {}", subject(log, grant.request)?, grant.until),
         Body::Reserve(reservation) => format!("reserved {}", share(&reservation.share)),
         Body::Release(released) => format!("released {}", share(released)),
@@ -129,6 +132,19 @@ fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
         Proof::Telegram { .. } => "Telegram tap, unsigned",
     };
     Ok(format!("{} ({proof}) {}", name(signed.approver)?, decisions.join("; ")))
+}
+
+fn progressed(request: &str, step: &Step) -> String {
+    match step {
+        Step::Joined { agent } => format!("session {} of {} joined {request}", agent.session, agent.host),
+        Step::Narrowed { hunk, .. } => format!("an approved change moved in beside hunk {} of {request}", hunk.short()),
+        Step::Superseded { by } => format!("request {} took the place of {request}", by.short()),
+        Step::Covered => format!("{request} no longer needs an answer"),
+        Step::AgentGone => format!("the agent of {request} had gone"),
+        Step::Written(written) => format!("wrote {} for {request}", counted(written.paths.len() as u64, "file")),
+        Step::Failed { why } => format!("the answer to {request} could not be carried out: {why}"),
+        Step::Told { session } => format!("told session {session} how {request} ended"),
+    }
 }
 
 fn changed(change: &Change) -> String {

@@ -3,9 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use approvald_core::situation::ProtectedSet;
+use approvald_log::cases::{Answerer, Case, Cases};
 use approvald_log::{Checked, Demands, Error, Source, Stored, Verification};
 use approvald_schema::approver::Proof;
 use approvald_schema::hunk::{Change, Hunk};
+use approvald_schema::progress::{Progress, Step};
 use approvald_schema::record::{self, Accounting, Body};
 use approvald_schema::request::{FileChange, GitFacts, Request, Shown};
 use approvald_schema::sealed::Content;
@@ -81,9 +83,11 @@ impl<'a> Evidence<'a> {
             visit(&checked);
             reading.take(&checked);
         })?;
-        let Seen { vouched, mut items, answered, .. } = reading.seen;
+        let Seen { vouched, mut items, cases, asked, .. } = reading.seen;
         if vouched {
-            items.extend(answered.into_values().flat_map(Answered::into_items));
+            for (request, asked) in asked {
+                items.extend(cases.get(&request).map(|case| asked.into_items(case)).unwrap_or_default());
+            }
             items.iter_mut().for_each(|item| item.account.log = Some(verdict.log));
             self.items.append(&mut items);
         }
@@ -109,40 +113,48 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// A request, and the items that it would yield if all of it were approved.
+/// What an audit needs of a request besides its case.
 struct Asked {
-    seq: u64,
+    /// Those that it would yield if all of it were approved.
     items: Vec<Item>,
     /// For a request with no hunks: its command, if that is at hand.
     command: Option<Option<String>>,
+    /// By the number of the decision: each answer of a trusted approver.
+    accounts: HashMap<u64, Account>,
+    /// The records that narrowed the context of its hunks.
+    narrowings: Vec<u64>,
 }
 
-struct Answered {
-    asked: Asked,
-    account: Account,
-    /// The request, the decision and the grant.
-    records: Vec<u64>,
-    approved: HashSet<Digest>,
-    spent: HashSet<Digest>,
-    revoked: bool,
-}
-
-impl Answered {
-    /// Revoking a grant takes back the approval of what had not been spent.
-    fn into_items(self) -> impl Iterator<Item = Item> {
-        self.asked.items.into_iter().filter_map(move |mut item| {
-            let count = item.hunks.len();
-            item.hunks
-                .retain(|hunk| self.approved.contains(&hunk.id) && (!self.revoked || self.spent.contains(&hunk.id)));
-            let records = self.records.iter().copied().take(2).collect();
-            (!item.hunks.is_empty()).then(|| Item {
-                whole: item.hunks.len() == count,
-                account: self.account.clone(),
-                records,
-                ..item
-            })
-        })
+impl Asked {
+    /// With the number of its decision, if the answer that stands is a trusted approver's yes.
+    fn account(&self, case: &Case) -> Option<(&Account, u64)> {
+        let (Some(Answerer::Approver { record, .. }), Some(_)) = (case.answerer(), case.accepted()) else {
+            return None;
+        };
+        Some((self.accounts.get(record)?, *record))
     }
+
+    fn into_items(self, case: &Case) -> Vec<Item> {
+        let Some((account, decision)) = self.account(case).map(|(account, seq)| (account.clone(), seq)) else {
+            return Vec::new();
+        };
+        let mut items = self.items;
+        for item in &mut items {
+            let count = item.hunks.len();
+            item.hunks.retain(|hunk| is_approved(case, &hunk.id));
+            item.hunks.iter_mut().for_each(|hunk| hunk.change = hunk.change.take().map(|it| case.placed(&hunk.id, it)));
+            (item.whole, item.account) = (item.hunks.len() == count, account.clone());
+            item.records = [&[case.seq, decision][..], &self.narrowings].concat();
+        }
+        items.retain(|item| !item.hunks.is_empty());
+        items
+    }
+}
+
+/// Revoking a grant, or its approver, takes back the approval of what had not been spent.
+fn is_approved(case: &Case, hunk: &Digest) -> bool {
+    case.accepted().is_some_and(|accepted| accepted.contains(hunk))
+        && case.grant.as_ref().is_none_or(|held| held.revoked.is_none() || held.has_spent(hunk))
 }
 
 #[derive(Default)]
@@ -150,18 +162,22 @@ struct Seen {
     trusted: HashSet<Digest>,
     vouched: bool,
     time: Time,
-    open: HashMap<Digest, Asked>,
-    /// Requests that a trusted approver said yes to.
-    answered: HashMap<Digest, Answered>,
-    /// Each grant's request.
-    grants: HashMap<Digest, Digest>,
+    /// Of the requests in `asked`.
+    cases: Cases,
+    /// The requests that may bear on this repository.
+    asked: HashMap<Digest, Asked>,
     /// Changes on the daemon's word.
     items: Vec<Item>,
 }
 
 impl Seen {
-    fn behind(&mut self, grant: &Digest) -> Option<&mut Answered> {
-        self.answered.get_mut(self.grants.get(grant)?)
+    /// The account of a trusted approver's command grant, and the records behind it.
+    fn command_under(&self, grant: &Digest) -> Option<(Account, Vec<u64>)> {
+        let case = self.cases.of_grant(grant)?;
+        let asked = self.asked.get(&case.id)?;
+        let ((approval, decision), note) = (asked.account(case)?, asked.command.clone()?);
+        let account = Account { status: Status::Command, signed: false, note, ..approval.clone() };
+        Some((account, vec![case.seq, decision, case.grant.as_ref()?.seq]))
     }
 }
 
@@ -181,65 +197,60 @@ impl Reading<'_> {
                 Trust::Keys(keys) => seen.vouched = keys.contains(&approver.key.id()),
                 Trust::Signers(_) => {}
             },
-            Body::Request(request) => self.ask(checked, request),
-            Body::Close(close) => _ = seen.open.remove(&close.request),
+            Body::Request(request) => match self.asked(checked, request) {
+                Some(asked) => _ = self.seen.asked.insert(checked.stored.hash, asked),
+                None => return,
+            },
             Body::Decision(signed) => {
                 for decision in checked.statement.iter().flat_map(|statement| &statement.decisions) {
                     self.decide(checked, signed, decision);
                 }
             }
-            Body::Grant(grant) => {
-                if let Some(answered) = seen.answered.get_mut(&grant.request) {
-                    answered.records.push(record.seq);
-                    seen.grants.insert(checked.stored.hash, grant.request);
-                }
-            }
-            Body::Spend(share) => {
-                seen.behind(&share.grant).into_iter().for_each(|answered| answered.spent.extend(&share.hunks))
+            Body::Progress(Progress { request, step: Step::Narrowed { .. } }) => {
+                seen.asked.get_mut(request).into_iter().for_each(|asked| asked.narrowings.push(record.seq));
             }
             Body::Change(change) => self.observe(checked, change),
             _ => {}
         }
+        // The verifier has checked a whole log for violations, and a receipt leaves records out.
+        _ = self.seen.cases.apply(checked.stored, checked.statement);
     }
 
-    fn ask(&mut self, checked: &Checked<'_>, request: &Request) {
+    /// `None` for an edit of files elsewhere.
+    fn asked(&self, checked: &Checked<'_>, request: &Request) -> Option<Asked> {
         let items = self.items(checked, &request.files);
         let shown = || unseal::<Shown>(checked.content, request.shown.digest).map(|shown| mask(&shown.command));
-        let asked = Asked { seq: checked.stored.record.seq, items, command: request.files.is_empty().then(shown) };
-        if asked.command.is_some() || !asked.items.is_empty() {
-            self.seen.open.insert(checked.stored.hash, asked);
-        }
+        let command = request.files.is_empty().then(shown);
+        let (accounts, narrowings) = Default::default();
+        (command.is_some() || !items.is_empty()).then_some(Asked { items, command, accounts, narrowings })
     }
 
+    /// Notes whose word a decision is. What it does to its request is the state machine's business.
     fn decide(&mut self, checked: &Checked<'_>, signed: &Signed, decision: &Decision) {
         let (record, seen) = (&checked.stored.record, &mut self.seen);
+        if !seen.trusted.contains(&signed.approver) {
+            return;
+        }
+        seen.vouched = true;
+        if let Decision::Enrol { approver } = decision {
+            seen.trusted.insert(approver.key.id());
+        }
+        let Some(case) = decision.request().and_then(|request| seen.cases.get(&request)) else { return };
         let proof = match signed.proof {
             Proof::Ssh { .. } => "ssh",
             Proof::Passkey { .. } => "passkey",
             Proof::Telegram { .. } => "telegram",
         };
-        let trusted = seen.trusted.contains(&signed.approver);
-        seen.vouched |= trusted;
-        match (decision, decision.request().and_then(|request| seen.open.remove(&request))) {
-            (Decision::Approve { request, hunks, .. } | Decision::Keep { request, hunks }, Some(asked)) if trusted => {
-                let approver =
-                    checked.roster.get(&signed.approver).map(|approver| approver.name.clone()).unwrap_or_default();
-                let account = Account {
-                    status: Status::Approved,
-                    signed: !matches!(signed.proof, Proof::Telegram { .. }),
-                    approval: Some(Approval { approver, approver_id: signed.approver, proof, request: *request }),
-                    record: Some(asked.seq),
-                    time: Some(record.time),
-                    ..Account::unaccounted(None)
-                };
-                let (records, approved) = (vec![asked.seq, record.seq], hunks.iter().copied().collect());
-                let answered = Answered { asked, account, records, approved, spent: HashSet::new(), revoked: false };
-                seen.answered.insert(*request, answered);
-            }
-            (Decision::Enrol { approver }, _) if trusted => _ = seen.trusted.insert(approver.key.id()),
-            (Decision::Revoke { id }, _) => seen.behind(id).into_iter().for_each(|answered| answered.revoked = true),
-            _ => {}
-        }
+        let approver = checked.roster.get(&signed.approver).map(|approver| approver.name.clone()).unwrap_or_default();
+        let account = Account {
+            status: Status::Approved,
+            signed: !matches!(signed.proof, Proof::Telegram { .. }),
+            approval: Some(Approval { approver, approver_id: signed.approver, proof, request: case.id }),
+            record: Some(case.seq),
+            time: Some(record.time),
+            ..Account::unaccounted(None)
+        };
+        seen.asked.entry(case.id).and_modify(|asked| _ = asked.accounts.insert(record.seq, account));
     }
 
     /// A change that is said to be a granted edit counts for nothing: its request does, or nothing does.
@@ -255,15 +266,9 @@ impl Reading<'_> {
             Accounting::Permitted => (own(Status::Permitted), vec![seq]),
             Accounting::Adopted => (Account { note: None, ..own(Status::Adopted) }, vec![seq]),
             Accounting::Granted => {
-                let mut behind =
-                    change.under.iter().filter_map(|grant| self.seen.answered.get(self.seen.grants.get(grant)?));
-                let Some((command, note)) =
-                    behind.find_map(|answered| Some((answered, answered.asked.command.clone()?)))
-                else {
-                    return;
-                };
-                let account = Account { status: Status::Command, signed: false, note, ..command.account.clone() };
-                (account, [&command.records[..], &[seq]].concat())
+                let command = change.under.iter().find_map(|grant| self.seen.command_under(grant));
+                let Some((account, records)) = command else { return };
+                (account, [records, vec![seq]].concat())
             }
             _ => return,
         };

@@ -43,12 +43,7 @@ fn narrowed(whole: Lines) -> impl Iterator<Item = Lines> {
     const ALL: usize = usize::MAX;
     const KEPT: [(usize, usize); 11] =
         [(ALL, ALL), (ALL, 2), (2, ALL), (ALL, 1), (1, ALL), (3, 3), (3, 1), (1, 3), (2, 1), (1, 2), (1, 1)];
-    KEPT.into_iter().map(move |(above, below)| {
-        let before: Vec<&[u8]> = lines(&whole.before).collect();
-        let before = before.iter().skip(before.len().saturating_sub(above)).copied().flatten().copied().collect();
-        let after = lines(&whole.after).take(below).flatten().copied().collect();
-        Lines { before: Bytes(before), after: Bytes(after), ..whole.clone() }
-    })
+    KEPT.into_iter().map(move |(above, below)| whole.narrowed(above, below))
 }
 
 /// `text` with each of its conflicts resolved to one side. `None` unless it holds conflicts, and only whole ones.

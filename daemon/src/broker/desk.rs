@@ -1,15 +1,14 @@
-//! Who is waiting on which request. None of it outlasts the daemon: after a restart every request is parked.
+//! Which calls are held on which request. None of it outlasts the daemon: after a restart every request is parked.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use approvald_schema::Digest;
-use approvald_schema::event::Agent;
 use approvald_schema::wire::Ruling;
 use tokio::sync::oneshot;
 
 use super::Incoming;
-use crate::ledger::{Case, State};
+use crate::ledger::State;
 
 /// Names one held call. Earlier calls have lower tickets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +17,8 @@ pub struct Ticket(u64);
 #[derive(Default)]
 pub struct Desk {
     waiters: BTreeMap<Ticket, Waiter>,
-    attention: HashMap<Digest, Attention>,
+    /// The requests on which a call has waited its full time, so that retries return at once.
+    parked: HashSet<Digest>,
     issued: u64,
 }
 
@@ -28,48 +28,21 @@ pub struct Waiter {
     pub ruling: oneshot::Sender<Ruling>,
 }
 
-#[derive(Default)]
-struct Attention {
-    /// A call has waited its full time, so retries return at once.
-    parked: bool,
-    /// Other agent sessions that made the same call.
-    joined: Vec<Agent>,
-}
-
-/// A call that was allowed under a grant.
-pub struct Allowed {
-    pub key: String,
-    /// The hook formats through which it has been allowed, where its key is not the host's own.
-    pub routes: Vec<String>,
-    /// What it does, and its text. Absent if it was allowed before this start.
-    pub likeness: Option<(Digest, Digest)>,
-}
-
 impl Desk {
     pub fn with_parked(requests: impl Iterator<Item = Digest>) -> Self {
-        let mut desk = Self::default();
-        requests.for_each(|request| desk.park(request));
-        desk
+        Self { parked: requests.collect(), ..Self::default() }
     }
 
     pub fn park(&mut self, request: Digest) {
-        self.attention.entry(request).or_default().parked = true;
+        self.parked.insert(request);
     }
 
     pub fn is_parked(&self, request: &Digest) -> bool {
-        self.attention.get(request).is_some_and(|attention| attention.parked)
+        self.parked.contains(request)
     }
 
-    pub fn join(&mut self, case: &Case, agent: &Agent) {
-        if !self.askers(case).any(|asker| asker.session == agent.session) {
-            self.attention.entry(case.id).or_default().joined.push(agent.clone());
-        }
-    }
-
-    /// Each agent session that has made this call.
-    pub fn askers<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a Agent> {
-        let joined = self.attention.get(&case.id).into_iter().flat_map(|attention| &attention.joined);
-        case.request.origin.agent.iter().chain(joined)
+    pub fn is_awaited(&self, request: &Digest) -> bool {
+        self.waiters.values().any(|waiter| waiter.request == *request)
     }
 
     pub fn wait(&mut self, request: Digest, incoming: Arc<Incoming>) -> (Ticket, oneshot::Receiver<Ruling>) {
@@ -79,8 +52,10 @@ impl Desk {
         (Ticket(self.issued), receiver)
     }
 
-    pub fn waiters(&self) -> impl Iterator<Item = (Ticket, &Waiter)> {
-        self.waiters.iter().map(|(ticket, waiter)| (*ticket, waiter))
+    /// The held calls that `wanted` picks, which stay held.
+    pub fn waiting(&self, wanted: impl Fn(&Waiter) -> bool) -> Vec<(Ticket, Arc<Incoming>)> {
+        let picked = self.waiters.iter().filter(|(_, waiter)| wanted(waiter));
+        picked.map(|(ticket, waiter)| (*ticket, Arc::clone(&waiter.incoming))).collect()
     }
 
     pub fn take(&mut self, ticket: Ticket) -> Option<Waiter> {
@@ -91,7 +66,15 @@ impl Desk {
         self.waiters.extract_if(.., |_, waiter| wanted(waiter)).map(|(_, waiter)| waiter).collect()
     }
 
+    /// Has the calls that wait on `old` wait on `new`.
+    pub fn hand_over(&mut self, old: Digest, new: Digest) {
+        self.waiters.values_mut().filter(|waiter| waiter.request == old).for_each(|waiter| waiter.request = new);
+        if self.parked.remove(&old) {
+            self.park(new);
+        }
+    }
+
     pub fn forget_settled(&mut self, state: &State) {
-        self.attention.retain(|request, _| state.cases.contains_key(request));
+        self.parked.retain(|request| state.is_open(request));
     }
 }

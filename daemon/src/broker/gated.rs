@@ -5,18 +5,17 @@ use std::fmt::Write;
 use approvald_core::situation::Situation;
 use approvald_log::Sealer;
 use approvald_schema::Digest;
-use approvald_schema::assessment::Assessment;
+use approvald_schema::assessment::{Assessment, Ground, Reason};
 use approvald_schema::call::{Action, Call, EditOp};
 use approvald_schema::effect::Effect;
 use approvald_schema::event::Agent;
-use approvald_schema::request::{Origin, Request, Shown, Topic};
+use approvald_schema::request::{Form, Origin, Request, Shown, Topic};
 use approvald_schema::sealed::Sealed;
 
-use super::proposal::{Proposal, propose};
+use super::proposal::{Proposal, propose, seal_files};
 use crate::card::{self, seal_shown};
-use crate::hunks;
-use crate::ledger::Likeness;
-use crate::worktrees::{Inventory, Worktrees};
+use crate::ledger::Binding;
+use crate::worktrees::Worktrees;
 
 /// A call with the daemon's own assessment of it.
 pub struct Judged<'a> {
@@ -34,7 +33,7 @@ pub struct Gated<'a> {
     pub topic: Topic,
     pub shown: Shown,
     pub files: Vec<Proposal>,
-    pub likeness: Likeness,
+    pub binding: Binding,
 }
 
 impl Judged<'_> {
@@ -66,12 +65,19 @@ impl Judged<'_> {
             parts: self.assessment.parts.clone(),
             reasons: self.assessment.reasons.clone(),
             holds_secret_file: false,
+            form: Some(match self.call.action {
+                Action::Shell { .. } => Form::Shell,
+                Action::Mcp { .. } => Form::Mcp,
+                _ => Form::Other,
+            }),
         }
     }
 
     /// The same for a call and for the host's own prompt about it.
     pub fn text_digest(&self) -> Digest {
-        Digest::of_parts(&[self.call.cwd.as_os_str().as_encoded_bytes(), b"\0", spelled_out(self.call).as_bytes()])
+        let (text, beyond_sandbox) = (spelled_out(self.call), self.call.beyond_sandbox.join("\n"));
+        let cwd = self.call.cwd.as_os_str().as_encoded_bytes();
+        Digest::of_parts(&[cwd, b"\0", beyond_sandbox.as_bytes(), b"\0", text.as_bytes()])
     }
 
     pub fn seal(&self, sealer: &mut Sealer, shown: &Shown) -> anyhow::Result<Sealed<Shown>> {
@@ -88,7 +94,12 @@ impl Judged<'_> {
 
 impl<'a> Gated<'a> {
     /// The error is the whole text for the agent.
-    pub fn new(worktrees: &Worktrees, judged: Judged<'a>, relayed: bool) -> Result<Self, String> {
+    pub fn new(worktrees: &Worktrees, mut judged: Judged<'a>, relayed: bool) -> Result<Self, String> {
+        // An approval makes the host skip its own question, so ours must show this.
+        for argument in &judged.call.beyond_sandbox {
+            let reason = Reason::asks("reaches beyond the agent's own sandbox", argument);
+            judged.assessment.reasons.push(Reason { ground: Ground::BeyondSandbox, ..reason });
+        }
         let (origin, mut shown) = (judged.origin(), judged.shown());
         let (topic, files) = match &judged.call.action {
             _ if relayed => {
@@ -104,9 +115,9 @@ impl<'a> Gated<'a> {
             }
             _ => (Topic::Command, Vec::new()),
         };
-        let likeness = Likeness::of(&origin, topic, &shown, files.iter().flat_map(|file| &file.hunks));
+        let binding = Binding::of(&origin, topic, &shown, files.iter().flat_map(|file| &file.hunks));
         Ok(Self {
-            likeness: likeness.map_err(|error| super::words::failed(&error))?,
+            binding: binding.map_err(|error| super::words::failed(&error))?,
             judged,
             origin,
             topic,
@@ -115,22 +126,12 @@ impl<'a> Gated<'a> {
         })
     }
 
-    pub fn request(&self, worktrees: &Worktrees, sealer: &mut Sealer) -> anyhow::Result<Request> {
-        let (inventory, mut files) = (Inventory::new(worktrees, self.files.iter().map(|file| &file.path)), Vec::new());
-        for file in &self.files {
-            let stays = file.after.as_ref().filter(|_| file.moved_to.is_none());
-            let git = inventory.facts(&file.path, file.before.as_ref(), stays);
-            let changes = file.hunks.iter().map(|hunk| hunk.change.clone()).collect();
-            files.push(hunks::seal(sealer, &file.path.to_string_lossy(), changes, file.secret, git)?);
-        }
-        let shown = self.judged.seal(sealer, &self.shown)?;
-        Ok(Request {
-            origin: self.origin.clone(),
-            topic: self.topic,
-            level: self.judged.assessment.level(),
-            shown,
-            files,
-        })
+    /// With its sealed content.
+    pub fn request(&self, worktrees: &Worktrees) -> anyhow::Result<(Request, Sealer)> {
+        let mut sealer = Sealer::default();
+        let files = seal_files(worktrees, &self.files, &mut sealer)?;
+        let (shown, level) = (self.judged.seal(&mut sealer, &self.shown)?, self.judged.assessment.level());
+        Ok((Request { origin: self.origin.clone(), topic: self.topic, level, shown, files }, sealer))
     }
 }
 

@@ -1,22 +1,20 @@
-//! A grant's life: minted from a decision, reserved for a call, then spent or released.
+//! Mints a grant from a decision, and takes it for a call. The guard sees whether reserved hunks were made.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use approvald_core::running::Ending;
 use approvald_log::Sealer;
-use approvald_schema::event::Agent;
 use approvald_schema::grant::{Grant, Reservation, ReservedCall, Share};
-use approvald_schema::hunk::{Change, FileData, Hunk};
+use approvald_schema::hunk::{Change, Hunk};
 use approvald_schema::record::Body;
 use approvald_schema::request::Topic;
 use approvald_schema::statement::Decision;
 use approvald_schema::{Digest, Time};
 
-use super::desk::Allowed;
 use super::gated::Gated;
-use super::{Broker, words};
+use super::neighbours;
+use super::proposal::Proposal;
 use crate::guard::Granted;
 use crate::hunks::cover;
 use crate::ledger::{Case, HeldGrant, Tx};
@@ -30,75 +28,91 @@ pub(super) fn mint(tx: &mut Tx, decision: u64, request: Digest, hunks: &[Digest]
 }
 
 /// Takes what covers the call exactly, or nothing. Unless `every_file`, files that are not gated may go uncovered.
-pub(super) fn redeem(tx: &mut Tx, gated: &Gated<'_>, every_file: bool, now: Time) -> anyhow::Result<Option<Granted>> {
-    let fits = |(case, held): &(&Case, &HeldGrant)| {
-        let about_this = match gated.topic {
-            Topic::Edit => {
-                case.request.files.iter().any(|file| gated.files.iter().any(|own| own.path == Path::new(&file.path)))
-            }
-            _ => case.likeness == Some(gated.likeness),
-        };
-        about_this
-            && held.is_usable(now)
-            && (&held.grant.worktree, &held.grant.roles) == (&gated.origin.worktree, &gated.origin.roles)
-            && check_proof(tx, case, held).inspect_err(|error| tracing::warn!("a grant is void: {error:#}")).is_ok()
-    };
-    let mut usable: Vec<(&Case, &HeldGrant)> = tx.state().grants().filter(fits).collect();
-    usable.sort_by_key(|(_, held)| held.grant.until);
+pub(super) fn redeem(tx: &mut Tx, gated: &Gated<'_>, every_file: bool) -> anyhow::Result<Option<Granted>> {
+    let usable = usable_for(tx, gated);
     if gated.topic != Topic::Edit {
         let Some(grant) = usable.first().map(|(_, held)| held.id) else { return Ok(None) };
         tx.note(Body::Spend(Share { grant, hunks: Vec::new() }))?;
         return Ok(Some(Granted { grants: vec![grant], files: Vec::new() }));
     }
 
-    let mut offers: Vec<Offer> = Vec::new();
+    let mut free: Vec<FreeHunk> = Vec::new();
     for (case, held) in usable {
-        let unspent = case.hunks(tx.log())?.into_iter().filter(|(id, _)| held.unspent.contains(id));
-        offers.extend(unspent.map(|(id, hunk)| Offer { grant: held.id, id, hunk }));
+        let hunks = case.hunks(tx.log())?.into_iter().filter(|(id, _)| held.is_free(id));
+        free.extend(hunks.map(|(id, hunk)| FreeHunk { grant: held.id, id, hunk }));
     }
-    let mut granted = Granted { grants: Vec::new(), files: Vec::new() };
-    let mut reservations = Vec::new();
+    let mut covered = Vec::new();
     for file in &gated.files {
-        let offers: Vec<&Offer> = offers.iter().filter(|offer| Path::new(&offer.hunk.path) == file.path).collect();
-        let changes: Vec<&Change> = offers.iter().map(|offer| &offer.hunk.change).collect();
-        let moved_to = file.moved_to.as_deref().and_then(Path::to_str);
-        match cover(file.before.as_ref(), file.after.as_ref(), moved_to, &changes) {
-            Some(chosen) => {
-                let mut shares: HashMap<Digest, Vec<Digest>> = HashMap::new();
-                chosen
-                    .into_iter()
-                    .for_each(|index| shares.entry(offers[index].grant).or_default().push(offers[index].id));
-                reservations.extend(shares.into_iter().map(|(grant, hunks)| (file, Share { grant, hunks })));
-                for (path, result) in file.results() {
-                    granted.files.retain(|(earlier, _)| *earlier != path);
-                    granted.files.push((path, result));
-                }
-            }
+        match covering(file, &free) {
+            Some(hunks) => covered.push((file, hunks)),
             None if file.gated || every_file => return Ok(None),
             None => {}
         }
     }
-    for (file, share) in reservations {
-        let (path, key) = (file.path.to_string_lossy().into_owned(), gated.judged.call.key.clone());
-        let mut sealer = Sealer::default();
-        let call = sealer.seal(&ReservedCall { key, path, before: digest(file.before.as_ref()) }, file.secret)?;
-        if !granted.grants.contains(&share.grant) {
-            granted.grants.push(share.grant);
+    let mut granted = Granted { grants: Vec::new(), files: Vec::new() };
+    for (file, hunks) in covered {
+        reserve(tx, gated, file, &hunks)?;
+        granted.grants.extend(hunks.iter().map(|hunk| hunk.grant));
+        for (path, result) in file.results() {
+            granted.files.retain(|(earlier, _)| *earlier != path);
+            granted.files.push((path, result));
         }
-        tx.append(Body::Reserve(Reservation { share, session: gated.judged.agent.session.clone(), call }), sealer)?;
     }
+    granted.grants.sort();
+    granted.grants.dedup();
     Ok(Some(granted).filter(|granted| !granted.grants.is_empty()))
 }
 
-/// One unspent hunk.
-struct Offer {
+/// The grants that this call could take from. The first to expire comes first.
+fn usable_for<'a>(tx: &'a Tx, gated: &Gated<'_>) -> Vec<(&'a Case, &'a HeldGrant)> {
+    let state = tx.state();
+    let is_about_it = |case: &Case| match gated.topic {
+        Topic::Edit => {
+            case.request.files.iter().any(|file| gated.files.iter().any(|own| own.path == Path::new(&file.path)))
+        }
+        _ => state.has_shown(case, &gated.binding),
+    };
+    let fits = |(case, held): &(&Case, &HeldGrant)| {
+        state.is_usable(held)
+            && is_about_it(case)
+            && (&held.grant.worktree, &held.grant.roles) == (&gated.origin.worktree, &gated.origin.roles)
+            && check_proof(tx, case, held).inspect_err(|error| tracing::warn!("a grant is void: {error:#}")).is_ok()
+    };
+    let mut usable: Vec<_> = state.grants().filter(fits).collect();
+    usable.sort_by_key(|(_, held)| held.grant.until);
+    usable
+}
+
+/// Those of the hunks that together make exactly the file's change, if some do.
+fn covering<'a>(file: &Proposal, free: &'a [FreeHunk]) -> Option<Vec<&'a FreeHunk>> {
+    let own: Vec<&FreeHunk> = free.iter().filter(|free| Path::new(&free.hunk.path) == file.path).collect();
+    let changes: Vec<&Change> = own.iter().map(|free| &free.hunk.change).collect();
+    let moved_to = file.moved_to.as_deref().and_then(Path::to_str);
+    let chosen = cover(file.before.as_ref(), file.after.as_ref(), moved_to, &changes)?;
+    Some(chosen.into_iter().map(|index| own[index]).collect())
+}
+
+fn reserve(tx: &mut Tx, gated: &Gated<'_>, file: &Proposal, hunks: &[&FreeHunk]) -> anyhow::Result<()> {
+    let (path, key) = (file.path.to_string_lossy().into_owned(), gated.judged.call.key.clone());
+    let taken: Vec<(Digest, &Change)> = hunks.iter().map(|free| (free.id, &free.hunk.change)).collect();
+    neighbours::make_room(tx, &path, file.before.as_ref(), &taken)?;
+
+    let call = ReservedCall { key, path, before: file.before.as_ref().map(|file| Digest::of(&file.bytes)) };
+    let mut shares: BTreeMap<Digest, Vec<Digest>> = BTreeMap::new();
+    hunks.iter().for_each(|free| shares.entry(free.grant).or_default().push(free.id));
+    for (grant, hunks) in shares {
+        let (mut sealer, session) = (Sealer::default(), gated.judged.agent.session.clone());
+        let call = sealer.seal(&call, file.secret)?;
+        tx.append(Body::Reserve(Reservation { share: Share { grant, hunks }, session, call }), sealer)?;
+    }
+    Ok(())
+}
+
+/// A granted hunk that is neither reserved nor spent.
+struct FreeHunk {
     grant: Digest,
     id: Digest,
     hunk: Hunk,
-}
-
-fn digest(file: Option<&FileData>) -> Option<Digest> {
-    file.map(|file| Digest::of(&file.bytes))
 }
 
 /// The database is within an agent's reach, so a grant counts only while its approver's signature says the same.
@@ -118,69 +132,4 @@ fn check_proof(tx: &Tx, case: &Case, held: &HeldGrant) -> anyhow::Result<()> {
         held.id.short()
     );
     Ok(())
-}
-
-impl Broker {
-    /// Spends or releases what was reserved for the calls that have now ended.
-    pub(super) fn settle(&self, agent: &Agent, ending: &Ending) -> anyhow::Result<()> {
-        let ends = |key: &str| match ending {
-            Ending::Call { key: ended, .. } => ended == key,
-            Ending::Batch { keys } => keys.iter().any(|ended| ended == key),
-            // Subagents share a session, and one may be in the middle of an edit.
-            Ending::Turn { background_tasks } => agent.subagent.is_none() && !background_tasks,
-            Ending::Session => true,
-        };
-        {
-            let mut allowed = self.allowed.lock();
-            let Some(calls) = allowed.get_mut(&agent.session) else { return Ok(()) };
-            let ended = calls.extract_if(.., |call| ends(&call.key)).count();
-            if calls.is_empty() {
-                allowed.remove(&agent.session);
-            }
-            if ended == 0 {
-                return Ok(());
-            }
-        }
-        self.ledger.write(|tx| {
-            for (reservation, call) in reservations(tx)? {
-                if reservation.session == agent.session && ends(&call.key) {
-                    let settled = if self.is_untouched(&call) { Body::Release } else { Body::Spend };
-                    tx.note(settled(reservation.share))?;
-                }
-            }
-            Ok(())
-        })
-    }
-
-    /// After a start: spends what was written meanwhile, waits on for the other calls, and repeats good news.
-    pub(super) fn resume_grants(&self) -> anyhow::Result<()> {
-        let news = self.ledger.write(|tx| {
-            for (Reservation { share, session, .. }, call) in reservations(tx)? {
-                if self.is_untouched(&call) {
-                    let call = Allowed { key: call.key, routes: Vec::new(), likeness: None };
-                    self.allowed.lock().entry(session).or_default().push(call);
-                } else {
-                    tx.note(Body::Spend(share))?;
-                }
-            }
-            let unused = tx.state().grants().filter(|(_, held)| held.is_usable(Time::now()));
-            let news = unused
-                .map(|(case, _)| Ok((case.request.origin.agent.clone(), case.id, words::answered(tx.log(), case)?)));
-            news.collect::<anyhow::Result<Vec<_>>>()
-        })?;
-        for (agent, request, notice) in news {
-            agent.inspect(|agent| self.agents.tell_answer(agent, request, notice));
-        }
-        Ok(())
-    }
-
-    /// A file that cannot be read counts as written, so that an error never gives a grant back.
-    fn is_untouched(&self, call: &ReservedCall) -> bool {
-        self.worktrees.read(Path::new(&call.path)).is_ok_and(|file| digest(file.as_ref()) == call.before)
-    }
-}
-
-fn reservations(tx: &Tx) -> anyhow::Result<Vec<(Reservation, ReservedCall)>> {
-    let found = tx.state().reservations(tx.log())?.into_iter();
-    Ok(found.map(|(_, reservation, call)| (reservation.clone(), call)).collect())
 }

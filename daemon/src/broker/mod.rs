@@ -1,16 +1,23 @@
 //! Between agents and people: rules on each call, keeps requests open, and takes in decisions.
 
+mod allowed;
+mod ask;
+mod carry_out;
+mod check;
 mod decide;
 mod desk;
 mod gate;
 mod gated;
 mod grants;
 mod listing;
+mod mail;
+mod neighbours;
 mod proposal;
+mod recheck;
+mod release;
+mod settle;
 mod words;
-mod written;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -23,8 +30,12 @@ use approvald_schema::wire::{Need, Ruling};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use self::allowed::Allowed;
+use self::desk::Desk;
 pub use self::desk::Ticket;
-use self::desk::{Allowed, Desk};
+use self::gate::Screened;
+pub use self::mail::Mail;
+use self::recheck::Resting;
 use crate::agents::Agents;
 use crate::guard::Guard;
 use crate::ledger::Ledger;
@@ -37,10 +48,10 @@ pub struct Broker {
     agents: Arc<Agents>,
     guard: Arc<Guard>,
     worktrees: Arc<Worktrees>,
-    /// Taken before the ledger, and held from ruling on a call until the ruling is on record.
+    /// These three are held only for a moment, and never while another lock is taken.
     desk: Mutex<Desk>,
-    /// For each agent session, the calls that were allowed under a grant and have not ended.
-    allowed: Mutex<HashMap<String, Vec<Allowed>>>,
+    allowed: Mutex<Allowed>,
+    resting: Mutex<Resting>,
     passes: AtomicU64,
 }
 
@@ -71,10 +82,11 @@ impl Broker {
         guard: Arc<Guard>,
         worktrees: Arc<Worktrees>,
     ) -> Self {
-        let desk = Mutex::new(ledger.read(|_, state| Desk::with_parked(state.open_cases().map(|case| case.id))));
-        let (allowed, passes) = Default::default();
-        let broker = Self { ledger, policies, agents, guard, worktrees, desk, allowed, passes };
-        broker.resume_decisions();
+        let desk = Mutex::new(Desk::with_parked(ledger.state().open_cases().map(|case| case.id)));
+        let (allowed, resting, passes) = Default::default();
+        let broker = Self { ledger, policies, agents, guard, worktrees, desk, allowed, resting, passes };
+        broker.resume_answers();
+        broker.post_untold_outcomes();
         if let Err(error) = broker.resume_grants() {
             tracing::error!("cannot take up the grants from before this start: {error:#}");
         }
@@ -87,7 +99,11 @@ impl Broker {
         let pin = self.policies.pin(event);
         let host = self.agents.heard(&event.agent, &pin.workspace, *hook);
         if matches!(event.kind, EventKind::Before(_) | EventKind::Prompt(_)) && *need != Need::Nothing {
-            return (self.call(incoming, self.policies.situation(event, pin, *hook)), host);
+            let handled = match self.screen(incoming, self.policies.situation(event, pin, *hook)) {
+                Screened::Ruled(ruling) => Handled::Ruled(ruling),
+                Screened::Gated(gated) => self.ask(incoming, *gated),
+            };
+            return (handled, host);
         }
         if !matches!(event.kind, EventKind::After { .. } | EventKind::BatchEnd { .. }) {
             // After a call, the event before it has just done this.
@@ -107,6 +123,7 @@ impl Broker {
     }
 
     fn end(&self, agent: &Agent, ending: &Ending) {
+        self.allowed.lock().end(agent, ending);
         if let Err(error) = self.settle(agent, ending) {
             tracing::error!("cannot settle a reserved grant: {error:#}");
         }

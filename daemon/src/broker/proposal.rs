@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 use approvald_classifier::paths::{resolve, resolve_parent};
 use approvald_core::predict::predict;
 use approvald_core::situation::Situation;
+use approvald_log::Sealer;
 use approvald_schema::assessment::Verdict;
 use approvald_schema::call::{Action, Call, EditOp, FileEdit};
 use approvald_schema::event::Host;
-use approvald_schema::hunk::{Change, FileData, Hunk};
+use approvald_schema::hunk::{Change, FileData, Hunk, apply};
+use approvald_schema::request::FileChange;
 
 use super::gated::Judged;
 use super::words;
 use crate::hunks;
-use crate::worktrees::Worktrees;
+use crate::worktrees::{Inventory, Worktrees};
 
 /// The most that the files of one request may hold, before or after the change.
 pub const MAX_BYTES: usize = 8 << 20;
@@ -107,7 +109,30 @@ fn hunks_of(
     Ok(rename.into_iter().chain(hunks::diff(before, after)).map(|change| Hunk { path: path.clone(), change }).collect())
 }
 
+/// A request's files. This runs git.
+pub fn seal_files(worktrees: &Worktrees, files: &[Proposal], sealer: &mut Sealer) -> anyhow::Result<Vec<FileChange>> {
+    let (inventory, mut sealed) = (Inventory::new(worktrees, files.iter().map(|file| &file.path)), Vec::new());
+    for file in files {
+        let stays = file.after.as_ref().filter(|_| file.moved_to.is_none());
+        let git = inventory.facts(&file.path, file.before.as_ref(), stays);
+        let changes = file.hunks.iter().map(|hunk| hunk.change.clone()).collect();
+        sealed.push(hunks::seal(sealer, &file.path.to_string_lossy(), changes, file.secret, git)?);
+    }
+    Ok(sealed)
+}
+
 impl Proposal {
+    /// Earlier hunks cut again from the file as it now is, if they fit it.
+    pub fn carried_over(path: &Path, before: Option<FileData>, changes: &[&Change], secret: bool) -> Option<Self> {
+        let after = apply(before.as_ref(), changes.iter().copied())?;
+        let moved_to = changes.iter().find_map(|change| match change {
+            Change::Rename { to } => Some(PathBuf::from(to)),
+            _ => None,
+        });
+        let hunks = hunks_of(path, before.as_ref(), after.as_ref(), moved_to.as_deref()).ok()?;
+        Some(Self { path: path.to_owned(), before, after, moved_to, hunks, secret, gated: true })
+    }
+
     /// Each path that the call leaves changed, with what it then holds.
     pub fn results(&self) -> Vec<(PathBuf, Option<FileData>)> {
         match &self.moved_to {

@@ -5,6 +5,7 @@ mod view;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use approvald_log::cases::Outcome;
 use approvald_log::{Reader, Sealer, Stored};
 use approvald_schema::assessment::Level;
 use approvald_schema::hunk::{Change, Hunk};
@@ -28,6 +29,8 @@ pub struct Card {
     /// The command's text holds a credential, or the content of a secret file.
     pub secret: bool,
     pub hunks: Vec<CardHunk>,
+    /// Why the last answer to it could not be carried out.
+    pub failure: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +69,11 @@ impl Card {
             let (hunk, secret) = log.unseal(sealed)?.with_context(erased)?;
             hunks.push(CardHunk { id: sealed.digest, hunk, secret });
         }
-        Ok(Self { id, time: record.time, delivery: Delivery::Retry, request, shown, secret, hunks })
+        let failure = log.answered_case(id)?.and_then(|case| match case.outcome(record.time) {
+            Outcome::Reopened(why) => Some(why.to_owned()),
+            _ => None,
+        });
+        Ok(Self { id, time: record.time, delivery: Delivery::Retry, request, shown, secret, hunks, failure })
     }
 
     /// Yes to the `chosen` hunks, or to everything. For a change that has happened, that is keeping them.

@@ -40,6 +40,8 @@ pub struct View {
     pub cwd: String,
     pub parts: Vec<PartView>,
     pub hunks: Vec<HunkView>,
+    /// Why the last answer to it could not be carried out.
+    pub failure: Option<String>,
     /// Revealing would show more.
     pub masked: bool,
 }
@@ -171,6 +173,7 @@ impl Card {
             cwd: escape(&shown.cwd),
             parts,
             hunks,
+            failure: self.failure.as_deref().map(escape),
             masked: veil.masked,
         }
     }

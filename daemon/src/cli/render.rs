@@ -38,6 +38,9 @@ fn laid_out(view: &View, open: bool) -> String {
         field("Request", &format!("{}, {} risk, {}", view.id.short(), view.level.name(), ago(view.time)));
         field(if view.topic.is_change() { "Keeping" } else { "Approving" }, delivery(view.delivery));
     }
+    if let Some(failure) = &view.failure {
+        field("Failed", &style(format!("the last answer was not carried out: {failure}")).red().to_string());
+    }
     if view.masked {
         field("Note", "secret values are masked");
     }

@@ -11,6 +11,7 @@ use approvald_schema::wire::{LiveGrant, Open, Pending, Query, Status};
 use super::sign::KeyArgument;
 use super::{Cli, pick, print_json, render, review, say};
 use crate::card::Card;
+use crate::outcome;
 use crate::text::escape;
 
 #[derive(Debug, clap::Subcommand)]
@@ -129,11 +130,17 @@ fn open(cli: &Cli) -> anyhow::Result<Vec<Open>> {
 }
 
 fn card(cli: &Cli, prefix: &str) -> anyhow::Result<Card> {
-    let open = pick(open(cli)?, |open| open.id, prefix, ("open request", "pending"));
-    Card::load(
-        &cli.log()?,
-        open.map_err(|error| anyhow::anyhow!("{error} (one that was answered or went stale is gone)"))?,
-    )
+    let (open, log) = (open(cli)?, cli.log()?);
+    let error = match pick(open, |open| open.id, prefix, ("open request", "pending")) {
+        Ok(open) => return Card::load(&log, open),
+        Err(error) => error,
+    };
+    // The person may have the id from a card that has closed since.
+    let past = pick(log.ids()?, |(id, _)| *id, prefix, ("request", "pending")).ok();
+    match past.map(|(id, _)| log.whole_case(id)).transpose()?.flatten() {
+        Some(case) if !case.is_open() => anyhow::bail!(outcome::person::not_open(&case)),
+        _ => Err(error),
+    }
 }
 
 fn pending(cli: &Cli, id: Option<&str>, reveal: bool, json: bool) -> anyhow::Result<ExitCode> {

@@ -27,6 +27,8 @@ pub struct Memory {
     pub projects: BTreeMap<PathBuf, Tracked>,
     pub standing: BTreeMap<Digest, Standing>,
     pub frozen: BTreeSet<Option<String>>,
+    /// Freezes that are in force although the log has not taken them.
+    pub unlogged_freezes: BTreeSet<Option<String>>,
     pub confirmed: BTreeMap<String, BTreeSet<String>>,
     pub mail: BTreeMap<String, BTreeSet<String>>,
     /// Why the hook may be reading an old state.
@@ -49,6 +51,13 @@ impl Memory {
             policy: self.projects.get(root).map(|tracked| tracked.in_force.clone()),
             standing: self.live().filter(|standing| worktree_of(standing) == Some(root)).cloned().collect(),
         }
+    }
+
+    pub fn set_frozen(&mut self, logged: &BTreeSet<Option<String>>) {
+        self.frozen = logged | &self.unlogged_freezes;
+        let shared = Arc::make_mut(&mut self.shared);
+        shared.frozen = self.frozen.contains(&None);
+        shared.frozen_unlogged = self.unlogged_freezes.iter().flatten().cloned().collect();
     }
 
     fn live(&self) -> impl Iterator<Item = &Standing> {

@@ -1,5 +1,6 @@
 //! The policy in force, and what the hook is told of it.
 
+mod freeze;
 mod memory;
 mod offers;
 mod track;
@@ -18,7 +19,7 @@ use approvald_core::{Home, RealMachine, settings};
 use approvald_schema::Time;
 use approvald_schema::config::Config;
 use approvald_schema::event::{Agent, Event, EventKind};
-use approvald_schema::record::Body;
+use approvald_schema::request::Origin;
 use approvald_schema::state::{Hold, InForce, Pin, Project, Run, Shared};
 use approvald_schema::wire::{LiveStanding, PolicyFile, PolicyQuery};
 use parking_lot::Mutex;
@@ -27,13 +28,13 @@ use serde_json::json;
 use self::memory::Memory;
 pub use self::offers::{Offer, describe, offers};
 use self::track::{Kind, Tracked};
-use crate::ledger::{Answer, Ledger};
+use crate::ledger::Ledger;
 
 /// Past this many, the pins are read from their files again.
 const MAX_PINS: usize = 10_000;
 const PRUNE_EVERY: Duration = Duration::from_secs(24 * 3600);
 
-/// Only `config`, `set_mail` and the setters may be called with the ledger locked.
+/// Only `config`, `set_mail` and the setters may be called inside a transaction of the ledger.
 pub struct Policies {
     /// With symlinks resolved, so that the log knows `config.toml` by one name.
     home: Home,
@@ -58,10 +59,9 @@ impl Policies {
 
         // These only hold an agent back, so they are safe to take from a file. `freeze` sets it with the daemon down.
         let before: Shared = StateFile::shared(&home).read().ok().flatten().unwrap_or_default();
-        if before.frozen && !ledger.read(|_, state| state.frozen.contains(&None)) {
-            ledger.write(|tx| tx.note(Body::Freeze { session: None }))?;
-        }
         let mut memory = Memory::default();
+        memory.unlogged_freezes = before.frozen_unlogged.iter().cloned().map(Some).collect();
+        memory.unlogged_freezes.extend(before.frozen.then_some(None));
         memory.shared = Arc::new(Shared {
             user_home: user_home.to_owned(),
             home: Some(home.dir().to_owned()),
@@ -85,6 +85,17 @@ impl Policies {
     pub fn situation(&self, event: &Event, pin: Pin, hook: u32) -> Situation {
         let session = self.memory.lock().session(&event.agent.session);
         Situation::new(&self.home, self.builder(pin).of_agent(&event.agent, session, Some(hook)))
+    }
+
+    /// What `agent` would be in if it repeated a call from `origin`. `host` is the id of its host's process.
+    pub fn situation_again(&self, agent: &Agent, origin: &Origin, host: Option<u32>) -> Situation {
+        let stored = StateFile::pin(&self.home, &agent.session, agent.subagent.as_deref()).read::<Pin>();
+        let created = stored.ok().flatten().unwrap_or_default().created;
+        let builder = self.builder(Pin { workspace: origin.worktree.clone().into(), created });
+        let session = self.memory.lock().session(&agent.session);
+        let mut builder = builder.of_agent(agent, session, host);
+        builder.run_roles.clone_from(&origin.roles);
+        Situation::new(&self.home, builder)
     }
 
     /// For an event that needs no ruling: takes in changed policy files, and lets go of what has had its time.
@@ -128,9 +139,9 @@ impl Policies {
     /// Takes in the ledger's state, and publishes it before returning.
     pub fn refresh(&self) {
         let _tracking = self.tracking.lock();
-        let (standing, frozen, files) = self.ledger.read(|_, state| {
-            (state.standing.clone(), state.frozen.clone(), state.policies.keys().map(PathBuf::from).collect::<Vec<_>>())
-        });
+        self.log_freezes();
+        let state = self.ledger.state();
+        let files: Vec<PathBuf> = state.policies.keys().map(PathBuf::from).collect();
         self.track_user();
         let roots = files.iter().filter(|file| file.ends_with(PROJECT_FILE)).filter_map(|file| file.parent());
         // Main worktrees first, since the linked ones start from them.
@@ -141,8 +152,8 @@ impl Policies {
         let displaced = settings::displaced(&self.home, self.machine.home());
         let mut memory = self.memory.lock();
         Arc::make_mut(&mut memory.shared).displaced = displaced;
-        Arc::make_mut(&mut memory.shared).frozen = frozen.contains(&None);
-        (memory.standing, memory.frozen) = (standing, frozen);
+        memory.standing = state.cases.standing().map(|(id, standing)| (id, standing.clone())).collect();
+        memory.set_frozen(&state.frozen);
         memory.republish(&self.home);
         drop(memory);
         self.ledger.touch();
@@ -150,12 +161,11 @@ impl Policies {
 
     /// Remembers which once-in-a-session confirmations the approved requests gave.
     pub fn note_confirmations(&self) {
-        let given = self.ledger.read(|_, state| {
-            let approved = state.cases.values().filter(|case| matches!(case.answer, Some(Answer::Approved { .. })));
-            let given = approved.filter_map(|case| Some((case.session()?, &case.confirms)));
-            let given = given.flat_map(|(session, rules)| rules.iter().map(|rule| (session.to_owned(), rule.clone())));
-            given.collect::<Vec<_>>()
-        });
+        let (state, mut given) = (self.ledger.state(), Vec::new());
+        for case in state.cases.values() {
+            let rules = state.confirmed_by(case).iter();
+            given.extend(rules.filter_map(|rule| Some((case.session()?.to_owned(), rule.clone()))));
+        }
         if !given.is_empty() {
             self.change(|memory| {
                 given
@@ -215,7 +225,7 @@ impl Policies {
                 let live = standing.into_iter().filter(|(_, standing)| standing.is_live(now));
                 json!(live.map(|(id, standing)| LiveStanding { id, standing }).collect::<Vec<_>>())
             }
-            PolicyQuery::Frozen => json!(self.memory.lock().frozen),
+            PolicyQuery::Frozen => json!(self.frozen()),
         })
     }
 

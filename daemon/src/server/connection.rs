@@ -15,7 +15,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::block_in_place;
 
 use super::{Server, exit, frames};
-use crate::broker::{Handled, Incoming};
+use crate::broker::{Handled, Incoming, Mail};
 
 type Stream = BufReader<UnixStream>;
 
@@ -114,13 +114,12 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
         }
     };
     let hears = incoming.event.hears && ruling != Ruling::Undecided;
-    let notices = if hears { daemon.agents.take_mail(&incoming.event.agent) } else { Vec::new() };
-    if !notices.is_empty() {
-        daemon.ledger.touch();
-    }
-    let reply = Reply { ruling, notices };
-    if !frames::answer(stream, Ok(&reply)).await {
-        reply.notices.into_iter().for_each(|notice| daemon.agents.tell(&incoming.event.agent, notice));
+    let agent = &incoming.event.agent;
+    let has_mail = hears && daemon.agents.has_mail(agent);
+    let mail = if has_mail { block_in_place(|| daemon.broker.take_mail(agent)) } else { Mail::default() };
+    let sent = frames::answer(stream, Ok(Reply { ruling, notices: mail.notices.clone() })).await;
+    if has_mail {
+        block_in_place(|| if sent { daemon.broker.mail_sent(agent, mail) } else { daemon.broker.mail_lost(mail) });
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod exit;
+mod fatal;
 mod frames;
 mod premises;
 
@@ -32,6 +33,7 @@ struct Server {
 
 pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
     let premises = Premises::take(&home)?;
+    fatal::exit_on_panic(home.clone());
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let result = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

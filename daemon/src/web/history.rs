@@ -2,6 +2,7 @@
 
 use approvald_log::{Reader, Stored};
 use approvald_schema::Time;
+use approvald_schema::progress::{Progress, Step};
 use approvald_schema::record::{Accounting, Body, PolicyStatus};
 use approvald_schema::request::Closing;
 use serde::Serialize;
@@ -47,6 +48,7 @@ fn label(body: &Body) -> (&'static str, &'static str) {
         Body::Decision(_) | Body::FirstApprover(_) => ("Signed", "good"),
         Body::Close(close) if matches!(close.why, Closing::Dismissed { .. }) => ("Denied", "bad"),
         Body::Close(_) => ("Closed", ""),
+        Body::Progress(Progress { step: Step::Failed { .. }, .. }) => ("Failed", "bad"),
         Body::Grant(_) | Body::Reserve(_) | Body::Release(_) | Body::Spend(_) => ("Grant", ""),
         Body::Judgement(judgement) if judgement.observed => ("Observed", "cold"),
         Body::Judgement(_) => ("Refused", "bad"),
@@ -83,7 +85,7 @@ pub fn page(log: &Reader, search: &str, before: u64) -> anyhow::Result<Page> {
         let routine = matches!(
             stored.record.body,
             Body::Grant(_) | Body::Reserve(_) | Body::Release(_) | Body::Spend(_) | Body::Passes { .. }
-        );
+        ) || matches!(&stored.record.body, Body::Progress(it) if !matches!(it.step, Step::Failed { .. }));
         if routine && search.is_empty() {
             continue;
         }

@@ -17,7 +17,6 @@ pub mod link;
 mod listen;
 mod live;
 mod rate;
-mod receipt;
 mod routes;
 mod soundness;
 mod words;

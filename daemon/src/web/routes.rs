@@ -18,9 +18,10 @@ use tokio::task::block_in_place;
 use super::cards::Layout;
 use super::device::Device;
 use super::failure::Failure;
-use super::{Inbox, assets, gate, history, joining, live, receipt};
+use super::{Inbox, assets, gate, history, joining, live};
 use crate::card::Card;
 use crate::notify::Subscription;
+use crate::outcome::person::Receipt;
 use crate::policy::{self, Offer, describe};
 use crate::text::escape;
 
@@ -102,7 +103,7 @@ async fn request(State(inbox): Shared, Path(id): Path<Digest>) -> Answer {
 }
 
 async fn receipt(State(inbox): Shared, Path(id): Path<Digest>) -> Answer {
-    answer(|| receipt::of(&inbox.daemon, &inbox.log()?, id))
+    answer(|| Receipt::of(&inbox.log()?, &inbox.daemon.ledger.case(id)?))
 }
 
 #[derive(Deserialize)]
@@ -147,7 +148,7 @@ async fn access(State(inbox): Shared) -> Answer {
         let grants: Vec<_> = inbox.daemon.broker.grants()?.into_iter().map(grant).collect();
         Ok(inbox.daemon.ledger.read(|_, state| {
             let approvers: Vec<_> = state.roster.approvers().into_iter().map(approver).collect();
-            let standing = state.standing.iter().map(|(id, it)| json!({"id": id, "summary": escape(&describe(it))}));
+            let standing = state.cases.standing().map(|(id, it)| json!({"id": id, "summary": escape(&describe(it))}));
             json!({"grants": grants, "standing": standing.collect::<Vec<_>>(), "approvers": approvers})
         }))
     })

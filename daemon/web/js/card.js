@@ -53,6 +53,7 @@ export class Card {
       h("header", "", h("span", `topic is-${view.topic}`, TOPICS[view.topic]), h("code", "id", view.id.slice(0, 6)), when(view.time), h("label", "select", this.selector)),
       h("h2", "", title),
       who(view),
+      view.failure && h("p", { className: "risk", role: "alert" }, icon("warn"), `The last answer was not carried out: ${view.failure}`),
       this.facts.element,
       this.advice,
       this.footer,

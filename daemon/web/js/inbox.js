@@ -72,7 +72,7 @@ export class Inbox {
     const waiting = new Map(requests.map((request) => [request.id, request]));
     for (const [id, card] of this.cards) {
       const request = waiting.get(id);
-      if (request) card.update(request);
+      if (request) (card.open ? card : await this.reopen(card)).update(request);
       else if (card.open) card.close();
     }
     this.drawBatch();
@@ -91,6 +91,14 @@ export class Inbox {
     this.cards.set(view.id, card);
     this.list.append(card.element);
     this.sightings.observe(card.footer);
+    return card;
+  }
+
+  /** An answer that could not be carried out leaves its request open. @param {Card} settled */
+  async reopen(settled) {
+    const card = this.add(await get(`records/${settled.view.seq}`));
+    this.sightings.unobserve(settled.footer);
+    settled.element.replaceWith(card.element);
     return card;
   }
 

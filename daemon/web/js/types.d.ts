@@ -88,6 +88,7 @@ export interface CardView {
   reasons: string[];
   parts: PartView[];
   files: FileView[];
+  failure: string | null;
   masked: boolean;
   has_offers: boolean;
 }

@@ -16,6 +16,8 @@ pub(crate) enum Mark {
     Id(Digest),
     /// The decisions, closings and grant that answer a request, by the request's id.
     Answer(Digest),
+    /// The progress records of a request, by the request's id.
+    Progress(Digest),
     /// A decision, by its statement's nonce.
     Nonce(Digest),
     /// An enrolment, by the approver's id.
@@ -31,6 +33,7 @@ impl Mark {
         match self {
             Self::Id(id) => ("id", &id.0),
             Self::Answer(id) => ("answer", &id.0),
+            Self::Progress(id) => ("progress", &id.0),
             Self::Nonce(id) => ("nonce", &id.0),
             Self::Approver(id) => ("approver", &id.0),
             Self::Roster => ("roster", &[]),
@@ -51,6 +54,7 @@ impl Mark {
             Body::Request(_) => vec![Self::Id(stored.hash)],
             Body::Grant(grant) => vec![Self::Id(stored.hash), Self::Answer(grant.request)],
             Body::Close(close) => vec![Self::Answer(close.request)],
+            Body::Progress(progress) => vec![Self::Progress(progress.request)],
             Body::Decision(signed) => {
                 let statement = read_statement(signed)?;
                 let mut marks = vec![Self::Nonce(statement.nonce)];

@@ -96,6 +96,11 @@ impl Reader {
         self.marked(Mark::Answer(request))
     }
 
+    /// The progress records of a request, oldest first.
+    pub fn progress(&self, request: Digest) -> Result<Vec<Stored>, Error> {
+        self.marked(Mark::Progress(request))
+    }
+
     /// An approver as last enrolled, for display. Only a [`crate::Roster`] knows whose word counts.
     pub fn approver(&self, id: Digest) -> Result<Option<Approver>, Error> {
         Ok(match self.marked(Mark::Approver(id))?.pop().map(|stored| stored.record.body) {

@@ -6,9 +6,9 @@ use approvald_schema::approver::Proof;
 use approvald_schema::record::Body;
 use approvald_schema::{Bytes, Digest};
 
-use super::grants::Grants;
 use super::pipeline::Parsed;
 use super::{Checked, Demands, Verification};
+use crate::cases::Cases;
 use crate::error::require;
 use crate::key::Public;
 use crate::roster::check_history;
@@ -30,7 +30,7 @@ pub(super) struct Chain<'a> {
     tree: Edge,
     roster: Roster,
     nonces: HashSet<Digest>,
-    grants: Grants,
+    cases: Cases,
     /// The root and the key at the size of each checkpoint that has been passed.
     passed: Vec<(Head, Public)>,
 }
@@ -46,7 +46,7 @@ impl<'a> Chain<'a> {
             tree: Edge::default(),
             roster: Roster::default(),
             nonces: HashSet::new(),
-            grants: Grants::default(),
+            cases: Cases::forgetting_finished(),
             passed: Vec::new(),
         }
     }
@@ -92,7 +92,7 @@ impl<'a> Chain<'a> {
                 self.verification.countersigned = self.verification.countersigned.max(statement.size);
             }
         }
-        self.grants.apply(&stored, statement.as_ref()).map_err(|why| Error::record(seq, why))?;
+        self.cases.apply(&stored, statement.as_ref()).map_err(|why| Error::record(seq, why.to_string()))?;
         self.tree.push(hash)?;
         if let Some(key) = self.key.filter(|_| self.demands.checkpoints.iter().any(|known| known.head.size == seq + 1))
         {

@@ -1,7 +1,6 @@
 //! Checks a log in one pass, holding only what is still open.
 
 mod chain;
-mod grants;
 mod pipeline;
 
 use std::io::{BufRead, Read};

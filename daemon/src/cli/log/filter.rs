@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use approvald_log::cases::{Answer, Closure, Outcome};
 use approvald_log::{Error, Reader, Stored, read_statement};
 use approvald_schema::Time;
 use approvald_schema::grant::{Reservation, Share};
 use approvald_schema::record::{Accounting, Body};
-use approvald_schema::request::{Closing, FileChange, Origin};
+use approvald_schema::request::{FileChange, Origin};
 use approvald_schema::statement::Decision;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -121,6 +122,7 @@ pub fn requests_of(log: &Reader, stored: &Stored) -> Result<Vec<Stored>, Error> 
         Body::Request(_) => return Ok(vec![stored.clone()]),
         Body::Decision(signed) => read_statement(signed)?.decisions.iter().filter_map(Decision::request).collect(),
         Body::Close(close) => vec![close.request],
+        Body::Progress(progress) => vec![progress.request],
         Body::Grant(grant) => vec![grant.request],
         Body::Reserve(Reservation { share: Share { grant, .. }, .. })
         | Body::Release(Share { grant, .. })
@@ -133,20 +135,14 @@ pub fn requests_of(log: &Reader, stored: &Stored) -> Result<Vec<Stored>, Error> 
 }
 
 fn ending(log: &Reader, request: &Stored) -> Result<OutcomeFilter, Error> {
-    Ok(match log.answers(request.hash)?.into_iter().next().map(|answer| answer.record.body) {
-        Some(Body::Close(close)) => match close.why {
-            Closing::Dismissed { .. } => OutcomeFilter::Denied,
-            Closing::Stale => OutcomeFilter::Stale,
-            Closing::Withdrawn => OutcomeFilter::Withdrawn,
-        },
-        Some(Body::Decision(signed)) => {
-            match read_statement(&signed)?.decisions.iter().find(|decision| decision.request() == Some(request.hash)) {
-                Some(Decision::Approve { .. }) => OutcomeFilter::Approved,
-                Some(Decision::Keep { .. }) => OutcomeFilter::Change(Accounting::Kept),
-                Some(Decision::Restore { .. }) => OutcomeFilter::Change(Accounting::Restored),
-                _ => OutcomeFilter::Denied,
-            }
-        }
-        _ => OutcomeFilter::Open,
+    let Some(case) = log.answered_case(request.hash)? else { return Ok(OutcomeFilter::Open) };
+    Ok(match (case.answer(), case.outcome(Time::now())) {
+        (Some(Answer::Approved { .. }), _) => OutcomeFilter::Approved,
+        (Some(Answer::Denied { .. }), _) => OutcomeFilter::Denied,
+        (Some(Answer::Keep { .. }), _) => OutcomeFilter::Change(Accounting::Kept),
+        (Some(Answer::Restore { .. }), _) => OutcomeFilter::Change(Accounting::Restored),
+        (None, Outcome::Closed(Closure::Stale | Closure::Superseded { .. })) => OutcomeFilter::Stale,
+        (None, Outcome::Closed(Closure::Withdrawn | Closure::Covered)) => OutcomeFilter::Withdrawn,
+        (None, _) => OutcomeFilter::Open,
     })
 }

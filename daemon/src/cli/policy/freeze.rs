@@ -21,7 +21,7 @@ pub struct Freeze {
 
 #[derive(Debug, clap::Args)]
 pub struct Thaw {
-    /// A frozen agent session's id, or its start [default: every freeze]
+    /// A frozen agent session's id, or its start [default: the freeze of all agents, or else each frozen one]
     session: Option<String>,
     #[command(flatten)]
     key: KeyArgument,

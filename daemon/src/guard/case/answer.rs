@@ -24,7 +24,7 @@ impl Watch {
     pub fn carry_out(&mut self, request: Digest) -> Result<Written> {
         let found = self.services.ledger.read(|log, state| {
             let case = state.cases.get(&request).context("it has been carried out already")?;
-            anyhow::Ok((case.request.clone(), case.answer.clone(), case.hunks(log)?))
+            anyhow::Ok((case.request.clone(), case.answer().cloned(), case.hunks(log)?))
         });
         let (asked, answer, hunks) = found?;
         let kept = match answer {
@@ -146,7 +146,7 @@ impl Watch {
             let case = state.cases.get(&request).filter(|case| case.request.topic == Topic::Edit);
             let (case, held) =
                 case.and_then(|case| Some((case, case.grant.as_ref()?))).context("its grant has gone")?;
-            let hunks = case.hunks(log)?.into_iter().filter(|(id, _)| held.unspent.contains(id));
+            let hunks = case.hunks(log)?.into_iter().filter(|(id, _)| held.is_free(id));
             anyhow::Ok((case.request.origin.clone(), held.id, hunks.collect::<Vec<_>>()))
         });
         let (origin, grant, hunks) = found?;
@@ -183,9 +183,7 @@ impl Watch {
         let share = Share { grant, hunks: hunks.iter().map(|(id, _)| *id).collect() };
         self.services.ledger.write(|tx| {
             let unspent = tx.state().grants().any(|(_, held)| {
-                held.id == grant
-                    && held.is_usable(Time::now())
-                    && share.hunks.iter().all(|id| held.unspent.contains(id))
+                held.id == grant && held.is_usable(Time::now()) && share.hunks.iter().all(|id| held.is_free(id))
             });
             ensure!(unspent, "an agent has used the approval in the meantime");
             let spent = tx.note(Body::Spend(share))?;

@@ -89,7 +89,9 @@ impl Watch {
     pub fn load_cases(&mut self) -> Result<()> {
         for (key, case) in self.tree.memory.all::<Case>()? {
             let id: Option<Digest> = key.to_str().and_then(|id| id.parse().ok());
-            match id.filter(|id| self.services.ledger.read(|_, state| state.cases.contains_key(id))) {
+            match id.filter(|id| {
+                self.services.ledger.read(|_, state| state.cases.get(id).is_some_and(ledger::Case::is_unsettled))
+            }) {
                 Some(id) => _ = self.cases.insert(id, case),
                 None => self.tree.memory.forget::<Case>(key)?,
             }

@@ -120,7 +120,7 @@ impl Judge<'_> {
             let Standing::Ask { pattern, .. } = standing else { return None };
             CommandPattern::parse(pattern).ok().filter(|pattern| pattern.matches_loosely(words))?;
             let what = format!("matches `{pattern}`, about which a person chose always to be asked");
-            Some(Concern::fixed(Verdict::Ask, level, what, format!("standing ask `{pattern}`")))
+            Some(Concern::fixed(Verdict::Ask, level, what, format!("standing ask `{pattern}`")).on(Ground::StandingAsk))
         };
         rules.iter().filter_map(by_rule).chain(self.rulebook.standing.iter().filter_map(by_standing)).collect()
     }

@@ -20,6 +20,7 @@ impl StateFile {
     pub const SESSIONS: &str = "sessions";
     pub const PROJECTS: &str = "projects";
     pub const PINS: &str = "pins";
+    const AGENTS: &str = "agents";
 
     pub fn shared(home: &Home) -> Self {
         Self(home.state().join("state.json"))
@@ -27,6 +28,16 @@ impl StateFile {
 
     pub fn session(home: &Home, session: &str) -> Self {
         Self::keyed(home, Self::SESSIONS, &[session.as_bytes()])
+    }
+
+    /// The daemon's own memory of an agent session.
+    pub fn agent(home: &Home, session: &str) -> Self {
+        Self::keyed(home, Self::AGENTS, &[session.as_bytes()])
+    }
+
+    /// Each [`Self::agent`] file that there is.
+    pub fn agents(home: &Home) -> impl Iterator<Item = Self> {
+        std::fs::read_dir(home.state().join(Self::AGENTS)).into_iter().flatten().flatten().map(|file| Self(file.path()))
     }
 
     pub fn project(home: &Home, worktree: &Path) -> Self {

@@ -1,15 +1,20 @@
 //! The agent sessions that the daemon has heard from, and what it has to tell each.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+mod kept;
+
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
+use approvald_core::Home;
 use approvald_core::process::Process;
 use approvald_schema::event::{Agent, Host, PROBE_SESSION};
 use approvald_schema::wire::LiveAgent;
 use approvald_schema::{Digest, Time};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
+use self::kept::Kept;
 use crate::policy::Policies;
 
 /// Past this, the half that has been silent longest is forgotten.
@@ -21,10 +26,8 @@ const MAX_MAIL: usize = 50;
 /// Past this, an agent's counts of repeated refusals start again.
 const MAX_REFUSALS: usize = 256;
 
-/// How many answers are remembered as having reached an agent.
-const MAX_HEARD: usize = 1000;
-
 pub struct Agents {
+    home: Home,
     policies: Arc<Policies>,
     table: Mutex<Table>,
 }
@@ -33,8 +36,6 @@ pub struct Agents {
 struct Table {
     sessions: HashMap<String, Session>,
     last_fired: BTreeMap<Host, Time>,
-    /// The latest requests whose answers reached an agent.
-    heard: VecDeque<Digest>,
 }
 
 struct Session {
@@ -42,29 +43,45 @@ struct Session {
     worktree: String,
     last_seen: Time,
     presence: Presence,
-    mail: Vec<Notice>,
+    mail: Vec<Letter>,
     refusals: HashMap<Digest, u32>,
+    /// It has asked something or been told something, so the next start must know of it.
+    is_kept: bool,
 }
 
-#[derive(PartialEq)]
-struct Notice {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Letter {
     to: Agent,
-    text: String,
-    /// The request whose answer it is.
-    answers: Option<Digest>,
+    pub news: News,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum News {
+    Text(String),
+    /// The outcome of this request. It is put into words when it is delivered, since it may change until then.
+    Outcome(Digest),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Presence {
-    /// Not heard from since the daemon started.
-    Unknown,
+    /// Not heard from since the daemon started. With its host, if an earlier daemon knew that.
+    Unknown(Option<Process>),
     Live(Option<Process>),
     Gone,
 }
 
 impl Agents {
-    pub fn new(policies: Arc<Policies>) -> Self {
-        Self { policies, table: Mutex::default() }
+    /// Takes up the sessions that have mail, or that `has_asked` picks.
+    pub fn open(home: &Home, policies: Arc<Policies>, has_asked: impl Fn(&str) -> bool) -> Self {
+        let mut table = Table::default();
+        for Kept { agent, presence, mail } in Kept::load(home, has_asked) {
+            mail.iter().for_each(|letter| policies.set_mail(&letter.to, true));
+            let session = table.session(&agent);
+            (session.presence, session.mail, session.is_kept) = (presence, mail, true);
+        }
+        Self { home: home.clone(), policies, table: Mutex::new(table) }
     }
 
     /// Notes an event from the hook with this process id. Returns the session's host when it is first found.
@@ -81,7 +98,9 @@ impl Agents {
             return None;
         }
         let host = Process::host_of(hook);
-        session.presence = Presence::Live(host.clone());
+        if std::mem::replace(&mut session.presence, Presence::Live(host.clone())) != session.presence {
+            self.save(session);
+        }
         host
     }
 
@@ -95,13 +114,14 @@ impl Agents {
     pub fn host_of(&self, session: &str) -> Option<Process> {
         match &self.table.lock().sessions.get(session)?.presence {
             Presence::Live(host) => host.clone(),
-            Presence::Unknown | Presence::Gone => None,
+            Presence::Unknown(_) | Presence::Gone => None,
         }
     }
 
     pub fn ended(&self, session: &str) {
         if let Some(session) = self.table.lock().sessions.get_mut(session) {
             session.presence = Presence::Gone;
+            self.save(session);
         }
     }
 
@@ -118,7 +138,12 @@ impl Agents {
 
     /// Whether the session is known to be over.
     pub fn is_gone(&self, session: &str) -> bool {
-        self.table.lock().sessions.get(session).is_some_and(|session| session.presence == Presence::Gone)
+        let presence = self.table.lock().sessions.get(session).map(|session| session.presence.clone());
+        match presence {
+            Some(Presence::Gone) => true,
+            Some(Presence::Unknown(Some(host))) => !host.is_alive(),
+            Some(Presence::Unknown(None) | Presence::Live(_)) | None => false,
+        }
     }
 
     /// The most recently heard first. `frozen` is left for the caller.
@@ -141,57 +166,69 @@ impl Agents {
         self.table.lock().last_fired.clone().into_iter().collect()
     }
 
+    /// Has the next start know whether this agent has gone, since a request of its may be answered then.
+    pub fn keep(&self, agent: &Agent) {
+        let mut table = self.table.lock();
+        let session = table.session(agent);
+        if !std::mem::replace(&mut session.is_kept, true) {
+            self.save(session);
+        }
+    }
+
     /// Leaves a notice for the agent's next event.
     pub fn tell(&self, agent: &Agent, notice: String) {
-        self.post(Notice { to: agent.clone(), text: notice, answers: None });
+        self.post(Letter { to: agent.clone(), news: News::Text(notice) });
     }
 
-    /// Leaves the answer to a request.
-    pub fn tell_answer(&self, agent: &Agent, request: Digest, notice: String) {
-        self.post(Notice { to: agent.clone(), text: notice, answers: Some(request) });
+    pub fn tell_outcome(&self, agent: &Agent, request: Digest) {
+        self.post(Letter { to: agent.clone(), news: News::Outcome(request) });
     }
 
-    /// Takes back the unread answers to these requests, which the agent has now met for itself.
+    /// Takes back the unread outcomes of these requests, which the agent has now met for itself.
     pub fn retract(&self, agent: &Agent, requests: &[Digest]) {
-        requests.iter().for_each(|request| self.answered(*request));
-        self.take(agent, |notice| notice.answers.is_some_and(|request| requests.contains(&request)));
+        self.take(agent, |letter| matches!(letter.news, News::Outcome(request) if requests.contains(&request)));
     }
 
-    fn post(&self, notice: Notice) {
+    pub fn post(&self, letter: Letter) {
         let mut table = self.table.lock();
-        self.policies.set_mail(&notice.to, true);
-        let mail = &mut table.session(&notice.to).mail;
-        if !mail.contains(&notice) {
-            mail.push(notice);
+        self.policies.set_mail(&letter.to, true);
+        let session = table.session(&letter.to);
+        if session.mail.contains(&letter) {
+            return;
         }
-        if mail.len() > MAX_MAIL {
-            mail.remove(0);
+        session.mail.push(letter);
+        if session.mail.len() > MAX_MAIL {
+            session.mail.remove(0);
         }
+        session.is_kept = true;
+        self.save(session);
     }
 
-    /// Notes that a waiting call was given the answer to this request.
-    pub fn answered(&self, request: Digest) {
-        self.table.lock().hear(request);
+    pub fn has_mail(&self, agent: &Agent) -> bool {
+        self.table.lock().sessions.get(&agent.session).is_some_and(|session| !session.mail.is_empty())
     }
 
-    pub fn has_heard(&self, request: Digest) -> bool {
-        self.table.lock().heard.contains(&request)
+    /// A subagent gets its own letters. The agent itself also gets its subagents', which may have ended.
+    pub fn take_mail(&self, agent: &Agent) -> Vec<Letter> {
+        self.take(agent, |letter| agent.subagent.is_none() || agent.subagent == letter.to.subagent)
     }
 
-    /// A subagent gets its own notices. The agent itself also gets its subagents', which may have ended.
-    pub fn take_mail(&self, agent: &Agent) -> Vec<String> {
-        self.take(agent, |notice| agent.subagent.is_none() || agent.subagent == notice.to.subagent)
-    }
-
-    fn take(&self, agent: &Agent, wanted: impl Fn(&Notice) -> bool) -> Vec<String> {
+    fn take(&self, agent: &Agent, wanted: impl Fn(&Letter) -> bool) -> Vec<Letter> {
         let mut table = self.table.lock();
-        let mail = &mut table.session(agent).mail;
-        let taken: Vec<Notice> = mail.extract_if(.., |notice| wanted(notice)).collect();
-        for notice in taken.iter().filter(|notice| mail.iter().all(|left| left.to.subagent != notice.to.subagent)) {
-            self.policies.set_mail(&notice.to, false);
+        let session = table.session(agent);
+        let taken: Vec<Letter> = session.mail.extract_if(.., |letter| wanted(letter)).collect();
+        let has_no_more = |letter: &&Letter| session.mail.iter().all(|left| left.to.subagent != letter.to.subagent);
+        taken.iter().filter(has_no_more).for_each(|letter| self.policies.set_mail(&letter.to, false));
+        if !taken.is_empty() {
+            self.save(session);
         }
-        taken.iter().filter_map(|notice| notice.answers).for_each(|request| table.hear(request));
-        taken.into_iter().map(|notice| notice.text).collect()
+        taken
+    }
+
+    fn save(&self, session: &Session) {
+        if session.is_kept {
+            Kept::of(session).save(&self.home);
+        }
     }
 
     /// Counts one more refusal of this call, and returns how many there have been.
@@ -206,11 +243,6 @@ impl Agents {
 }
 
 impl Table {
-    fn hear(&mut self, request: Digest) {
-        self.heard.push_front(request);
-        self.heard.truncate(MAX_HEARD);
-    }
-
     fn session(&mut self, agent: &Agent) -> &mut Session {
         if self.sessions.len() >= MAX_SESSIONS {
             let mut times: Vec<Time> = self.sessions.values().map(|session| session.last_seen).collect();
@@ -221,9 +253,10 @@ impl Table {
             agent: Agent { subagent: None, agent_type: None, ..agent.clone() },
             worktree: String::new(),
             last_seen: Time::now(),
-            presence: Presence::Unknown,
+            presence: Presence::Unknown(None),
             mail: Vec::new(),
             refusals: HashMap::new(),
+            is_kept: false,
         })
     }
 }

@@ -1,0 +1,196 @@
+//! The one state machine of requests, grants and standing decisions.
+//!
+//! It is a pure fold over records: no clock, no storage. The daemon's ledger, the verifier and the audit all use it, so
+//! they cannot disagree on what is open, granted, spent or revoked.
+//!
+//! ```text
+//!          ┌─ close ──▶ Closed (stale, superseded, covered, withdrawn)
+//! Open ────┼─ deny ───▶ Answered
+//!  ▲       ├─ approve ▶ Answered ─ grant ─▶ each unit: free ⇄ reserved ─▶ spent
+//!  │       └─ keep or restore ▶ Answered ─ change ─▶ CarriedOut
+//!  └─────────── failed ────────────┘
+//! ```
+
+mod case;
+mod content;
+mod grant;
+mod outcome;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use approvald_schema::Digest;
+use approvald_schema::grant::{Grant, Share};
+use approvald_schema::record::{Body, Record};
+use approvald_schema::standing::Standing;
+use approvald_schema::statement::{Decision, Statement};
+
+pub use self::case::{Answer, Answerer, Case, Closure};
+pub use self::grant::{HeldGrant, Revocation};
+pub use self::outcome::{GrantUse, Outcome};
+use crate::Stored;
+
+/// A record that breaks a rule, and so has changed nothing. Each completes the sentence "record N …".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Violation {
+    #[error("grants what was not approved, or was granted before")]
+    NotApproved,
+    #[error("grants other hunks than were requested and approved")]
+    OtherHunks,
+    #[error("grants until another time than was approved")]
+    OtherTime,
+    #[error("grants for another worktree or role than was requested")]
+    OtherPlace,
+    #[error("uses what was never granted, or is spent already")]
+    NotGranted,
+    #[error("reserves what is reserved already")]
+    Reserved,
+    #[error("releases what is not reserved")]
+    NotReserved,
+    #[error("uses a grant that was revoked")]
+    Revoked,
+    #[error("uses a grant that had expired")]
+    Expired,
+}
+
+/// A copy shares the cases that neither side changes.
+#[derive(Clone, Debug, Default)]
+pub struct Cases {
+    by_request: BTreeMap<Digest, Arc<Case>>,
+    /// Each grant's request.
+    grants: BTreeMap<Digest, Digest>,
+    standing: BTreeMap<Digest, HeldStanding>,
+    forgets_finished: bool,
+}
+
+#[derive(Clone, Debug)]
+struct HeldStanding {
+    standing: Standing,
+    approver: Digest,
+    /// The requests that the same statement approved, as when it was offered on a card.
+    made_with: Vec<Digest>,
+}
+
+impl Cases {
+    /// Drops each case as soon as no later record could break a rule about it, so that a long log takes little memory.
+    pub fn forgetting_finished() -> Self {
+        Self { forgets_finished: true, ..Self::default() }
+    }
+
+    pub fn get(&self, request: &Digest) -> Option<&Case> {
+        self.by_request.get(request).map(Arc::as_ref)
+    }
+
+    pub fn of_grant(&self, grant: &Digest) -> Option<&Case> {
+        self.get(self.grants.get(grant)?)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Case> {
+        self.by_request.values().map(Arc::as_ref)
+    }
+
+    /// Those that have not been revoked, by id. Some may have run out.
+    pub fn standing(&self) -> impl Iterator<Item = (Digest, &Standing)> {
+        self.standing.iter().map(|(id, held)| (*id, &held.standing))
+    }
+
+    /// Forgets the other cases. A later record about one of them changes nothing.
+    pub fn retain(&mut self, keep: impl Fn(&Case) -> bool) {
+        self.by_request.retain(|_, case| keep(case));
+        self.grants.retain(|_, request| self.by_request.contains_key(request));
+    }
+
+    /// Takes in the next record. `statement` is a decision's, whose proof the caller has checked.
+    pub fn apply(&mut self, stored: &Stored, statement: Option<&Statement>) -> Result<(), Violation> {
+        let record = &stored.record;
+        match &record.body {
+            Body::Request(request) => {
+                self.by_request.insert(stored.hash, Arc::new(Case::new(stored, request.clone())));
+            }
+            Body::Decision(signed) => {
+                statement.into_iter().for_each(|statement| self.decide(record, signed.approver, &statement.decisions));
+            }
+            Body::Close(close) => _ = self.change(&close.request, record, |case| case.close(&close.why)),
+            Body::Progress(progress) => _ = self.change(&progress.request, record, |case| case.step(&progress.step)),
+            Body::Change(change) => {
+                change.under.iter().for_each(|request| _ = self.change(request, record, |case| case.carry_out(change)));
+            }
+            Body::Grant(grant) => self.mint(stored, grant)?,
+            Body::Reserve(reservation) => {
+                self.use_grant(&reservation.share, record, |held| held.reserve(reservation, record.time))?;
+            }
+            Body::Release(share) => self.use_grant(share, record, |held| held.release(share))?,
+            Body::Spend(share) => self.use_grant(share, record, |held| held.spend(share, record.time))?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn decide(&mut self, record: &Record, approver: Digest, decisions: &[Decision]) {
+        for decision in decisions {
+            match decision {
+                Decision::Revoke { id } => self.revoke(record, id),
+                Decision::Standing { id, standing } => {
+                    let made_with = decisions.iter().filter_map(approved_request).collect();
+                    self.standing.insert(*id, HeldStanding { standing: standing.clone(), approver, made_with });
+                }
+                _ => {
+                    let Some(request) = decision.request() else { continue };
+                    let by = Answerer::Approver { id: approver, record: record.seq, time: record.time };
+                    self.change(&request, record, |case| case.decide(decision, by));
+                }
+            }
+        }
+    }
+
+    /// `id` is a grant's, an approver's or a standing decision's.
+    fn revoke(&mut self, record: &Record, id: &Digest) {
+        let mut ended: Vec<(Digest, Revocation)> = Vec::new();
+        // What an approver only tightened does no harm, and ending it would loosen the policy unasked.
+        let ends = |key: &Digest, held: &mut HeldStanding| key == id || held.approver == *id && held.standing.loosens();
+        for (_, held) in self.standing.extract_if(.., ends).filter(|(_, held)| held.standing.loosens()) {
+            ended.extend(held.made_with.into_iter().map(|request| (request, Revocation::WithStanding)));
+        }
+        let is_revoked = |held: &HeldGrant| held.id == *id || held.approver == *id;
+        let revoked = self.values().filter(|case| case.grant.as_ref().is_some_and(is_revoked));
+        ended.extend(revoked.map(|case| (case.id, Revocation::Signed)));
+        for (request, how) in ended {
+            self.change(&request, record, |case| case.grant.iter_mut().for_each(|held| held.revoke(how)));
+        }
+    }
+
+    fn mint(&mut self, stored: &Stored, grant: &Grant) -> Result<(), Violation> {
+        let minted = self.change(&grant.request, &stored.record, |case| case.mint(stored, grant));
+        minted.unwrap_or(Err(Violation::NotApproved))?;
+        self.grants.insert(stored.hash, grant.request);
+        Ok(())
+    }
+
+    fn use_grant(
+        &mut self,
+        share: &Share,
+        record: &Record,
+        act: impl FnOnce(&mut HeldGrant) -> Result<(), Violation>,
+    ) -> Result<(), Violation> {
+        let request = *self.grants.get(&share.grant).ok_or(Violation::NotGranted)?;
+        self.change(&request, record, |case| case.grant.as_mut().map(act))
+            .flatten()
+            .unwrap_or(Err(Violation::NotGranted))
+    }
+
+    /// `None` if there is no such case.
+    fn change<T>(&mut self, request: &Digest, record: &Record, change: impl FnOnce(&mut Case) -> T) -> Option<T> {
+        let case = Arc::make_mut(self.by_request.get_mut(request)?);
+        case.records.push(record.seq);
+        let result = change(case);
+        if self.forgets_finished && case.is_finished() {
+            case.grant.iter().for_each(|held| _ = self.grants.remove(&held.id));
+            self.by_request.remove(request);
+        }
+        Some(result)
+    }
+}
+
+fn approved_request(decision: &Decision) -> Option<Digest> {
+    decision.request().filter(|_| matches!(decision, Decision::Approve { .. }))
+}

@@ -1,0 +1,79 @@
+//! Whether a statement's decisions make sense now. Who may make them is the roster's business.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, bail, ensure};
+use approvald_schema::statement::Decision;
+use approvald_schema::{Digest, Time};
+
+use crate::ledger::{Case, State};
+use crate::outcome;
+
+const MAX_NOTE: usize = 4000;
+
+pub fn check(state: &State, decisions: &[Decision]) -> anyhow::Result<()> {
+    ensure!(!decisions.is_empty(), "the statement decides nothing");
+    let mut answered = BTreeSet::new();
+    for decision in decisions {
+        match (decision, decision.request()) {
+            (_, Some(id)) => {
+                ensure!(answered.insert(id), "the statement answers request {} twice", id.short());
+                check_answer(open_case(state, id)?, decision)?;
+            }
+            (Decision::Revoke { id }, _) => check_revocation(state, id)?,
+            (Decision::Thaw { session: Some(session) }, _) => check_thaw(state, session)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn open_case(state: &State, id: Digest) -> anyhow::Result<&Case> {
+    let case = state.cases.get(&id);
+    let case = case.with_context(|| format!("request {} is no longer open; see `approvald pending`", id.short()))?;
+    ensure!(case.is_open(), outcome::person::not_open(case));
+    Ok(case)
+}
+
+fn check_answer(case: &Case, decision: &Decision) -> anyhow::Result<()> {
+    let about_a_change = matches!(decision, Decision::Keep { .. } | Decision::Restore { .. });
+    let takes = if about_a_change { "approve or deny" } else { "a signed keep or restore" };
+    ensure!(about_a_change == case.request.topic.is_change(), "request {} takes {takes}", case.id.short());
+    match decision {
+        Decision::Approve { until, .. } if *until <= Time::now() => {
+            bail!("the approval ran out at {until}; check the clock and approve again")
+        }
+        Decision::Approve { hunks, .. } | Decision::Keep { hunks, .. } => check_hunks(case, hunks),
+        Decision::Deny { note: Some(note), .. } | Decision::Restore { note: Some(note), .. }
+            if note.len() > MAX_NOTE =>
+        {
+            bail!("the note is longer than {MAX_NOTE} bytes")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_hunks(case: &Case, hunks: &[Digest]) -> anyhow::Result<()> {
+    let (own, chosen): (BTreeSet<_>, BTreeSet<_>) = (case.hunk_ids().collect(), hunks.iter().copied().collect());
+    let id = case.id.short();
+    ensure!(chosen.is_subset(&own) && chosen.len() == hunks.len(), "those are not hunks of request {id}");
+    ensure!(own.is_empty() || !chosen.is_empty(), "no hunk of request {id} was chosen; deny it instead");
+    Ok(())
+}
+
+fn check_revocation(state: &State, id: &Digest) -> anyhow::Result<()> {
+    let is_known = state.cases.standing().any(|(standing, _)| standing == *id)
+        || state.cases.of_grant(id).is_some()
+        || state.roster.get(id).is_some();
+    ensure!(is_known, "there is no approver, grant or standing decision {}", id.short());
+    Ok(())
+}
+
+fn check_thaw(state: &State, session: &str) -> anyhow::Result<()> {
+    ensure!(
+        !state.frozen.contains(&None),
+        "every agent is frozen, so thawing one would do nothing; thaw them all first"
+    );
+    ensure!(state.is_frozen(session), "that agent session is not frozen");
+    Ok(())
+}
