@@ -23,6 +23,8 @@ pub struct Sandbox {
     /// The first approver's private key.
     pub key: PathBuf,
     pub daemon: Option<Child>,
+    /// The folder of other programs to drive than this checkout's.
+    pub programs: Option<PathBuf>,
 }
 
 impl std::ops::Deref for Sandbox {
@@ -50,7 +52,12 @@ impl Sandbox {
 
     /// `config` is `config.toml` without `listen`.
     pub fn start_with(fixture: Fixture, config: &str) -> Self {
-        let mut sandbox = Self::idle(fixture);
+        Self::idle(fixture).started(config)
+    }
+
+    /// Makes the home, starts the daemon and enrols the first approver.
+    pub fn started(self, config: &str) -> Self {
+        let mut sandbox = self;
         fs::DirBuilder::new().mode(0o700).create(&sandbox.state).unwrap();
         sandbox.write(sandbox.state.join("config.toml"), format!("listen = \"127.0.0.1:0\"\n{config}\n"));
         sandbox.keygen("approver");
@@ -61,7 +68,13 @@ impl Sandbox {
 
     /// Nothing of approvald's exists yet.
     pub fn idle(fixture: Fixture) -> Self {
-        Self { state: fixture.home.join(".approvald"), key: fixture.home.join(".ssh/approver"), fixture, daemon: None }
+        let (state, key) = (fixture.home.join(".approvald"), fixture.home.join(".ssh/approver"));
+        Self { state, key, fixture, daemon: None, programs: None }
+    }
+
+    fn program(&self, built: &str) -> PathBuf {
+        let built = PathBuf::from(built);
+        self.programs.as_ref().map_or(built.clone(), |folder| folder.join(built.file_name().unwrap()))
     }
 
     /// Makes `~/.ssh/NAME` without a passphrase, and returns its path.
@@ -114,7 +127,7 @@ impl Sandbox {
     }
 
     pub fn approvald(&self, args: &[&str]) -> Command {
-        let mut command = self.command(APPROVALD);
+        let mut command = self.command(self.program(APPROVALD));
         command.arg("--home").arg(&self.state).args(args).stdin(Stdio::null());
         command
     }
@@ -168,6 +181,17 @@ impl Sandbox {
         self.signed(&["approve", self.request()["id"].as_str().unwrap()]);
     }
 
+    /// Trusts the first approver.
+    pub fn strict_audit(&self, range: &str) -> Output {
+        self.run(&["audit", range, "--strict", "--approver", &format!("{}.pub", self.key.display())])
+    }
+
+    #[track_caller]
+    pub fn passes_a_strict_audit(&self, range: &str) {
+        let output = self.strict_audit(range);
+        assert!(output.status.success(), "{}{}", text(&output.stdout), text(&output.stderr));
+    }
+
     /// The bodies of the log's records of one kind.
     pub fn records(&self, kind: &str) -> Vec<Value> {
         let log = approvald_log::Reader::open(&self.state.join("approvald.db")).unwrap();
@@ -204,7 +228,7 @@ impl Sandbox {
     }
 
     pub fn hold_as(&self, host: &str, event: &Value) -> Child {
-        let mut hook = self.command(HOOK);
+        let mut hook = self.command(self.program(HOOK));
         hook.args(["--host", host]);
         hook.arg("--home").arg(&self.state).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut hook = hook.spawn().unwrap();

@@ -1,10 +1,11 @@
 //! A command grant binds the command's bytes, its folder, its scripts and its effects.
 
 use approvald_fixture::Fixture;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{grant, id, patient};
-use crate::sandbox::{Heard, Sandbox, with};
+use crate::sandbox::{CI, Heard, Sandbox, with};
+use crate::steady::announce;
 
 fn lived_in() -> Sandbox {
     Sandbox::start_with(Fixture::lived_in(), "wait = \"0s\"")
@@ -50,6 +51,51 @@ fn a_push_of_another_commit_or_to_another_remote_asks_again() {
         sandbox.sh(change);
         sandbox.send(&sandbox.pre_bash("git push --force origin feature/work")).denies("parked");
     }
+}
+
+/// Has a program change the workflow, and waits until that is a request of its own.
+fn change_unattributed(sandbox: &Sandbox, line: &str) {
+    let call = with(&sandbox.pre_bash("./build-all"), json!({"session_id": "other"}));
+    announce(sandbox, &call);
+    sandbox.write(CI, sandbox.read(CI) + line);
+    announce(sandbox, &with(&call, json!({"hook_event_name": "PostToolUse", "tool_response": {}})));
+    assert_eq!(sandbox.pending().pop().unwrap()["topic"], "unattributed");
+}
+
+#[test]
+fn a_reason_that_nobody_saw_asks_again() {
+    let sandbox = lived_in();
+    let call = || sandbox.pre_bash("git commit -am wip && git push origin HEAD:main");
+    grant(&sandbox, &call());
+    change_unattributed(&sandbox, "# one\n");
+    let heard = sandbox.send(&call());
+    assert!(!heard.denies("parked").text.contains("it will pass"), "{}", heard.text);
+    let asked = sandbox.pending().pop().unwrap();
+    assert!(asked["reasons"].to_string().contains("nobody has accounted for"), "{asked}");
+
+    // The reason reads the same for a further change to the file.
+    sandbox.signed(&["approve", id(&asked)]);
+    change_unattributed(&sandbox, "# two\n");
+    sandbox.send(&call()).denies("parked");
+    sandbox.signed(&["approve", id(&sandbox.pending().pop().unwrap())]);
+    sandbox.send(&call()).allows();
+}
+
+#[test]
+fn leaving_the_hosts_sandbox_asks_again_and_is_shown() {
+    let sandbox = Sandbox::start();
+    let call = |more: Value| sandbox.pre("Bash", with(&json!({"command": "cargo publish"}), more));
+    grant(&sandbox, &call(json!({})));
+    sandbox.send(&call(json!({"allowed_domains": ["example.com"]}))).denies("parked");
+    sandbox.send(&call(json!({"dangerouslyDisableSandbox": true}))).denies("parked");
+    assert!(sandbox.ok(&["pending"]).contains("own sandbox (dangerouslyDisableSandbox: true)"));
+
+    let plain = call(json!({"dangerouslyDisableSandbox": false}));
+    sandbox.send(&plain).allows();
+    let widened = with(&plain, json!({"tool_input": {"command": "cargo publish", "dangerouslyDisableSandbox": true}}));
+    sandbox.send(&widened).denies("parked");
+    sandbox.approve();
+    sandbox.send(&widened).allows();
 }
 
 #[test]

@@ -2,7 +2,10 @@
 
 mod commands;
 mod edits;
+mod model;
+mod outcomes;
 mod requests;
+mod revocations;
 mod socket;
 mod terminal;
 mod text;

@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod freezes;
 mod manual;
 mod offers;
 mod paths;

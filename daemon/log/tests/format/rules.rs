@@ -122,6 +122,17 @@ fn nothing_is_spent_twice_or_without_a_usable_grant() {
 }
 
 #[test]
+fn revoking_an_approver_revokes_their_grants() {
+    breaks("uses a grant that was revoked", |story| {
+        let asked = story.ask(Topic::Command, &[]);
+        let share = story.grant(&asked);
+        story.decide(Decision::Enrol { approver: approver("second", &ssh_key(2)) });
+        story.decide(Decision::Revoke { id: approver("first", &story.owner).key.id() });
+        story.add(Body::Spend(share));
+    });
+}
+
+#[test]
 fn only_enrolled_approvers_decide_and_one_with_a_key_always_remains() {
     breaks("is not acceptable: there is an approver already", |story| {
         story.add(Body::FirstApprover(approver("thief", &ssh_key(9))));
