@@ -48,6 +48,8 @@ pub enum Topic {
     Breach,
     /// A change that nothing attributes and that is still in place.
     Unattributed,
+    /// Hunks of commits that exist already. Approving them satisfies an audit, and grants nothing.
+    Vouch,
 }
 
 impl Topic {
@@ -77,6 +79,9 @@ pub struct Shown {
     /// Absent in a request of the first release, and in one about a change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub form: Option<Form>,
+    /// When vouching: for each of the request's files, the commit that made its hunks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<String>,
 }
 
 /// The kind of a call, as far as judging it again needs that.

@@ -223,7 +223,7 @@ class Log:
         what = decision["decision"]
         if what in ANSWERS:
             request = self.open.pop(decision["request"], None)
-            if what == "approve" and request and request["topic"] not in ("breach", "unattributed"):
+            if what == "approve" and request and request["topic"] not in ("breach", "unattributed", "vouch"):
                 self.approved[decision["request"]] = (len(self.hashes), decision, request, approver)
         elif what == "enrol":
             self.approvers[approver_id(decision["approver"])] = decision["approver"]

@@ -5,7 +5,7 @@ use approvald_schema::approver::{ApproverKey, Proof};
 use approvald_schema::grant::Share;
 use approvald_schema::progress::Step;
 use approvald_schema::record::{Accounting, Body, Change, PolicyStatus};
-use approvald_schema::request::{Closing, FileChange, Origin, Shown};
+use approvald_schema::request::{Closing, FileChange, Origin, Shown, Topic};
 use approvald_schema::sealed::Sealed;
 use approvald_schema::standing::Standing;
 use approvald_schema::statement::{Decision, Signed};
@@ -47,6 +47,9 @@ pub fn summary(log: &Reader, body: &Body) -> Result<String, Error> {
         Body::FirstApprover(approver) => format!("{} became the first approver", approver.name),
         Body::Request(request) if request.topic.is_change() => {
             format!("asked whether to keep a change to {}", paths(&request.origin, &request.files))
+        }
+        Body::Request(request) if request.topic == Topic::Vouch => {
+            format!("asked to vouch for commits that changed {}", paths(&request.origin, &request.files))
         }
         Body::Request(request) => {
             format!("{} asked: {}", who(&request.origin), call(log, &request.origin, &request.shown, &request.files)?)

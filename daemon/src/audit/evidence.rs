@@ -9,7 +9,7 @@ use approvald_schema::approver::Proof;
 use approvald_schema::hunk::{Change, Hunk};
 use approvald_schema::progress::{Progress, Step};
 use approvald_schema::record::{self, Accounting, Body};
-use approvald_schema::request::{FileChange, GitFacts, Request, Shown};
+use approvald_schema::request::{FileChange, GitFacts, Request, Shown, Topic};
 use approvald_schema::sealed::Content;
 use approvald_schema::statement::{Decision, Signed};
 use approvald_schema::{Digest, Time};
@@ -46,6 +46,23 @@ pub struct Item {
     pub records: Vec<u64>,
     /// The hash of its request or change.
     id: Digest,
+    /// Its index among that record's files.
+    place: usize,
+    pub vouch: Option<Vouch>,
+}
+
+/// Ties an item to the commit that it was cut from.
+#[derive(Clone)]
+pub struct Vouch {
+    pub commit: String,
+    /// The sealed content that says so.
+    pub content: Digest,
+}
+
+impl Item {
+    pub fn vouches_for(&self, commit: &str) -> bool {
+        self.vouch.as_ref().is_some_and(|vouch| vouch.commit == commit)
+    }
 }
 
 pub struct Piece {
@@ -96,10 +113,11 @@ impl<'a> Evidence<'a> {
 
     /// Oldest first. What several sources hold counts once, with all the content that any of them has.
     pub(super) fn into_items(mut self) -> Vec<Item> {
-        self.items.sort_by(|a, b| (a.id, &a.facts.path).cmp(&(b.id, &b.facts.path)));
+        self.items.sort_by_key(|item| (item.id, item.place));
         self.items.dedup_by(|twin, kept| {
-            let same = (twin.id, &twin.facts.path) == (kept.id, &kept.facts.path);
+            let same = (twin.id, twin.place) == (kept.id, kept.place);
             if same {
+                kept.vouch = kept.vouch.take().or(twin.vouch.take());
                 kept.renamed_to = kept.renamed_to.take().or(twin.renamed_to.take());
                 for piece in kept.hunks.iter_mut().filter(|piece| piece.change.is_none()) {
                     piece.change =
@@ -218,9 +236,15 @@ impl Reading<'_> {
 
     /// `None` for an edit of files elsewhere.
     fn asked(&self, checked: &Checked<'_>, request: &Request) -> Option<Asked> {
-        let items = self.items(checked, &request.files);
-        let shown = || unseal::<Shown>(checked.content, request.shown.digest).map(|shown| mask(&shown.command));
-        let command = request.files.is_empty().then(shown);
+        let (mut items, content) = (self.items(checked, &request.files), request.shown.digest);
+        let shown = || unseal::<Shown>(checked.content, content);
+        let command = request.files.is_empty().then(|| shown().map(|shown| mask(&shown.command)));
+        if request.topic == Topic::Vouch {
+            let commits = shown().unwrap_or_default().commits;
+            for item in &mut items {
+                item.vouch = commits.get(item.place).map(|commit| Vouch { commit: commit.clone(), content });
+            }
+        }
         let (accounts, narrowings) = Default::default();
         (command.is_some() || !items.is_empty()).then_some(Asked { items, command, accounts, narrowings })
     }
@@ -281,7 +305,8 @@ impl Reading<'_> {
 
     fn items(&self, checked: &Checked<'_>, files: &[FileChange]) -> Vec<Item> {
         let contents = checked.content.iter().map(|content| (content.digest(), content)).collect();
-        files.iter().filter_map(|file| self.item(checked.stored, file, &contents)).collect()
+        let item = |(place, file)| Some(Item { place, ..self.item(checked.stored, file, &contents)? });
+        files.iter().enumerate().filter_map(item).collect()
     }
 
     /// If the file is in this repository. A repository has no id before its first commit.
@@ -302,7 +327,19 @@ impl Reading<'_> {
         });
         let (account, id) = (Account::unaccounted(None), stored.hash);
         let (time, order) = (stored.record.time, self.seen.time);
-        Some(Item { facts, hunks, whole: true, renamed_to, account, time, order, records: Vec::new(), id })
+        Some(Item {
+            facts,
+            hunks,
+            whole: true,
+            renamed_to,
+            account,
+            time,
+            order,
+            records: Vec::new(),
+            id,
+            place: 0,
+            vouch: None,
+        })
     }
 }
 

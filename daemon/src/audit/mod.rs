@@ -13,11 +13,13 @@ use std::collections::BTreeSet;
 use anyhow::Context;
 use approvald_core::situation::ProtectedSet;
 use approvald_schema::Digest;
+use approvald_schema::request::GitFacts;
+use approvald_schema::wire::CommittedFile;
 
 pub use self::evidence::{Evidence, Trust};
 pub use self::history::History;
 pub use self::row::{Row, Status};
-use self::tally::Tally;
+use self::tally::{Counting, Tally};
 use crate::git::Git;
 
 const PROJECT_FILE: &str = ".approvald.toml";
@@ -61,7 +63,28 @@ impl Audit {
     }
 
     pub fn run(&self, evidence: Evidence<'_>) -> anyhow::Result<AuditReport> {
-        let mut tally = Tally::new(&self.history, &self.protected, evidence.into_items());
+        self.tally(evidence, Counting::Everything)
+    }
+
+    /// The protected hunks that a strict audit would fail, cut so that signing for them mends that.
+    pub fn unsigned(&self, evidence: Evidence<'_>) -> anyhow::Result<Vec<CommittedFile>> {
+        let mut rows = self.tally(evidence, Counting::OnlySigned)?.rows;
+        rows.retain(|row| row.account.status == Status::Unaccounted);
+        let file = |rows: &[Row]| {
+            let Row { commit, subject, path, blobs: (before, after), .. } = rows.first()?.clone();
+            let git = GitFacts { repository: self.history.root.clone(), path, before, after };
+            Some(CommittedFile {
+                commit,
+                subject,
+                git,
+                changes: rows.iter().filter_map(|row| row.change.clone()).collect(),
+            })
+        };
+        Ok(rows.chunk_by(|a, b| (&a.commit, &a.path) == (&b.commit, &b.path)).filter_map(file).collect())
+    }
+
+    fn tally(&self, evidence: Evidence<'_>, counting: Counting) -> anyhow::Result<AuditReport> {
+        let mut tally = Tally::new(&self.history, &self.protected, evidence.into_items(), counting);
         let mut range = Vec::new();
         let mut paths = BTreeSet::new();
         for commit in &self.history.commits {
@@ -71,8 +94,10 @@ impl Audit {
         }
         // What the commits before the range used is not there to be used again.
         if let Some(since) = tally.earliest(&paths) {
-            for commit in self.history.earlier(&paths)?.iter().filter(|commit| commit.time >= since) {
-                tally.replay(commit, self.history.deltas(commit)?)?;
+            for commit in &self.history.earlier(&paths)? {
+                if commit.time >= since || tally.has_vouch_for(commit) {
+                    tally.replay(commit, self.history.deltas(commit)?)?;
+                }
             }
         }
         let mut outcome = AuditReport::default();

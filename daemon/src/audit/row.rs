@@ -62,6 +62,9 @@ pub struct Row {
     /// Absent if its content was withheld.
     #[serde(skip)]
     pub change: Option<Change>,
+    /// The ids of the file's blobs before and after. The first is absent if logged hunks lead away from it.
+    #[serde(skip)]
+    pub blobs: (Option<String>, Option<String>),
 }
 
 /// Where a hunk's added lines are in the file that holds them.

@@ -9,7 +9,7 @@ use approvald_schema::hunk::Change;
 
 use super::AuditReport;
 use super::evidence::{Item, Piece};
-use super::history::{Blob, Commit, Delta, History, data};
+use super::history::{Blob, Commit, Delta, History, Versions, data};
 use super::row::{Account, Row, Status, line_in};
 use super::search::{Route, Use};
 use crate::hunks;
@@ -21,6 +21,15 @@ pub struct Tally<'a> {
     history: &'a History,
     protected: &'a ProtectedSet,
     items: Vec<Item>,
+    counting: Counting,
+}
+
+/// Which items may account for a hunk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Counting {
+    Everything,
+    /// Those that a strict audit passes, so that all else is left unaccounted for.
+    OnlySigned,
 }
 
 /// A file that a commit changed, under each name that the log gives it.
@@ -37,12 +46,18 @@ struct Matched {
     path: String,
     names: Vec<String>,
     route: Route,
+    /// The id of the blob from which the route starts.
+    old: Option<String>,
     new: Option<Blob>,
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(history: &'a History, protected: &'a ProtectedSet, items: Vec<Item>) -> Self {
-        Self { history, protected, items }
+    pub fn new(history: &'a History, protected: &'a ProtectedSet, items: Vec<Item>, counting: Counting) -> Self {
+        Self { history, protected, items, counting }
+    }
+
+    pub fn has_vouch_for(&self, commit: &Commit) -> bool {
+        self.items.iter().any(|item| item.vouches_for(&commit.id))
     }
 
     /// The time of the first item about any of `paths`.
@@ -56,7 +71,7 @@ impl<'a> Tally<'a> {
     }
 
     pub fn account(&mut self, commit: &Commit, deltas: Vec<Delta>, outcome: &mut AuditReport) -> anyhow::Result<()> {
-        for Matched { path, names, route, new } in self.settle(commit, deltas, Time(u64::MAX))? {
+        for Matched { path, names, route, old, new } in self.settle(commit, deltas, Time(u64::MAX))? {
             let row = |account, hunk, change: Option<Change>| Row {
                 commit: commit.id.clone(),
                 subject: commit.subject.clone(),
@@ -65,6 +80,7 @@ impl<'a> Tally<'a> {
                 hunk,
                 account,
                 change,
+                blobs: (old.clone().filter(|_| route.uses.is_empty()), new.as_ref().map(|blob| blob.id.clone())),
             };
             for &(item, hunk) in &route.uses {
                 let (item, hunk) = (&self.items[item], &self.items[item].hunks[hunk]);
@@ -74,8 +90,12 @@ impl<'a> Tally<'a> {
                         (false, Some("content is withheld, so only blob ids tie it".into()));
                 }
                 // Later audits would not see that this commit has used the approval up.
-                if commit.time < item.time && account.signed {
+                if !is_asked_in_time(item, commit) && account.signed {
                     (account.signed, account.note) = (false, Some("the commit is dated before the request".into()));
+                }
+                if let Some(vouch) = &item.vouch {
+                    account.note = account.note.or_else(|| Some("vouched for".into()));
+                    outcome.content.insert(vouch.content);
                 }
                 outcome.rows.push(row(account, Some(hunk.id), hunk.change.clone()));
                 outcome.records.extend(&item.records);
@@ -105,19 +125,20 @@ impl<'a> Tally<'a> {
                 continue;
             }
             let versions = self.history.versions(commit, &delta)?;
-            let mut route = versions.best(&self.about(&names, commit, until));
+            let mut route = self.route(&versions, &names, commit, until);
             let crosses = |route: &Route| route.uses.iter().any(|(item, _)| self.items[*item].facts.path != delta.path);
             let renamed = paired || crosses(&route);
             // A rebase carries an edit over to a file that was renamed meanwhile.
             if !versions.arrives(&route) && versions.old.is_some() && !self.items.is_empty() {
                 names.extend(self.history.former_names(commit, &delta.path)?);
-                route = versions.best(&self.about(&names, commit, until));
+                route = self.route(&versions, &names, commit, until);
             }
             if renamed {
                 route.uses.extend(renames);
             }
             route.uses.iter().for_each(|&(item, hunk)| self.items[item].hunks[hunk].used = true);
-            matched.push(Matched { path: delta.path, names, route, new: versions.new });
+            let old = versions.old.map(|blob| blob.id);
+            matched.push(Matched { path: delta.path, names, route, old, new: versions.new });
         }
         Ok(matched)
     }
@@ -129,13 +150,27 @@ impl<'a> Tally<'a> {
         let usable = move |item: &Item| {
             // A change that was seen after the commit was made is no account of it: it is that commit being checked out.
             let timely = item.account.status == Status::Approved || item.account.time <= Some(latest);
-            timely && item.time <= until && (is_root || !item.facts.repository.is_empty())
+            // A vouch is for its own commit, and for what a rebase or a squash later makes of that.
+            let is_due = match item.vouch {
+                Some(_) => is_asked_in_time(item, commit),
+                None => item.time <= until,
+            };
+            timely && is_due && (is_root || !item.facts.repository.is_empty())
         };
         self.items.iter().enumerate().filter(move |(_, item)| usable(item))
     }
 
-    fn about(&self, names: &[String], commit: &Commit, until: Time) -> Vec<(usize, &Item)> {
-        self.usable(commit, until).filter(|(_, item)| names.contains(&item.facts.path)).collect()
+    /// A vouch makes up for what a strict audit would fail, so it must not lose its place to that.
+    fn route(&self, versions: &Versions, names: &[String], commit: &Commit, until: Time) -> Route {
+        let items: Vec<_> = self.usable(commit, until).filter(|(_, item)| names.contains(&item.facts.path)).collect();
+        if self.counting == Counting::OnlySigned || items.iter().any(|(_, item)| item.vouch.is_some()) {
+            let signed: Vec<_> = items.iter().copied().filter(|(_, item)| is_strict(item, commit)).collect();
+            let route = versions.best(&signed);
+            if self.counting == Counting::OnlySigned || versions.arrives(&route) {
+                return route;
+            }
+        }
+        versions.best(&items)
     }
 
     /// Joins each added file to the deleted one that logged renames lead from. Git's own guess plays no part.
@@ -163,4 +198,14 @@ impl<'a> Tally<'a> {
         files.sort_by(|a, b| a.delta.path.cmp(&b.delta.path));
         files
     }
+}
+
+/// Whether a later audit will see that this commit has used the item.
+fn is_asked_in_time(item: &Item, commit: &Commit) -> bool {
+    item.time <= commit.time || item.vouches_for(&commit.id)
+}
+
+/// Whether a strict audit passes a hunk of this commit that the item accounts for.
+fn is_strict(item: &Item, commit: &Commit) -> bool {
+    item.account.signed && is_asked_in_time(item, commit) && item.hunks.iter().all(|hunk| hunk.change.is_some())
 }

@@ -112,11 +112,11 @@ impl Broker {
     fn record_decisions(&self, tx: &mut Tx, signed: Signed, decisions: &[Decision]) -> anyhow::Result<()> {
         check(tx.state(), decisions)?;
         let frozen = tx.state().frozen.clone();
-        let seq = tx.note(Body::Decision(signed))?.record.seq;
+        tx.note(Body::Decision(signed))?;
         for decision in decisions {
             match decision {
-                Decision::Approve { request, hunks, until } => {
-                    grants::mint(tx, seq, *request, hunks, *until)?;
+                Decision::Approve { request, .. } => {
+                    grants::mint(tx, *request)?;
                     self.note_if_gone(tx, *request)?;
                 }
                 Decision::Deny { request, .. } => self.note_if_gone(tx, *request)?,
@@ -133,7 +133,8 @@ impl Broker {
     }
 
     fn note_if_gone(&self, tx: &mut Tx, request: Digest) -> anyhow::Result<()> {
-        let is_gone = tx.state().cases.get(&request).is_some_and(|case| self.is_deserted(case));
+        let is_gone =
+            tx.state().cases.get(&request).is_some_and(|case| case.session().is_some() && self.is_deserted(case));
         if is_gone { tx.progress(request, Step::AgentGone) } else { Ok(()) }
     }
 

@@ -70,6 +70,7 @@ impl Judged<'_> {
                 Action::Mcp { .. } => Form::Mcp,
                 _ => Form::Other,
             }),
+            ..Shown::default()
         }
     }
 

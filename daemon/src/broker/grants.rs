@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use approvald_log::Sealer;
+use approvald_log::cases::{Answer, Answerer};
+use approvald_schema::Digest;
 use approvald_schema::grant::{Grant, Reservation, ReservedCall, Share};
 use approvald_schema::hunk::{Change, Hunk};
 use approvald_schema::record::Body;
 use approvald_schema::request::Topic;
 use approvald_schema::statement::Decision;
-use approvald_schema::{Digest, Time};
 
 use super::gated::Gated;
 use super::neighbours;
@@ -19,12 +20,17 @@ use crate::guard::Granted;
 use crate::hunks::cover;
 use crate::ledger::{Case, HeldGrant, Tx};
 
-/// `decision` is the sequence number of the record that holds the approval.
-pub(super) fn mint(tx: &mut Tx, decision: u64, request: Digest, hunks: &[Digest], until: Time) -> anyhow::Result<()> {
-    let origin = &tx.state().cases.get(&request).context("the approved request is not on record")?.request.origin;
-    let (worktree, roles) = (origin.worktree.clone(), origin.roles.clone());
-    tx.note(Body::Grant(Grant { request, decision, worktree, roles, hunks: hunks.to_vec(), until }))?;
-    Ok(())
+/// Does nothing unless the request has just been approved, and that calls for a grant.
+pub(super) fn mint(tx: &mut Tx, request: Digest) -> anyhow::Result<()> {
+    let Some(case) = tx.state().cases.get(&request).filter(|case| case.awaits_grant()) else { return Ok(()) };
+    let (Some(Answer::Approved { hunks, until }), Some(Answerer::Approver { record, .. })) =
+        (case.answer(), case.answerer())
+    else {
+        return Ok(());
+    };
+    let (worktree, roles) = (case.request.origin.worktree.clone(), case.request.origin.roles.clone());
+    let grant = Grant { request, decision: *record, worktree, roles, hunks: hunks.clone(), until: *until };
+    tx.note(Body::Grant(grant)).map(drop)
 }
 
 /// Takes what covers the call exactly, or nothing. Unless `every_file`, files that are not gated may go uncovered.

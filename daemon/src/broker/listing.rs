@@ -20,7 +20,7 @@ impl Broker {
     fn delivery(&self, case: &Case) -> Delivery {
         let is_awaited = self.desk.lock().is_awaited(&case.id);
         match case.request.topic {
-            Topic::Unattributed => Delivery::Stays,
+            Topic::Unattributed | Topic::Vouch => Delivery::Stays,
             Topic::Breach => Delivery::Applies,
             _ if is_awaited => Delivery::Releases,
             Topic::Edit if self.is_deserted(case) => Delivery::Applies,

@@ -16,6 +16,7 @@ mod proposal;
 mod recheck;
 mod release;
 mod settle;
+mod vouch;
 mod words;
 
 use std::sync::Arc;

@@ -80,8 +80,8 @@ impl Broker {
 
     fn freshness(&self, case: &Case) -> anyhow::Result<Freshness> {
         let (topic, is_parked) = (case.request.topic, self.desk.lock().is_parked(&case.id));
-        if topic.is_change() || topic == Topic::Prompt {
-            // The guard looks after the first kind. The host has dealt with a prompt that no call waits on.
+        if topic.is_change() || matches!(topic, Topic::Prompt | Topic::Vouch) {
+            // The guard looks after a change, and a commit stays as it is. The host has dealt with a prompt that no call waits on.
             return Ok(if topic == Topic::Prompt && is_parked { Freshness::Stale } else { Freshness::Fresh });
         }
         let (shown, hunks) = self.content_of(case)?;

@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use approvald_schema::Time;
+use approvald_schema::request::Topic;
 use approvald_schema::wire::Delivery;
 use console::style;
 
@@ -36,7 +37,9 @@ fn laid_out(view: &View, open: bool) -> String {
     }
     if open {
         field("Request", &format!("{}, {} risk, {}", view.id.short(), view.level.name(), ago(view.time)));
-        field(if view.topic.is_change() { "Keeping" } else { "Approving" }, delivery(view.delivery));
+        let effect =
+            if view.topic == Topic::Vouch { "has an audit accept these hunks" } else { delivery(view.delivery) };
+        field(if view.topic.is_change() { "Keeping" } else { "Approving" }, effect);
     }
     if let Some(failure) = &view.failure {
         field("Failed", &style(format!("the last answer was not carried out: {failure}")).red().to_string());

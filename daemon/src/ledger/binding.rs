@@ -32,6 +32,7 @@ impl Binding {
         match topic {
             Topic::Command | Topic::Prompt => Self::of_command(&place, shown),
             Topic::Edit | Topic::Breach | Topic::Unattributed => Self::of_hunks(place, hunks),
+            Topic::Vouch => Self::of_hunks([place, shown.commits.concat().into_bytes()].concat(), hunks),
         }
     }
 

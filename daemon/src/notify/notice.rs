@@ -63,6 +63,7 @@ pub fn subject(view: &View) -> String {
     match (view.topic, &view.agent) {
         (Topic::Breach, _) => "A change was put back".to_owned(),
         (Topic::Unattributed, _) => "A change has no approval".to_owned(),
+        (Topic::Vouch, _) => "Commits need a signature".to_owned(),
         (_, agent) => format!("{} asks", clip(agent.as_deref().unwrap_or("An agent"), 60)),
     }
 }

@@ -2,6 +2,7 @@
 
 use approvald_log::Reader;
 use approvald_log::cases::{Answer, Answerer, Case, Closure, GrantUse, Outcome};
+use approvald_schema::request::Topic;
 use approvald_schema::statement::Decision;
 use approvald_schema::wire::Decided;
 use approvald_schema::{Digest, Time};
@@ -35,7 +36,7 @@ impl Receipt {
         };
         let is_under_way = match outcome {
             Outcome::Open | Outcome::Reopened(_) | Outcome::Writing | Outcome::Granted(GrantUse::Unused) => true,
-            Outcome::Denied => !is_told(case),
+            Outcome::Denied => case.session().is_some() && !is_told(case),
             _ => false,
         };
         Ok(Self {
@@ -56,6 +57,7 @@ pub fn decided(decision: &Decision, case: &Case) -> Decided {
     let outcome = case.outcome(Time::now());
     let sequel = match outcome {
         Outcome::Granted(GrantUse::Taken) => WAS_WAITING.to_owned(),
+        _ if case.request.topic == Topic::Vouch => progress(case, outcome),
         Outcome::Denied if is_told(case) => WAS_WAITING.to_owned(),
         Outcome::Granted(GrantUse::Unused) if is_told(case) => format!("{WAS_WAITING} The approval is still unused."),
         Outcome::Denied | Outcome::Granted(GrantUse::Unused) if case.agent_was_gone() => progress(case, outcome),
@@ -110,6 +112,8 @@ fn progress(case: &Case, outcome: Outcome<'_>) -> String {
         Outcome::Open => "It waits for an answer.",
         Outcome::Reopened(why) => return format!("It is open again, because {why}"),
         Outcome::Failed(why) => why,
+        Outcome::Denied if case.request.topic == Topic::Vouch => "Nobody vouches for these commits.",
+        Outcome::CarriedOut(_) if case.request.topic == Topic::Vouch => "An audit now accepts the approved hunks.",
         Outcome::Closed(Closure::Stale) => "Things have changed, so it went stale and the agent must ask again.",
         Outcome::Closed(Closure::Superseded { by }) => {
             return format!("Things have changed, so it went stale. Request {} takes its place.", by.short());

@@ -70,6 +70,7 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Approvers => daemon.ledger.read(|_, state| to_value(state.roster.approvers()))?,
         Query::Grants => to_value(daemon.broker.grants()?)?,
         Query::Freeze { session } => to_value(daemon.broker.freeze(session)?)?,
+        Query::Vouch(vouching) => to_value(daemon.broker.ask_to_vouch(vouching)?)?,
         Query::Policy(query) => daemon.policies.answer(query)?,
         Query::Guard(query) => daemon.guard.answer(query, peer)?,
         Query::Log(query) => to_value(daemon.anchors.answer(query)?)?,

@@ -5,6 +5,7 @@ mod guard;
 mod log;
 mod notify;
 mod policy;
+mod vouch;
 mod web;
 
 use schemars::JsonSchema;
@@ -14,6 +15,7 @@ pub use self::guard::*;
 pub use self::log::*;
 pub use self::notify::*;
 pub use self::policy::*;
+pub use self::vouch::*;
 pub use self::web::*;
 use crate::approver::Approver;
 use crate::config::Span;
@@ -82,6 +84,8 @@ pub enum Query {
     Freeze {
         session: Option<String>,
     },
+    /// The [`Open`] request.
+    Vouch(Vouching),
     Policy(PolicyQuery),
     Guard(GuardQuery),
     Web(WebQuery),

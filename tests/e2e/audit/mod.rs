@@ -6,6 +6,7 @@ mod forgeries;
 mod history;
 mod ranges;
 mod receipts;
+mod vouching;
 
 use approvald_fixture::CI_YML;
 use serde_json::Value;

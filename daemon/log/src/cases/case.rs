@@ -7,7 +7,7 @@ use approvald_schema::grant::Grant;
 use approvald_schema::hunk::Change;
 use approvald_schema::progress::{Step, Written};
 use approvald_schema::record::{self, Accounting};
-use approvald_schema::request::{Closing, Request};
+use approvald_schema::request::{Closing, Request, Topic};
 use approvald_schema::statement::Decision;
 use approvald_schema::{Digest, Time};
 
@@ -157,8 +157,7 @@ impl Case {
     /// No later record about it could be sound and change a grant, or open it again.
     pub(super) fn is_finished(&self) -> bool {
         match (&self.stage, &self.grant) {
-            _ if self.is_unsettled() => false,
-            (Stage::Answered(Answer::Approved { .. }, _), None) => false,
+            _ if self.is_unsettled() || self.awaits_grant() => false,
             (_, Some(held)) => held.is_spent(),
             (_, None) => true,
         }
@@ -173,7 +172,18 @@ impl Case {
             Decision::Restore { note, .. } => Answer::Restore { note },
             _ => return,
         };
-        self.leave_open(Stage::Answered(answer, by));
+        self.take(answer, by);
+    }
+
+    /// Vouching leaves nothing to do, and nothing to grant.
+    fn take(&mut self, answer: Answer, by: Answerer) {
+        let is_vouched = self.request.topic == Topic::Vouch && matches!(answer, Answer::Approved { .. });
+        self.leave_open(if is_vouched { Stage::CarriedOut(answer, by) } else { Stage::Answered(answer, by) });
+    }
+
+    /// Whether it has been approved, and its grant is yet to be minted.
+    pub fn awaits_grant(&self) -> bool {
+        matches!(self.stage, Stage::Answered(Answer::Approved { .. }, _)) && self.grant.is_none()
     }
 
     pub(super) fn close(&mut self, why: &Closing) {

@@ -18,16 +18,8 @@ use crate::git::Git;
 pub struct Arguments {
     /// The commits, as BASE..TIP. The protected paths and the approvers are those of BASE. TIP alone is its whole history
     range: String,
-    /// An export, a receipt or a database; give one for each machine [default: the receipts in this repository, and
-    /// this machine's log]
-    #[arg(long, value_name = "FILE")]
-    log: Vec<PathBuf>,
-    /// Trust this key, in place of `approvers` in .approvald.toml
-    #[arg(long, value_name = "KEY.pub")]
-    approver: Vec<PathBuf>,
-    /// Demand that the log which this checkpoint names extends it
-    #[arg(long, value_name = "FILE")]
-    checkpoint: Vec<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
     /// Also fail on any change that an approver's key did not sign for, hunk by hunk
     #[arg(long)]
     strict: bool,
@@ -42,33 +34,59 @@ pub struct Arguments {
     json: bool,
 }
 
+/// Where the evidence comes from, and whose word counts in it.
+#[derive(Debug, Default, clap::Args)]
+pub struct Sources {
+    /// An export, a receipt or a database; give one for each machine [default: the receipts in this repository, and
+    /// this machine's log]
+    #[arg(long, value_name = "FILE")]
+    log: Vec<PathBuf>,
+    /// Trust this key, in place of `approvers` in .approvald.toml
+    #[arg(long, value_name = "KEY.pub")]
+    approver: Vec<PathBuf>,
+    /// Demand that the log which this checkpoint names extends it
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Vec<PathBuf>,
+}
+
 impl Arguments {
     pub fn run(self, cli: &Cli) -> anyhow::Result<ExitCode> {
-        let git = super::git(cli);
-        let audit = Audit::open(git.clone(), &self.range)?;
-        let keys = if self.approver.is_empty() { audit.approvers()? } else { input::approvers(&self.approver)? };
+        let audit = Audit::open(super::git(cli), &self.range)?;
         ensure!(
-            !self.strict || !keys.is_empty(),
+            !self.strict || !self.sources.keys(&audit)?.is_empty(),
             "a strict audit must be told whom to trust: give --approver, or list `approvers` in .approvald.toml at the base of the range"
         );
         let mut report = Report { strict: self.strict, commits: audit.history.commits.len(), ..Report::default() };
         if report.commits == 0 && audit.history.base != audit.history.tip {
             report.notes.push(format!("{} holds no commits; a range is OLDER..NEWER", self.range));
         }
-        let mut gathering = Gathering { evidence: audit.evidence(), keys: &keys, report: &mut report };
+        let evidence = self.sources.gather(cli, &audit, &mut report)?;
+        report.rows = audit.run(evidence)?.rows;
+        conclude(&report.render(if self.json { Format::Json } else { self.format }, self.diff), report.passes())
+    }
+}
+
+impl Sources {
+    fn keys(&self, audit: &Audit) -> anyhow::Result<Vec<Digest>> {
+        if self.approver.is_empty() { audit.approvers() } else { input::approvers(&self.approver) }
+    }
+
+    /// What is wrong with a source goes into the report.
+    pub fn gather<'a>(&self, cli: &Cli, audit: &'a Audit, report: &mut Report) -> anyhow::Result<Evidence<'a>> {
+        let keys = self.keys(audit)?;
+        let mut gathering = Gathering { evidence: audit.evidence(), keys: &keys, report };
         let own = Some(cli.home.database()).filter(|own| self.log.is_empty() && own.exists());
         gathering.logs(&[&self.log[..], own.as_slice()].concat(), &input::checkpoints(&self.checkpoint)?)?;
         if self.log.is_empty() {
-            gathering.receipts(&git, own.is_none())?;
+            gathering.receipts(&super::git(cli), own.is_none())?;
         }
-        report.rows = audit.run(gathering.evidence)?.rows;
-        conclude(&report.render(if self.json { Format::Json } else { self.format }, self.diff), report.passes())
+        Ok(gathering.evidence)
     }
 }
 
 struct Gathering<'a, 'b> {
     evidence: Evidence<'a>,
-    keys: &'a [Digest],
+    keys: &'b [Digest],
     report: &'b mut Report,
 }
 

@@ -1,4 +1,4 @@
-//! The commands log and audit.
+//! The commands log, audit and vouch.
 
 mod audit;
 pub(super) mod filter;
@@ -8,6 +8,7 @@ mod report;
 mod share;
 mod show;
 mod verify;
+mod vouch;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -32,6 +33,9 @@ pub enum Command {
                             approvald audit v1.0..v1.1 --log log.jsonl --approver dev.pub --strict"
     )]
     Audit(audit::Arguments),
+    /// Sign for the protected hunks of existing commits that nobody has signed for, such as a bot's or your own
+    #[command(after_help = vouch::EXAMPLES)]
+    Vouch(vouch::Arguments),
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -103,6 +107,7 @@ impl Command {
         match self {
             Self::Log(command) => command.run(cli),
             Self::Audit(arguments) => arguments.run(cli),
+            Self::Vouch(arguments) => arguments.run(cli),
         }
     }
 }

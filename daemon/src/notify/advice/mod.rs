@@ -146,6 +146,6 @@ fn is_command(card: &Card) -> bool {
     match card.request.topic {
         Topic::Command => notice::command_detail(card).is_some(),
         Topic::Prompt => notice::command_detail(card) == Some(Detail::Command),
-        Topic::Edit | Topic::Breach | Topic::Unattributed => false,
+        Topic::Edit | Topic::Breach | Topic::Unattributed | Topic::Vouch => false,
     }
 }

@@ -26,6 +26,8 @@ pub const PROGRAMS: &[Program] = &[
             on("status|pending|audit|replay|doctor|completions|man|freeze", Inert),
             on("log verify|show|export|checkpoint|prove", Inert),
             on("log receipts", Opaque),
+            on("vouch --ask", Inert),
+            on("team show|schema", Inert),
             on("policy check|schema", Inert),
             on("approver|standing|saved|notify list|show|test", Inert),
             on("grants !?revoke", Inert),
@@ -35,12 +37,13 @@ pub const PROGRAMS: &[Program] = &[
         ])
         .stops(
             "approvald approve 1a2b --key k ;; approvald --home /tmp/h serve ;; approvald deny 1a2b ;; approvald \
-             trust ;; approvald thaw ;; approvald uninstall ;; approvald log erase 3 ;; approvald standing add x ;; \
+             trust ;; approvald vouch a..b --yes ;; approvald thaw ;; approvald uninstall ;; approvald log erase 3 ;; approvald standing add x ;; \
              approvald log show 3 --reveal ;; approvald run --role r -- git reset --hard ;; yes | approvald review",
         )
         .passes(
             "approvald pending --json ;; approvald explain -- approvald approve x --key k ;; approvald approver list \
-             ;; approvald log verify --approver a.pub ;; approvald approve --help ;; approvald grants",
+             ;; approvald log verify --approver a.pub ;; approvald approve --help ;; approvald grants ;; approvald \
+             vouch a..b --ask",
         ),
     program(
         "approvald-hook",
