@@ -14,6 +14,7 @@ use crate::broker::Broker;
 use crate::guard::Guard;
 use crate::ledger::{Case, Ledger};
 use crate::policy::Policies;
+use crate::saved::SavedWork;
 use crate::worktrees::Worktrees;
 
 /// Its methods block, so call them off the async runtime's threads.
@@ -24,6 +25,7 @@ pub struct Daemon {
     pub agents: Arc<Agents>,
     pub guard: Arc<Guard>,
     pub anchors: Arc<Anchors>,
+    pub saved: Arc<SavedWork>,
     pub broker: Broker,
     started: Time,
 }
@@ -37,9 +39,11 @@ impl Daemon {
         let askers: HashSet<&str> = state.cases.values().flat_map(Case::askers).map(|it| it.session.as_str()).collect();
         let agents = Arc::new(Agents::open(&home, Arc::clone(&policies), |session| askers.contains(session)));
         let guard = Guard::start(&home, ledger.clone(), policies.clone(), agents.clone(), worktrees.clone())?;
-        let broker = Broker::new(ledger.clone(), policies.clone(), agents.clone(), guard.clone(), worktrees);
+        let saved = Arc::new(SavedWork::new(&home, user_home, None));
+        let broker =
+            Broker::new(ledger.clone(), policies.clone(), agents.clone(), guard.clone(), worktrees, saved.clone());
         let anchors = Anchors::new(&home, user_home, ledger.clone(), policies.clone());
-        Ok(Self { home, ledger, policies, agents, guard, anchors, broker, started: Time::now() })
+        Ok(Self { home, ledger, policies, agents, guard, anchors, saved, broker, started: Time::now() })
     }
 
     /// Without what the inbox and the notifiers add to it.

@@ -74,6 +74,25 @@ pub enum Decision {
         id: Digest,
         standing: Standing,
     },
+    /// Puts saved work back, if what that would write is still what `plan` stands for.
+    PutBack {
+        lost: Lost,
+        plan: Digest,
+    },
+}
+
+/// Some of the saved work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Lost {
+    /// All that the agent session destroyed since then.
+    Session {
+        session: String,
+        since: Time,
+    },
+    Entry {
+        entry: Digest,
+    },
 }
 
 impl Decision {

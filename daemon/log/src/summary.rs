@@ -8,7 +8,7 @@ use approvald_schema::record::{Accounting, Body, Change, PolicyStatus};
 use approvald_schema::request::{Closing, FileChange, Origin, Shown, Topic};
 use approvald_schema::sealed::Sealed;
 use approvald_schema::standing::Standing;
-use approvald_schema::statement::{Decision, Signed};
+use approvald_schema::statement::{Decision, Lost, Signed};
 
 use crate::roster::read_statement;
 use crate::{Error, Reader};
@@ -117,6 +117,12 @@ fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
             Decision::Revoke { id } => format!("revoked {}", name(*id)?),
             Decision::Trust { path, .. } => format!("trusted {path}"),
             Decision::Thaw { session } => format!("thawed {}", sessions(session)),
+            Decision::PutBack { lost: Lost::Session { session, since }, .. } => {
+                format!("chose to put back what session {session} destroyed since {since}")
+            }
+            Decision::PutBack { lost: Lost::Entry { entry }, .. } => {
+                format!("chose to put back the saved work {}", entry.short())
+            }
             Decision::Standing { standing, .. } => match standing {
                 Standing::Allow { worktree, pattern } => format!("always allows `{pattern}` in {worktree}"),
                 Standing::AllowAgain { worktree, pattern, .. } => {

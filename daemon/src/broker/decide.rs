@@ -22,6 +22,7 @@ use crate::outcome;
 impl Broker {
     /// The text to sign.
     pub fn draft(&self, decisions: Vec<Decision>) -> anyhow::Result<String> {
+        self.check_put_backs(&decisions)?;
         self.ledger.read(|log, state| {
             check(state, &decisions)?;
             ledger::draft(log, decisions)
@@ -38,6 +39,7 @@ impl Broker {
             self.policies.refresh();
         }
         self.recheck_before(&decisions)?;
+        self.check_put_backs(&decisions)?;
 
         // A waiting call is judged afresh, and takes its grant in the transaction that mints it.
         let approved = decisions.iter().filter(|decision| matches!(decision, Decision::Approve { .. }));
@@ -162,6 +164,9 @@ impl Broker {
 
     /// Does what a recorded decision still needs, and says what is then on record.
     fn follow_up(&self, decision: &Decision) -> Decided {
+        if let Decision::PutBack { lost, plan } = decision {
+            return self.put_back(lost, *plan);
+        }
         let done = outcome::person::done(decision);
         let Some(request) = decision.request() else {
             return Decided { text: done + &self.still_frozen(decision), failed: false };

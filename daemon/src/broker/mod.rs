@@ -13,6 +13,7 @@ mod listing;
 mod mail;
 mod neighbours;
 mod proposal;
+mod put_back;
 mod recheck;
 mod release;
 mod settle;
@@ -41,6 +42,7 @@ use crate::agents::Agents;
 use crate::guard::Guard;
 use crate::ledger::Ledger;
 use crate::policy::Policies;
+use crate::saved::SavedWork;
 use crate::worktrees::Worktrees;
 
 pub struct Broker {
@@ -49,6 +51,7 @@ pub struct Broker {
     agents: Arc<Agents>,
     guard: Arc<Guard>,
     worktrees: Arc<Worktrees>,
+    saved: Arc<SavedWork>,
     /// These three are held only for a moment, and never while another lock is taken.
     desk: Mutex<Desk>,
     allowed: Mutex<Allowed>,
@@ -82,10 +85,11 @@ impl Broker {
         agents: Arc<Agents>,
         guard: Arc<Guard>,
         worktrees: Arc<Worktrees>,
+        saved: Arc<SavedWork>,
     ) -> Self {
         let desk = Mutex::new(Desk::with_parked(ledger.state().open_cases().map(|case| case.id)));
         let (allowed, resting, passes) = Default::default();
-        let broker = Self { ledger, policies, agents, guard, worktrees, desk, allowed, resting, passes };
+        let broker = Self { ledger, policies, agents, guard, worktrees, saved, desk, allowed, resting, passes };
         broker.resume_answers();
         broker.post_untold_outcomes();
         if let Err(error) = broker.resume_grants() {

@@ -153,6 +153,7 @@ pub fn done(decision: &Decision) -> String {
         Decision::Trust { path, .. } => format!("Trusted {path}."),
         Decision::Thaw { session: Some(session) } => format!("Thawed {session}."),
         Decision::Thaw { session: None } => "Thawed every agent.".to_owned(),
+        Decision::PutBack { .. } => "Putting saved work back.".to_owned(),
         Decision::Standing { id, .. } => format!("Standing decision {} is in force.", id.short()),
     }
 }

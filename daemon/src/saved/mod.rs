@@ -23,6 +23,9 @@ pub use self::undo::{Session, State, Undo, UndoView};
 use crate::text::{escape, mask};
 use crate::worktrees::Worktrees;
 
+/// How many of an entry's paths its summary names.
+const NAMED: usize = 3;
+
 pub struct SavedWork {
     pub store: Store,
     pub worktrees: Worktrees,
@@ -62,4 +65,13 @@ impl SavedWork {
 /// A path as a person knows it, and safe to show.
 pub fn name(worktree: &Path, path: &Path, staged: bool) -> String {
     escape(&path.strip_prefix(worktree).unwrap_or(path).to_string_lossy()) + if staged { " (staged)" } else { "" }
+}
+
+/// The first few files and refs that the entry holds, safe to show.
+pub fn summary(entry: &Entry) -> String {
+    let files = entry.files.iter().map(|file| name(&entry.worktree.0, &file.path.0, file.staged));
+    let mut names: Vec<String> = files.chain(entry.tips.iter().map(|tip| escape(&tip.reference))).take(NAMED).collect();
+    let more = entry.files.len() + entry.tips.len() - names.len();
+    names.extend((more > 0).then(|| format!("and {more} more")));
+    names.join(", ")
 }

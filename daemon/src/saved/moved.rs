@@ -37,8 +37,10 @@ impl SavedWork {
         let was_deleted = entry.files.iter().any(|file| !file.guessed)
             && (entry.folders.iter().any(|folder| folder.path.0 == *top)
                 || entry.files.iter().any(|file| file.path.0 == top.join(".git/HEAD")));
+        let mut paths = entry.files.iter().map(|file| &file.path).chain(entry.tips.iter().map(|tip| &tip.worktree));
+        let is_needed = !entry.committed.is_empty() || paths.any(|path| path.0.starts_with(top));
         ensure!(
-            was_deleted || self.worktrees.stat(top)?.is_some(),
+            was_deleted || !is_needed || self.worktrees.stat(top)?.is_some(),
             "the project is no longer at {}; run this in its new folder, or name that with --into",
             top.display()
         );

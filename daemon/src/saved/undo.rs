@@ -10,6 +10,7 @@ use std::time::Duration;
 use approvald_core::saved::{Committed, Entry, SavedFile, SavedTip};
 use approvald_schema::event::Host;
 use approvald_schema::hunk::Mode;
+use approvald_schema::statement::Lost;
 use approvald_schema::{Digest, Time};
 use serde::Serialize;
 
@@ -74,6 +75,20 @@ pub enum State {
     EditedSince,
 }
 
+impl Undo {
+    /// Completes the view with what the restoration alone decides.
+    fn new(restoration: Restoration, view: UndoView) -> Self {
+        let tips = restoration.tips.iter().map(|(tip, naming)| describe_tip(tip, *naming)).collect();
+        Self { view: UndoView { plan: fingerprint(&restoration), tips, ..view }, restoration }
+    }
+}
+
+impl CallView {
+    fn of(time: Time, entry: &Entry) -> Self {
+        Self { entry: entry.id, time, command: escape(&entry.command) }
+    }
+}
+
 impl UndoView {
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.tips.is_empty()
@@ -112,6 +127,24 @@ impl SavedWork {
         Ok(calls)
     }
 
+    /// What a decision to put `lost` back would do. Changes nothing.
+    pub fn plan(&self, lost: &Lost) -> anyhow::Result<Undo> {
+        match lost {
+            Lost::Session { session, since } => self.undo(session, *since, &[]),
+            Lost::Entry { entry } => self.undo_entry(&self.find(&entry.to_string())?),
+        }
+    }
+
+    fn undo_entry(&self, entry: &Entry) -> anyhow::Result<Undo> {
+        let mut restoration = self.restoration(entry, &[], false)?;
+        restoration.files.retain(is_lost);
+        restoration.tips.clear();
+        self.add_tips(entry, &mut restoration);
+        let files = restoration.files.iter().map(|file| self.file_view(&entry.worktree.0, file, entry.time)).collect();
+        let view = UndoView { calls: vec![CallView::of(entry.time, entry)], files, ..UndoView::default() };
+        Ok(Undo::new(restoration, view))
+    }
+
     /// Changes nothing. With `within`, only the files at or below those paths count.
     pub fn undo(&self, session: &str, since: Time, within: &[PathBuf]) -> anyhow::Result<Undo> {
         let is_wanted = |path: &Path| within.is_empty() || within.iter().any(|top| path.starts_with(top));
@@ -136,17 +169,13 @@ impl SavedWork {
             }
         }
         for History { first, call, last, later } in histories.into_values().filter(|it| is_lost(&it.first)) {
-            let path = name(&restoration.worktree, &first.path, first.staged);
-            view.files.push(FileView { path, state: self.state(&first, last), later_versions: later.len() });
+            let file = self.file_view(&restoration.worktree, &first, last);
+            view.files.push(FileView { later_versions: later.len(), ..file });
             restoration.files.push(first);
             used.insert(call);
         }
-        let call =
-            |(time, entry): &(Time, Entry)| CallView { entry: entry.id, time: *time, command: escape(&entry.command) };
-        view.calls = used.into_iter().map(|index| call(&calls[index])).collect();
-        view.tips = restoration.tips.iter().map(|(tip, naming)| describe_tip(tip, *naming)).collect();
-        view.plan = fingerprint(&restoration);
-        Ok(Undo { restoration, view })
+        view.calls = used.into_iter().map(|index| CallView::of(calls[index].0, &calls[index].1)).collect();
+        Ok(Undo::new(restoration, view))
     }
 
     /// What the entry's call took, which last ran at `time`.
@@ -207,12 +236,13 @@ impl SavedWork {
         restoration.tips.len() > before
     }
 
-    fn state(&self, file: &Returning, destroyed: Time) -> State {
-        match file.present {
+    fn file_view(&self, worktree: &Path, file: &Returning, destroyed: Time) -> FileView {
+        let state = match file.present {
             Present::Missing => State::Missing,
             _ if self.was_written_after(&file.path, destroyed) => State::EditedSince,
             _ => State::Overwritten,
-        }
+        };
+        FileView { path: name(worktree, &file.path, file.staged), state, later_versions: 0 }
     }
 
     fn was_written_after(&self, path: &Path, call: Time) -> bool {

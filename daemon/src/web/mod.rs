@@ -18,6 +18,7 @@ mod listen;
 mod live;
 mod rate;
 mod routes;
+mod saved;
 mod soundness;
 mod words;
 

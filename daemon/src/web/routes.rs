@@ -27,7 +27,7 @@ use crate::text::escape;
 
 type Shared = State<Arc<Inbox>>;
 type Paired = Extension<Device>;
-type Answer = Result<Response, Failure>;
+pub type Answer = Result<Response, Failure>;
 
 pub fn router(inbox: &Arc<Inbox>) -> Router {
     let paired = Router::new()
@@ -59,7 +59,7 @@ pub fn router(inbox: &Arc<Inbox>) -> Router {
 }
 
 /// The daemon's core blocks.
-fn answer<T: Serialize>(work: impl FnOnce() -> anyhow::Result<T>) -> Answer {
+pub fn answer<T: Serialize>(work: impl FnOnce() -> anyhow::Result<T>) -> Answer {
     block_in_place(|| Ok(Json(work()?).into_response()))
 }
 

@@ -70,22 +70,22 @@ impl Daemon<'_> {
         connection.answer(Some(self.within(patience))).ok()
     }
 
-    /// Holds the call until a person answers, the daemon parks it or the host is gone. Also tells whether it waited.
-    pub fn hold(&self, unsaved: Option<String>) -> Result<(Reply, bool), Error> {
+    /// Holds the call until a person answers, the daemon parks it or the host is gone.
+    pub fn hold(&self, unsaved: Option<String>) -> Result<Reply, Error> {
         let host = Process::host_of(std::process::id());
         let left = self.deadline.saturating_duration_since(Instant::now());
         let limit_ms = u64::try_from((left - SLACK.min(left / 2)).as_millis()).unwrap_or(u64::MAX);
         let soon = self.within(TASK);
         let mut connection = self.send(Need::Decision { limit_ms, unsaved }, soon)?;
         let mut first: Reply = connection.answer(Some(soon))?;
-        let Ruling::Held { wait_ms } = first.ruling else { return Ok((first, false)) };
+        let Ruling::Held { wait_ms } = first.ruling else { return Ok(first) };
 
         let until = self.within(Duration::from_millis(wait_ms).saturating_add(TASK));
         last_words::due(self.deadline.min(until + WORK));
         await_answer(&connection, host.as_ref(), until)?;
         let mut second: Reply = connection.answer(Some(until))?;
         first.notices.append(&mut second.notices);
-        Ok((Reply { ruling: second.ruling, notices: first.notices }, true))
+        Ok(Reply { ruling: second.ruling, notices: first.notices })
     }
 
     fn is_responsive(&self) -> bool {

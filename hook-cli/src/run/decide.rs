@@ -18,7 +18,7 @@ pub fn response(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Respons
     let reply = match &event.kind {
         EventKind::Before(call) => return before(daemon, event, call),
         EventKind::Prompt(_) if situation().config().relay_prompts => {
-            return daemon.hold(None).map_or(Response::Pass(None), |(reply, _)| obey(reply));
+            return daemon.hold(None).map_or(Response::Pass(None), obey);
         }
         EventKind::Prompt(_) => None,
         EventKind::ConfigChange { path } => {
@@ -84,7 +84,7 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Response {
         // The daemon closes the window that it opened, so it must have opened it first.
         daemon.collect(ahead);
     }
-    match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(|(reply, _)| obey(reply)) {
+    match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(obey) {
         Ok(denied @ Response::Deny(_)) => denied,
         // The files may have changed while the call was held, and only now does it count as having run.
         Ok(allowed) => match save(true) {

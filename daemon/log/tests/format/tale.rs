@@ -7,7 +7,7 @@ use approvald_schema::grant::{Reservation, ReservedCall, Share};
 use approvald_schema::record::{Accounting, Body, Change, Judgement, PolicyStatus};
 use approvald_schema::request::{Close, Closing, Topic};
 use approvald_schema::standing::Standing;
-use approvald_schema::statement::{Decision, Signed};
+use approvald_schema::statement::{Decision, Lost, Signed};
 use approvald_schema::{Digest, Time};
 
 use crate::passkeys::Phone;
@@ -90,6 +90,7 @@ impl Story {
             Decision::Invite { token: Digest::of("token"), until: Time(1) },
             Decision::Trust { path: path.into(), content },
             Decision::Thaw { session: None },
+            Decision::PutBack { lost: Lost::Entry { entry: Digest::of("entry") }, plan: Digest::of("plan") },
             Decision::Standing { id: random().unwrap(), standing },
             Decision::Revoke { id: phone.approver().key.id() },
         ];

@@ -14,9 +14,6 @@ use crate::cli::{print_json, render, say};
 use crate::saved::{self, Restoration, SavedWork, versions};
 use crate::text::{escape, mask_secret_file};
 
-/// How many of an entry's paths a listing names.
-const NAMED: usize = 3;
-
 /// How much of a command a line shows.
 const COMMAND_WIDTH: usize = 100;
 
@@ -32,12 +29,7 @@ pub fn list(saved: &SavedWork, path: Option<&Path>, json: bool) -> anyhow::Resul
         say!("Nothing is saved{}.", if path.is_some() { " for that path" } else { "" })?;
     }
     for entry in &entries {
-        let files = entry.files.iter().map(|file| name(entry, file));
-        let mut names: Vec<String> = files.chain(entry.tips.iter().map(|tip| escape(&tip.reference))).collect();
-        let more = names.len().saturating_sub(NAMED);
-        names.truncate(NAMED);
-        names.extend((more > 0).then(|| format!("and {more} more")));
-        say!("{}\n    {}", heading(entry), names.join(", "))?;
+        say!("{}\n    {}", heading(entry), saved::summary(entry))?;
     }
     Ok(ExitCode::SUCCESS)
 }
