@@ -19,7 +19,7 @@ const FILES: &[(&str, &str, &[u8])] = files! {
     "text/javascript; charset=utf-8":
         "sw.js", "js/access.js", "js/api.js", "js/card.js", "js/diff.js", "js/dom.js", "js/door.js", "js/facts.js",
         "js/history.js", "js/inbox.js", "js/keys.js", "js/live.js", "js/main.js", "js/overview.js", "js/passkey.js",
-        "js/push.js", "js/rows.js", "js/shell.js", "js/words.js";
+        "js/push.js", "js/rows.js", "js/saved.js", "js/shell.js", "js/words.js";
 };
 
 pub async fn serve(method: Method, uri: Uri) -> Response {

@@ -18,7 +18,7 @@ pub struct Layout {
 }
 
 #[derive(Serialize)]
-struct File {
+pub struct File {
     path: String,
     hunks: Vec<Hunk>,
 }
@@ -42,9 +42,14 @@ impl Layout {
     pub fn of(seq: u64, card: &Card, reveal: bool) -> Self {
         let mut view = card.view(reveal);
         let hunks = std::mem::take(&mut view.hunks);
-        let file = |hunks: &[HunkView]| File { path: hunks[0].path.clone(), hunks: hunks.iter().map(hunk).collect() };
-        let files = hunks.chunk_by(|a, b| a.path == b.path).map(file).collect();
+        let files = hunks.chunk_by(|a, b| a.path == b.path).map(|it| File::of(it[0].path.clone(), it)).collect();
         Self { seq, view, files, has_offers: !offers(&card.shown, &card.request.origin).is_empty() }
+    }
+}
+
+impl File {
+    pub fn of(path: String, hunks: &[HunkView]) -> Self {
+        Self { path, hunks: hunks.iter().map(hunk).collect() }
     }
 }
 

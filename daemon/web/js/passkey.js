@@ -54,7 +54,7 @@ function canonical(value) {
 }
 
 /**
- * Makes all of the decisions with one touch.
+ * Makes all of the decisions with one touch, and returns what came of each.
  * @param {Device} device
  * @param {Decision[]} decisions
  */
@@ -70,4 +70,5 @@ export async function sign(device, decisions) {
   const outcomes = await post("decide", { statement, proof });
   const failed = outcomes.find((outcome) => outcome.failed);
   if (failed) throw new Error(failed.text);
+  return outcomes.map((outcome) => outcome.text);
 }

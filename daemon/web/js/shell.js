@@ -12,6 +12,7 @@ import { bindKeys } from "./keys.js";
 import { follow } from "./live.js";
 import { overviewPage } from "./overview.js";
 import { sign } from "./passkey.js";
+import { savedPage } from "./saved.js";
 import { counted, refreshTimes, sentence, setClock, setHome } from "./words.js";
 
 /**
@@ -52,7 +53,7 @@ export function openShell(device) {
   const inbox = new Inbox(device);
   const history = historyPage();
   /** @type {Map<string, Page>} */
-  const pages = new Map(Object.entries({ inbox, overview: overviewPage(device), history, access: accessPage(device) }));
+  const pages = new Map(Object.entries({ inbox, overview: overviewPage(device), history, access: accessPage(device), saved: savedPage(device) }));
   /** @type {Page} */
   let page = inbox;
   /** @type {State | undefined} */

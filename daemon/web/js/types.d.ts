@@ -141,11 +141,30 @@ export interface Access {
   approvers: { id: string; name: string; kind: string }[];
 }
 
+export type Lost = { type: "session"; session: string; since: number } | { type: "entry"; entry: string };
+
+export interface SavedListing {
+  sessions: { session: string; name: string; host: string; worktree: string; time: number; calls: number }[];
+  entries: { id: string; time: number; cause: "discard" | "breach" | "replaced"; command: string; worktree: string; holds: string }[];
+  count: number;
+}
+
+export interface SavedPreview {
+  plan: string;
+  calls: { entry: string; time: number; command: string }[];
+  files: { path: string; state: "missing" | "overwritten" | "edited_since"; later_versions: number }[];
+  tips: string[];
+  problems: string[];
+  diffs: FileView[];
+  remarks: string[];
+}
+
 export type Decision =
   | { decision: "approve"; request: string; hunks: string[]; until: number }
   | { decision: "deny"; request: string; note: string | null; parts: number[] }
   | { decision: "keep"; request: string; hunks: string[] }
   | { decision: "restore"; request: string; note: string | null }
   | { decision: "revoke"; id: string }
+  | { decision: "put_back"; lost: Lost; plan: string }
   | { decision: "thaw"; session: string | null }
   | { decision: "standing"; id: string; standing: object };

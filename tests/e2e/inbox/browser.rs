@@ -28,6 +28,9 @@ scenarios! {
         a_breach_is_kept_and_an_unexplained_change_is_restored,
         the_page_signs_only_what_it_asked_for,
         the_morning_view_tells_what_happened;
+    "saved":
+        a_session_is_undone_exactly_as_shown_and_only_with_a_signature,
+        one_save_is_compared_with_its_secrets_masked_and_put_back;
     "showing":
         what_an_agent_wrote_stays_text,
         secrets_are_masked_until_revealed,
