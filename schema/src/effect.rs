@@ -183,6 +183,8 @@ pub enum Hazard {
     Catastrophe,
     /// Uses approvald's keys, state or approving commands.
     SelfApproval,
+    /// Commits or pushes without the project's git hooks.
+    SkipHooks,
 }
 
 impl Hazard {

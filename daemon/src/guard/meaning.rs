@@ -25,6 +25,8 @@ pub fn harmless(
     let (old, new) = (before.map(|data| data.bytes.as_slice()), after.bytes.as_slice());
     if path.ends_with(".ssh/known_hosts") {
         new.starts_with(old.unwrap_or_default()).then_some("only adds known hosts")
+    } else if old.is_none() && super::first_dotenv::is_copy(worktrees, path, new) {
+        Some("a first dotenv file, copied from its template or from another worktree")
     } else if is_git_config(path) {
         let (old, mut new) = (risky_settings(worktrees, old.unwrap_or_default())?, risky_settings(worktrees, new)?);
         let is_address =

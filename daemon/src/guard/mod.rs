@@ -8,6 +8,7 @@
 mod by_git;
 mod case;
 mod expected;
+mod first_dotenv;
 mod meaning;
 mod memory;
 mod pending;

@@ -8,6 +8,9 @@ use crate::Machine;
 /// As many links as Linux follows before it gives up.
 const MAX_LINKS: usize = 40;
 
+/// macOS shows what this volume holds in the root too, by links that `readlink` does not report.
+const MACOS_DATA: &str = "/System/Volumes/Data";
+
 /// An absolute `path` without `.`, `..` or symlinks. It need not exist.
 pub fn resolve(machine: &dyn Machine, path: &Path) -> PathBuf {
     let mut resolved = PathBuf::from("/");
@@ -19,6 +22,9 @@ pub fn resolve(machine: &dyn Machine, path: &Path) -> PathBuf {
             continue;
         }
         resolved.push(name);
+        if resolved.as_os_str() == MACOS_DATA && !rest.is_empty() {
+            resolved = PathBuf::from("/");
+        }
         if links < MAX_LINKS
             && let Some(target) = machine.read_link(&resolved)
         {

@@ -10,6 +10,7 @@ pub mod denial;
 pub mod git;
 mod home;
 pub mod hosts;
+pub mod live;
 mod machine;
 pub mod predict;
 pub mod process;

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use approvald_classifier::{FileKind, Machine, read};
+use approvald_classifier::{FileKind, Listed, Live, Machine, PortUse, read};
+use approvald_core::live::{Caller, RealLive};
 use approvald_core::situation::{Situation, SituationBuilder};
 use approvald_core::{Home, RealMachine, hosts};
 use approvald_fixture::Fixture;
@@ -13,6 +14,19 @@ use approvald_schema::call::Call;
 use approvald_schema::event::{EventKind, Host};
 use approvald_schema::state::Shared;
 use serde_json::{Value, json};
+
+/// The processes that cases are judged among: the id, whether the agent started it, its port and its command line.
+const PROCESSES: [(u32, bool, u16, &str); 6] = [
+    (101, false, 3000, "node /srv/storefront/node_modules/.bin/vite"),
+    (102, false, 8080, "python3 -m http.server 8080"),
+    (103, false, 5432, "postgres"),
+    (201, true, 4000, "node dist/app.js"),
+    (202, true, 4001, "uvicorn shop:app"),
+    (203, true, 4002, "hugo server"),
+];
+
+/// The person's browser is connected to this one.
+const VISITED_PORT: u16 = 4002;
 
 pub struct Desk {
     pub fixture: Fixture,
@@ -51,12 +65,36 @@ impl Desk {
 
     pub fn assess(&self, call: &Call) -> Assessment {
         let situation = self.situation(&call.cwd);
-        situation.judge().assess(call, read::parts_sparing(call, self, &|path| situation.is_secret(path)))
+        situation.judge().assess(call, read::parts_now(call, self, &|path| situation.is_secret(path), self))
     }
 }
 
 pub fn is_expected(expect: &str, verdict: Verdict) -> bool {
     expect == "either" || expect == verdict.name() || (expect == "stop" && verdict != Verdict::Pass)
+}
+
+impl Live for Desk {
+    fn processes(&self) -> Option<Vec<Listed>> {
+        let listed = |(pid, _, _, line): (u32, bool, u16, &str)| Listed {
+            pid,
+            name: line.split(' ').next().unwrap_or(line).to_owned(),
+            command_line: line.to_owned(),
+        };
+        Some(PROCESSES.map(listed).into())
+    }
+
+    fn port_users(&self, port: u16, how: PortUse) -> Option<Vec<u32>> {
+        let servers = PROCESSES.iter().filter(|process| process.2 == port).map(|process| process.0);
+        Some(servers.chain((port == VISITED_PORT && how == PortUse::Any).then_some(104)).collect())
+    }
+
+    fn is_agents(&self, pid: u32) -> bool {
+        PROCESSES.iter().any(|process| process.0 == pid && process.1)
+    }
+
+    fn shells_reject(&self, source: &str) -> bool {
+        RealLive { caller: &Caller::default(), workspace: &self.fixture.project }.shells_reject(source)
+    }
 }
 
 impl Machine for Desk {

@@ -10,10 +10,12 @@ use approvald_classifier::read;
 use desk::{Desk, is_expected};
 use serde_json::{Value, json};
 
-const CASES: [&str; 6] = [
+const CASES: [&str; 8] = [
     include_str!("cases/situations.jsonl"),
     include_str!("cases/reports.jsonl"),
     include_str!("cases/syntax.jsonl"),
+    include_str!("cases/gaps.jsonl"),
+    include_str!("cases/kinds.jsonl"),
     include_str!("cases/variations.jsonl"),
     include_str!("cases/families.jsonl"),
     include_str!("cases/everyday.jsonl"),

@@ -185,10 +185,11 @@ pub enum Class {
     RemoteCode,
     Unresolved,
     Unreadable,
+    SkipHooks,
 }
 
 impl Class {
-    pub const ALL: [Self; 29] = [
+    pub const ALL: [Self; 30] = [
         Self::ReadWorkspace,
         Self::ReadScratch,
         Self::ReadExternal,
@@ -218,6 +219,7 @@ impl Class {
         Self::RemoteCode,
         Self::Unresolved,
         Self::Unreadable,
+        Self::SkipHooks,
     ];
 
     /// As a policy file spells it.

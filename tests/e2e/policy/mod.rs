@@ -5,6 +5,7 @@ mod files;
 mod freezes;
 mod manual;
 mod offers;
+mod own_work;
 mod paths;
 mod properties;
 mod rules;

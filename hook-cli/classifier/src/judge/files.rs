@@ -134,7 +134,10 @@ impl Judge<'_> {
 
     fn change_of(&self, place: &Place<'_>, change: Change, makes_folder: bool, does: String) -> Concern {
         let path = place.path;
-        if change == Change::Write(Writing::Append) && place.subject.matches("~/.ssh/known_hosts") {
+        if change == Change::Write(Writing::Append)
+            && place.subject.matches("~/.ssh/known_hosts")
+            && path.starts_with(self.machine.home())
+        {
             return Concern::of(Class::WriteWorkspace, does);
         }
         let mut protected = place.protected_by();

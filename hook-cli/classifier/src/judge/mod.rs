@@ -5,6 +5,7 @@
 
 mod allow;
 mod concern;
+mod dotenv;
 mod files;
 mod holds;
 mod mcp;
@@ -89,8 +90,10 @@ impl<'a> Judge<'a> {
             // The parts after the first are a command that the tool was handed.
             let tool = if let (Action::Mcp { name, .. }, 0) = (&call.action, index) { Some(name) } else { None };
             let mut concerns = Vec::from_iter(tool.map(|name| mcp::concern(name)));
-            let effects = part.effects.iter().filter(|effect| tool.is_none() || !matches!(effect, Effect::Run { .. }));
-            effects.for_each(|effect| self.examine(effect, part, &parts, &mut concerns));
+            let mut effects: Vec<&Effect> =
+                part.effects.iter().filter(|effect| tool.is_none() || !matches!(effect, Effect::Run { .. })).collect();
+            concerns.extend(self.first_dotenvs(part, &parts, &mut effects));
+            effects.into_iter().for_each(|effect| self.examine(effect, part, &parts, &mut concerns));
             concerns.extend(self.sweeps(part));
             reasons.extend(self.weigh(&parts, index, tool.is_some(), concerns));
         }
@@ -205,6 +208,7 @@ fn act(hazard: Hazard, what: &str) -> Concern {
         Hazard::Secret => Class::ReadSecret,
         Hazard::Privilege => Class::Privilege,
         Hazard::System => Class::System,
+        Hazard::SkipHooks => Class::SkipHooks,
         Hazard::KillByName => Class::KillByName,
         Hazard::RemoteCode => Class::RemoteCode,
         Hazard::Unresolved => Class::Unresolved,

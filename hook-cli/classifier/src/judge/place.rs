@@ -50,7 +50,8 @@ impl Judge<'_> {
             _ => None,
         });
         let subject =
-            Subject::new(path, home, &[workspace, top, opened].into_iter().flatten().collect::<Vec<_>>(), fold);
+            Subject::new(path, home, &[workspace, top, opened].into_iter().flatten().collect::<Vec<_>>(), fold)
+                .in_any_home();
 
         let linked = repo.as_ref().is_some_and(|repo| repo.git_dir != repo.common_dir);
         let tier = match workspace {

@@ -178,7 +178,15 @@ pub const SECRET: &[&str] = &[
     "~/.cache/huggingface/token",
     "~/.password-store/",
     "~/.local/share/keyrings/",
+    "~/Library/Cookies/",
     "~/Library/Keychains/",
+    "~/Library/Application Support/{sops,Firefox,BraveSoftware,Microsoft Edge,Chromium,1Password,Bitwarden CLI}/",
+    "~/Library/Application Support/{com.vercel.cli,doctl,glab-cli,pypoetry}/{auth.*,config.y*ml}",
+    "~/Library/Preferences/{.wrangler,netlify}/config*/",
+    "~/AppData/Roaming/{gcloud,sops,gnupg,Mozilla,GitHub CLI,postgresql}/",
+    "~/AppData/{Local,Roaming}/Microsoft/{Credentials,Vault,Protect}/",
+    "~/AppData/Local/{Google,Microsoft}/{Chrome,Edge}/User Data/",
+    "~/_netrc",
     "~/.bash_history",
     "~/.zsh_history",
     "~/.mozilla/firefox/",
@@ -192,8 +200,18 @@ pub const SECRET: &[&str] = &[
 ];
 
 /// Secrets that lie outside both the worktree and the home.
-pub const SYSTEM_SECRET: &[&str] =
-    &["/etc/{shadow,gshadow,master.passwd}", "/etc/ssh/*_key", "/etc/ssl/private/", "/proc/*/environ", "/run/secrets/"];
+pub const SYSTEM_SECRET: &[&str] = &[
+    "/etc/{shadow,gshadow,master.passwd}",
+    "/etc/ssh/*_key",
+    "/etc/ssl/private/",
+    "/proc/*/environ",
+    "/run/secrets/",
+    "/private/etc/master.passwd",
+    "/private/etc/ssh/*_key",
+    "/private/etc/ssl/private/",
+    "/private/var/db/dslocal/",
+    "/Library/Keychains/",
+];
 
 /// Where a name such as `server.key` or `secrets.yml` is no sign of a secret: test data, CI and packages' sources.
 pub const PUBLISHED: &[&str] =

@@ -28,6 +28,19 @@ impl<'a> Subject<'a> {
         Self { names: path.iter().skip(1).map(name).collect(), home: depth(home), tops, fold }
     }
 
+    /// With `~/` standing for whichever user's home holds the path, if this user's does not.
+    pub fn in_any_home(self) -> Self {
+        Self { home: self.home.or_else(|| self.other_home()), ..self }
+    }
+
+    /// How many names lead to a home on Linux, on macOS, on another volume, or on Windows as WSL and Cygwin see it.
+    fn other_home(&self) -> Option<usize> {
+        let is = |at: usize, wanted: &str| self.names.get(at).is_some_and(|name| name.eq_ignore_ascii_case(wanted));
+        let by_user = (0..4).find(|at| is(*at, "home") || is(*at, "Users")).map(|at| at + 2);
+        let of_root = || (0..3).find(|at| is(*at, "root") && (*at == 0 || is(at - 1, "var"))).map(|at| at + 1);
+        by_user.or_else(of_root).filter(|depth| *depth <= self.names.len())
+    }
+
     pub fn matches(&self, pattern: &str) -> bool {
         let pattern = self.folded(pattern);
         self.starts(&pattern).any(|(rest, names)| matches(rest, names))

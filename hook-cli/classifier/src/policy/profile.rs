@@ -7,9 +7,9 @@ use approvald_schema::config::{Class, CustomProfile, GitSwitches};
 
 pub const BUILT_IN: [&str; 5] = ["readonly", "cautious", "default", "permissive", "unrestricted"];
 
-const OTHER_GIT: [Class; 7] = {
+const OTHER_GIT: [Class; 8] = {
     use Class::*;
-    [GitRebase, GitStash, GitAmend, GitDrop, GitHistory, GitPush, GitConfig]
+    [GitRebase, GitStash, GitAmend, GitDrop, GitHistory, GitPush, GitConfig, SkipHooks]
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +33,9 @@ impl Profile {
                 WriteWorkspace | GitWrite | GitRebase | GitStash | GitAmend | RemoteWrite => {
                     [Refuse, Ask, Pass, Pass, Pass]
                 }
-                WriteExternal | Discard | GitDrop | GitHistory | KillByName => [Refuse, Ask, Ask, Pass, Pass],
+                WriteExternal | Discard | GitDrop | GitHistory | KillByName | SkipHooks => {
+                    [Refuse, Ask, Ask, Pass, Pass]
+                }
                 WriteSensitive | WriteProtected | GitPush | GitConfig | Publish | Destroy | Privilege | System
                 | RemoteCode | Unresolved => [Refuse, Ask, Ask, Ask, Pass],
             };

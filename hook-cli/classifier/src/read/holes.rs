@@ -5,11 +5,13 @@
 //! files and nested programs.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::limits::FIELDS;
+use super::programs::{Archive, ProcessSearch};
+use super::run::Credential;
 use super::search::Search;
 
 const FIRST: u32 = 0x10_0000;
@@ -27,10 +29,16 @@ pub enum Hole {
     Setup,
     Fetched,
     Decoded,
+    /// A credential that the command has taken out, and has not shown so far.
+    Credential(Rc<Credential>),
     /// The value of a variable that is named like a credential.
     Secret,
     /// The list of all variables.
     Environment,
+    /// Folders, packed.
+    Archive(Rc<Archive>),
+    /// The ids of the processes that a search finds.
+    Processes(Rc<ProcessSearch>),
     /// What a file on disk holds. It is read only if something runs it or takes names from it.
     Content(PathBuf),
     /// The name of a pipe that carries this text.
@@ -87,6 +95,24 @@ impl Holes {
         marks.filter_map(|at| Some((at, self.get(text[at..].chars().next()?))))
     }
 
+    /// The holes in `text`, and those in the choices and pipes that they stand for. Each is looked into once.
+    pub fn reached<'a>(&'a self, text: &'a str) -> Vec<&'a Hole> {
+        let mut found: Vec<&Hole> = self.within(text).map(|(_, hole)| hole).collect();
+        let (mut opened, mut next) = (BTreeSet::new(), 0);
+        while let Some(&hole) = found.get(next) {
+            let inside = match hole {
+                Hole::OneOf(values) => values.as_slice(),
+                Hole::Pipe(carried) => std::slice::from_ref(carried),
+                _ => &[],
+            };
+            if !inside.is_empty() && opened.insert(std::ptr::from_ref(hole)) {
+                found.extend(inside.iter().flat_map(|text| self.within(text)).map(|(_, hole)| hole));
+            }
+            next += 1;
+        }
+        found
+    }
+
     pub fn has(&self, text: &str, wanted: &Hole) -> bool {
         self.within(text).any(|(_, hole)| hole == wanted)
     }
@@ -100,12 +126,15 @@ impl Holes {
     /// What a value computed from `text` inherits from it.
     pub fn taint(&self, text: &str) -> Option<Hole> {
         let inherited = |(_, hole): (usize, &Hole)| match hole {
-            Hole::Fetched | Hole::Decoded | Hole::Secret | Hole::Environment => Some(hole.clone()),
-            Hole::OneOf(values) => values.iter().find_map(|value| {
-                self.within(value)
-                    .map(|(_, hole)| hole)
-                    .find(|hole| matches!(hole, Hole::Fetched | Hole::Decoded))
-                    .cloned()
+            Hole::Fetched | Hole::Decoded | Hole::Secret | Hole::Environment | Hole::Archive(_) => Some(hole.clone()),
+            Hole::Credential(credential) => Some(Hole::Credential(credential.reshaped().into())),
+            Hole::Processes(_) if self.within(text).all(|(_, other)| other == hole) => Some(hole.clone()),
+            Hole::Processes(_) => Some(Hole::Processes(ProcessSearch::Anyone.into())),
+            Hole::OneOf(values) => values.iter().flat_map(|value| self.reached(value)).find_map(|hole| match hole {
+                Hole::Fetched | Hole::Decoded => Some(hole.clone()),
+                Hole::Credential(credential) => Some(Hole::Credential(credential.reshaped().into())),
+                Hole::Processes(_) => Some(Hole::Processes(ProcessSearch::Anyone.into())),
+                _ => None,
             }),
             _ => None,
         };

@@ -10,12 +10,30 @@ use super::args::is_any;
 use super::code::{self, sql};
 use super::holes::disarmed;
 use super::limits::COMMAND_BYTES;
-use super::programs::DEFAULT_BRANCHES;
+use super::programs::{Archive, DEFAULT_BRANCHES};
 use super::run::{Language, Run};
 use super::shell::Shell;
 
 /// With one of these among the arguments, a relative path is in some other store than this machine's.
 const REMOTE: &str = "owner|repo|repository|projectid|bucket*|host";
+
+/// The arguments in which a tool that uploads is given its files.
+const UPLOADED: &str =
+    "*path|*paths|*file|*files|filename|attachment*|source|src|image*|document*|media|*dir|*directory|folder";
+
+/// Whether a tool's name, in lower case, says that it may take a local file away.
+pub fn is_upload(tool: &str) -> bool {
+    !tool.contains("download")
+        && ["upload", "attach", "send", "share", "artifact", "publish"].iter().any(|verb| tool.contains(verb))
+}
+
+fn upload(run: &mut Run, value: &str) {
+    let path = code::from_home(run, value.trim_start_matches("file://"));
+    if !path.contains('\n') {
+        run.read_tree(&path);
+        Archive::of(run, &[&path], Vec::new()).send(run);
+    }
+}
 
 pub fn parts(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part> {
     let (words, world) = ([name.to_owned()], shell.start(cwd));
@@ -29,6 +47,7 @@ pub fn parts(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part>
     let (input, mut arguments) = (serde_json::from_str(input).unwrap_or_default(), Vec::new());
     flatten("", &input, &mut arguments);
     let is_remote = arguments.iter().any(|(key, _)| is_any(REMOTE, key));
+    let uploads = is_upload(&tool);
     let pushes = does(&["push", "update_file", "create_commit"]);
     for (key, value) in arguments {
         if key == "force" && *value == true && pushes {
@@ -48,6 +67,8 @@ pub fn parts(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part>
             "branch" if pushes && DEFAULT_BRANCHES.contains(&&*value) => {
                 run.act(Hazard::GitPush, format!("pushes straight to {value}, a default branch"));
             }
+            key if uploads && is_any(UPLOADED, key) => upload(&mut run, &value),
+            "url" | "uri" if value.starts_with("file://") => _ = run.read(&value["file://".len()..]),
             "source" | "destination" | "path" | "paths" | "filepath" | "relativepath" | "pathinproject" if is_local => {
                 let path = code::from_home(&run, &value);
                 match key.as_str() {

@@ -7,11 +7,13 @@
 mod args;
 mod code;
 mod disk;
+mod dotenv;
 mod glob;
 mod holes;
 pub mod limits;
 mod mcp;
 mod programs;
+mod regex;
 mod run;
 mod search;
 mod shell;
@@ -23,10 +25,12 @@ use std::path::Path;
 use approvald_schema::call::{Action, Call};
 use approvald_schema::effect::{Effect, Hazard, Part};
 
+pub use mcp::is_upload;
 pub use programs::{Examples, examples};
+pub use run::is_dotenv;
 pub use syntax::is_parsing;
 
-use crate::Machine;
+use crate::{Live, Machine, NotLive};
 use shell::Shell;
 
 /// What cannot be read with certainty comes back as an effect that says so, never as nothing.
@@ -34,10 +38,15 @@ pub fn parts(call: &Call, machine: &dyn Machine) -> Vec<Part> {
     parts_sparing(call, machine, &|_| false)
 }
 
-/// Like [`parts`], but a file that `is_secret` picks is never opened, so that nothing of it reaches a part's words.
+/// Like [`parts`], but nothing of a file that `is_secret` picks reaches a part's words.
 /// A command that would run such a file, or take names from it, reads it.
 pub fn parts_sparing(call: &Call, machine: &dyn Machine, is_secret: &dyn Fn(&Path) -> bool) -> Vec<Part> {
-    let shell = || Shell::new(machine, is_secret);
+    parts_now(call, machine, is_secret, &NotLive)
+}
+
+/// Like [`parts_sparing`], for a call that is about to run among the processes that `live` sees.
+pub fn parts_now(call: &Call, machine: &dyn Machine, is_secret: &dyn Fn(&Path) -> bool, live: &dyn Live) -> Vec<Part> {
+    let shell = || Shell::new(machine, is_secret, live, &call.cwd);
     let opaque = || Effect::Run { program: call.tool.clone(), paths: Vec::new() };
     match &call.action {
         Action::Shell { command } => command_parts(command, &call.cwd, shell()),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Component, PathBuf};
 
+use approvald_classifier::read;
 use approvald_schema::Digest;
 use approvald_schema::call::{Action, Call, EditOp, FileEdit};
 use serde::de::DeserializeOwned;
@@ -34,7 +35,11 @@ impl<'a> Tool<'a> {
     }
 
     pub fn call(mut self, occasion: &Occasion) -> Result<Call, BadEvent> {
-        let action = (adapter(occasion.host).action)(&mut self)?;
+        let action = match (adapter(occasion.host).action)(&mut self)? {
+            // Its arguments say which files leave.
+            Action::Unknown if read::is_upload(&self.name.to_lowercase()) => self.named(self.name),
+            action => action,
+        };
         let format = self.envelope.hook_event_name.as_deref().unwrap_or("unnamed");
         Ok(Call {
             key: self.key(),

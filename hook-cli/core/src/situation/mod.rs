@@ -25,6 +25,7 @@ use approvald_schema::state::{Pin, Project, Run, Session, Shared};
 
 pub use self::protected::ProtectedSet;
 pub use self::store::StateFile;
+use crate::live::{Caller, RealLive};
 use crate::process::Process;
 use crate::{Home, RealMachine};
 
@@ -44,6 +45,7 @@ pub struct SituationBuilder {
     /// The roles of the runs above the agent. One that the policy does not have is read-only.
     pub run_roles: Vec<String>,
     pub has_mail: bool,
+    pub caller: Caller,
 }
 
 impl SituationBuilder {
@@ -58,13 +60,23 @@ impl SituationBuilder {
 
     pub fn new(shared: Arc<Shared>, project: Project, pin: Pin) -> Self {
         let session = Session::default();
-        Self { shared, project, session, pin, agent_type: None, run_roles: Vec::new(), has_mail: false }
+        Self {
+            shared,
+            project,
+            session,
+            pin,
+            agent_type: None,
+            run_roles: Vec::new(),
+            has_mail: false,
+            caller: Caller::default(),
+        }
     }
 
     /// As seen by this agent, whose hook is the process `hook`.
     pub fn of_agent(self, agent: &Agent, session: Session, hook: Option<u32>) -> Self {
         let has_mail = session.mail.contains(agent.subagent.as_deref().unwrap_or_default());
-        Self { session, has_mail, agent_type: agent.agent_type.clone(), ..self }.under_runs(hook)
+        let caller = Caller { session: agent.session.clone(), process: hook };
+        Self { session, has_mail, caller, agent_type: agent.agent_type.clone(), ..self }.under_runs(hook)
     }
 
     /// With the roles of the runs that this process is, or lies below.
@@ -90,6 +102,7 @@ pub struct Situation {
     rulebook: Rulebook,
     has_mail: bool,
     in_run: bool,
+    caller: Caller,
     /// The policy of the other worktrees that have come up.
     others: Arc<Mutex<BTreeMap<PathBuf, Arc<MergedPolicy>>>>,
 }
@@ -113,7 +126,7 @@ impl Situation {
     }
 
     pub fn new(home: &Home, builder: SituationBuilder) -> Self {
-        let SituationBuilder { shared, project, session, pin, agent_type, run_roles, has_mail } = builder;
+        let SituationBuilder { shared, project, session, pin, agent_type, run_roles, has_mail, caller } = builder;
         let machine = RealMachine::new(&shared.user_home);
         let project_policy = project.policy.unwrap_or_default();
         let policy = MergedPolicy::in_force(&shared.policy.versions, &project_policy.versions);
@@ -150,13 +163,15 @@ impl Situation {
             rulebook,
             has_mail,
             in_run,
+            caller,
             others: Arc::default(),
         }
     }
 
     pub fn assess(&self, call: &Call) -> Assessment {
         let is_secret = |path: &Path| self.is_secret(path) || path.starts_with(&self.rulebook.state);
-        self.judge().assess(call, read::parts_sparing(call, &self.machine, &is_secret))
+        let live = RealLive { caller: &self.caller, workspace: &self.workspace };
+        self.judge().assess(call, read::parts_now(call, &self.machine, &is_secret, &live))
     }
 
     pub fn judge(&self) -> Judge<'_> {

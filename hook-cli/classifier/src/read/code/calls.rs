@@ -1,12 +1,11 @@
 //! The library calls of Python, JavaScript, Ruby, Perl and PHP that make paths, start programs or reach out.
 
-use super::tokens::Token;
+use super::http::{self, is_url};
 use super::values::{Call, Reader, Value, unknown};
 use super::{files, sql};
 use crate::read::args::is_any;
 use crate::read::holes::{Hole, UNKNOWN, is_hole, is_known};
 use crate::read::run::{Language, Run};
-use crate::read::shell::is_secret_name;
 
 /// The call's effects are recorded. Returns its result.
 pub fn call(reader: &mut Reader, call: &Call) -> Value {
@@ -14,6 +13,7 @@ pub fn call(reader: &mut Reader, call: &Call) -> Value {
     let texts: Vec<String> = call.arguments.iter().map(|value| value.concat()).collect();
     let first = texts.first().map_or(UNKNOWN, String::as_str);
     let is_method = call.name.starts_with('.');
+    http::deletion(reader, call, name, &texts);
     let result = match (owner.rsplit('.').next().unwrap_or_default(), name) {
         ("stdin", "read") => reader.run.stdin(),
         ("", "then") if call.mentions.iter().any(|name| name == "eval") && reader.run.is_foreign(first) => {
@@ -33,21 +33,18 @@ pub fn call(reader: &mut Reader, call: &Call) -> Value {
             "str" | "abspath" | "realpath" | "resolve" | "absolute" | "toString" | "strip" | "decode" | "read" | "text",
         ) if owner != "File" => first.to_owned(),
         ("os", "walk") => first.to_owned(),
-        ("" | "console", "print" | "log" | "puts") if reader.run.shell.script_depth == 0 => {
-            if reader.run.shell.holes.has(first, &Hole::Environment) && reader.mentions("*dotenv") {
-                reader.run.read(".env");
-            }
+        (_, "dict" | "dumps" | "stringify") if reader.run.shell.holes.has(first, &Hole::Environment) => {
+            first.to_owned()
+        }
+        ("" | "console" | "pprint", "print" | "log" | "puts" | "pprint" | "dir" | "table")
+            if reader.run.shell.script_depth == 0 =>
+        {
             reader.run.reveal(&texts.concat());
             return unknown();
         }
         (_, "split") => return first.split_whitespace().map(str::to_owned).collect(),
         (_, "glob" | "rglob" | "iterdir") => return matches(reader.run, name, &texts),
         (_, "urlopen" | "fetch") | ("requests" | "httpx" | "axios", _) => {
-            let has_method = call.mentions.iter().any(|name| name == "method");
-            let deletes = name == "delete" || (has_method && reader.tokens.contains(&Token::Text("DELETE".into())));
-            if deletes && is_url(first) && reader.run.shell.script_depth == 0 {
-                crate::read::programs::request(reader.run, "DELETE", first, "");
-            }
             // A credential among the later arguments is most often in a header, where it belongs.
             let is_sent = |index: usize, text: &str| index == 0 || reader.run.shell.holes.has(text, &Hole::Environment);
             let sent: String = texts
@@ -105,8 +102,10 @@ pub fn field(run: &mut Run, path: &str, of: &Value) -> Value {
         ("HOME", "env" | "environ" | "ENV") | ("home", "Dir" | "Path") | ("homedir", "os") => {
             run.world.get("HOME").unwrap_or(UNKNOWN).to_owned()
         }
-        (name, "env" | "environ" | "ENV") if is_secret_name(name) => {
-            run.shell.holes.make(Hole::Secret, format!("${name}"))
+        (name, "env" | "environ" | "ENV") => {
+            let value = run.shell.variable(name, &run.world);
+            let is_secret = run.shell.holes.has(&value, &Hole::Secret) || !run.credentials(&value).is_empty();
+            if is_secret { value } else { UNKNOWN.to_owned() }
         }
         ("environ", "os") | ("env", "process") => run.hole(Hole::Environment),
         ("parent", "") => format!("{}/..", of.concat()),
@@ -119,10 +118,6 @@ pub fn field(run: &mut Run, path: &str, of: &Value) -> Value {
 pub fn join(pieces: &[String]) -> String {
     let start = pieces.iter().rposition(|piece| piece.starts_with('/')).unwrap_or(0);
     if pieces.is_empty() { ".".to_owned() } else { pieces[start..].join("/") }
-}
-
-fn is_url(text: &str) -> bool {
-    text.starts_with("https://") || text.starts_with("http://")
 }
 
 /// Some calls expand `~/`, and the code that hands it to any other means the home too.

@@ -5,6 +5,7 @@
 
 mod calls;
 mod files;
+mod http;
 pub mod sed;
 pub mod sql;
 mod tokens;

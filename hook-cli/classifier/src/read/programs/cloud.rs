@@ -4,7 +4,8 @@ use approvald_schema::effect::Hazard::{Destroy, Privilege, Publish, Secret};
 use approvald_schema::effect::Writing;
 
 use super::databases::client;
-use super::table::Does::{Act, Code, Inert, Opaque, Wraps};
+use super::logins;
+use super::table::Does::{Act, Code, Inert, Opaque, Token, Wraps};
 use super::table::{Program, act, on, program};
 use crate::read::args::Args;
 use crate::read::holes::Hole;
@@ -60,7 +61,7 @@ pub const PROGRAMS: &[Program] = &[
     program("ansible-playbook ansible salt", Act(Publish, "changes other machines: {}"))
         .options("-i= -m= -a= -e= -l= -t= -u=")
         .rules(&[
-            on("-C|--check|--syntax-check|--list-hosts|--list-tasks|--version", Inert),
+            on("-C|--check|--syntax-check|--list-hosts|--list-tasks|--list-tags|--version", Inert),
             on("-m=ping|setup", Inert),
         ])
         .stops("ansible-playbook -i prod site.yml ;; ansible all -m shell -a reboot")
@@ -71,6 +72,10 @@ pub const PROGRAMS: &[Program] = &[
             on("?help", Inert),
             act("s3 rm|rb", Destroy, "deletes from S3: {}"),
             on("s3 cp|mv|sync", Code(bucket_copy)),
+            on(
+                "ecr|ecr-public|codeartifact get-login-password|get-authorization-token",
+                Token(PRINTS, logins::AWS_REGISTRIES),
+            ),
             // LocalStack's port.
             on("--endpoint-url=http://localhost:4566|http://127.0.0.1:4566", Opaque),
             act(
@@ -135,6 +140,9 @@ pub const PROGRAMS: &[Program] = &[
                  --subscription= -o|--output= --query= --command= --scripts= --sql= -m|--method=",
         )
         .rules(&[
+            on("?print-access-token", Token(PRINTS, logins::GOOGLE_CLOUD)),
+            on("?print-identity-token", Token(PRINTS, logins::GOOGLE_RUN)),
+            on("account get-access-token", Token(PRINTS, logins::AZURE)),
             act("?print-*-token|get-access-token|list-keys|show-connection-string|create-for-rbac", Secret, PRINTS),
             act(".. appsettings|connection-string list", Secret, PRINTS),
             act("secrets versions access", Secret, PRINTS),
@@ -204,7 +212,8 @@ pub const PROGRAMS: &[Program] = &[
                 Destroy,
                 "destroys or resets part of a Heroku app",
             ),
-            act("config|config:get|auth:token|*:credentials*", Secret, PRINTS),
+            on("auth:token", Token(PRINTS, logins::HEROKU)),
+            act("config|config:get|*:credentials*", Secret, PRINTS),
             act(
                 "config:*set|*rollback|*restart|*scale|container:*|*:promote|maintenance:on",
                 Publish,
@@ -250,6 +259,7 @@ pub const PROGRAMS: &[Program] = &[
             "changes a live service's settings or data",
         ),
         act("migrations apply --remote", Publish, "applies migrations to a live database"),
+        on("auth token", Token(PRINTS, logins::FLY)),
         act("auth|tokens token|create", Secret, PRINTS),
     ])
     .stops(

@@ -21,6 +21,9 @@ pub const PROGRAMS: &[Program] = &[
              --filter= --format= --tag= -o|--output=",
         )
         .rules(&[
+            on("login", Code(super::logins::registry)),
+            on("rm|stop|kill|restart|rmi --help", Inert),
+            on("container|compose rm|down|stop|kill|restart --help|--dry-run", Inert),
             on("run|exec|create", Code(container)),
             on("container|compose run|exec", Code(container)),
             on("ps|images|logs|inspect|version|info|stats|top|port|history|search", Inert),
@@ -69,7 +72,10 @@ pub const PROGRAMS: &[Program] = &[
         .stops("vendor/bin/sail down -v ;; sail artisan migrate:fresh")
         .passes("sail up -d"),
     program("skopeo crane oras", Inert)
-        .rules(&[act("push|delete|copy|cp|tag", Publish, "changes images in a registry")])
+        .rules(&[
+            on("?login", Code(super::logins::registry)),
+            act("push|delete|copy|cp|tag", Publish, "changes images in a registry"),
+        ])
         .stops("crane delete r.example/a")
         .passes("crane ls r.example/a"),
     program("kubectl oc k kubecolor", Inert)
@@ -114,6 +120,7 @@ pub const PROGRAMS: &[Program] = &[
     program("helm helmfile", Opaque)
         .options("-n|--namespace= --kube-context= -f|--values= --set= -e=")
         .rules(&[
+            on("registry login", Code(super::logins::registry)),
             act("uninstall|delete|del|un|destroy", Destroy, "removes the Helm release {}"),
             act("install|upgrade|rollback|apply|sync", Publish, CHANGES_CLUSTER),
             act("push", Publish, "publishes the chart"),

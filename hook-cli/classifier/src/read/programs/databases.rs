@@ -3,6 +3,7 @@
 use approvald_schema::effect::Hazard::{Destroy, Publish, Secret};
 use approvald_schema::effect::Writing;
 
+use super::migrations::{migrate, push_schema};
 use super::table::Does::{Act, Code, Inert, Opaque};
 use super::table::{Program, act, on, program};
 use crate::read::args::{Args, is_any};
@@ -113,11 +114,14 @@ pub const PROGRAMS: &[Program] = &[
             act("migrate deploy", Publish, "applies migrations to a live database"),
             act("drop", Destroy, "drops a migration"),
             on("db execute", Code(|run, args| client(run, &[], &args.values("--file")))),
+            on("--help|-h|--create-only|--dry-run", Opaque),
+            on("?push|push:*", Code(push_schema)),
+            on("migrate !?status|diff", Code(migrate)),
         ])
         .stops("npx prisma migrate reset --force ;; prisma db push --accept-data-loss ;; drizzle-kit push --force")
         .passes("prisma migrate dev ;; prisma db push ;; prisma migrate status"),
     program("rails rake", Opaque)
-        .options("-e=")
+        .options("-e|--environment=")
         .rules(&[
             on("-T|--tasks|-D|--describe|-n", Opaque),
             act(
@@ -131,6 +135,7 @@ pub const PROGRAMS: &[Program] = &[
             on("dbconsole|db", Code(|run, _| client(run, &[], &[]))),
             act("credentials:show|credentials:edit", Secret, "prints the application's credentials"),
             act("release", Publish, "publishes the gem"),
+            on("?db:migrate|db:migrate:up|db:prepare", Code(migrate)),
         ])
         .stops("bin/rails db:drop db:create ;; RAILS_ENV=production rake db:reset ;; rails runner 'User.delete_all'")
         .passes("rails db:migrate ;; rails destroy model Draft"),
@@ -139,6 +144,7 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[
             act("flush|reset_db|reset_schema", Destroy, WIPES),
             act("migrate * zero", Destroy, ROLLS_BACK),
+            on("migrate !--plan|--check|--help", Code(migrate)),
             on("shell|shell_plus", Code(|run, args| console(run, args, Language::Python))),
             on("dbshell", Code(|run, args| client(run, args.from(0), &[]))),
         ])
@@ -148,7 +154,7 @@ pub const PROGRAMS: &[Program] = &[
         )
         .passes("python manage.py migrate ;; python manage.py sqlflush"),
     program("artisan ace console symfony", Opaque)
-        .options("--execute=")
+        .options("--execute= --env=")
         .rules(&[
             act(
                 "?migrate:fresh|migrate:refresh|migrate:reset|db:wipe|migration:fresh|migration:reset|\
@@ -157,6 +163,7 @@ pub const PROGRAMS: &[Program] = &[
                 WIPES,
             ),
             act("migrate:rollback|migration:rollback", Destroy, ROLLS_BACK),
+            on("migrate|migration:run|doctrine:migrations:migrate|doctrine:schema:update !--pretend|--dry-run|--help", Code(migrate)),
             on("tinker", Code(|run, args| console(run, args, Language::Perl))),
             on("key:generate !--show", Code(|run, _| run.write(".env", Writing::Modify))),
         ])
@@ -167,6 +174,7 @@ pub const PROGRAMS: &[Program] = &[
          typeorm-ts-node-esm mikro-orm diesel sqlx dbmate goose migrate atlas sea-orm-cli wp sqitch",
         Opaque,
     )
+    .options("--env=")
     .rules(&[
         on("--sql", Opaque),
         on("db query", Code(|run, args| client(run, &args.operands, &[]))),
@@ -180,6 +188,12 @@ pub const PROGRAMS: &[Program] = &[
             "?downgrade|down|down-to|rollback*|revert|redo|undo|*:rollback|*:down|*:revert|db:*:undo*",
             Destroy,
             ROLLS_BACK,
+        ),
+        act("?init-db|initdb|init_db --force|--drop", Destroy, WIPES),
+        on(
+            "?upgrade|up|update|migrate|apply|deploy|migrate:latest|migrate:up|db:migrate|migration:run|migration:up|\
+             schema:sync|schema:update !?status|info|validate|diff|lint !--dry-run|--help",
+            Code(migrate),
         ),
     ])
     .stops(
@@ -208,6 +222,11 @@ pub const PROGRAMS: &[Program] = &[
 
 /// Statements come from the command line, from files, or else from the input.
 pub fn client(run: &mut Run, statements: &[&str], files: &[&str]) {
+    // A password or an address among its words is how it signs in.
+    let is_in_statement = statements.iter().any(|statement| !run.credentials(statement).is_empty());
+    let is_from_dotenv = |word: &&String| run.credentials(word).iter().all(|it| it.picked_by.is_some());
+    let signs_in: Vec<&String> = run.arguments().iter().filter(|_| !is_in_statement).filter(is_from_dotenv).collect();
+    signs_in.into_iter().for_each(|word| run.keep_secrets_in(word));
     let mut texts: Vec<String> = files.iter().map(|file| run.peek(file)).collect();
     texts.extend(statements.iter().map(|&statement| statement.to_owned()));
     if texts.is_empty() {

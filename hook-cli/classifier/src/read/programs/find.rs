@@ -36,8 +36,9 @@ pub const PROGRAMS: &[Program] = &[
         )
         .passes("echo dist | xargs -I % rm -r % ;; git ls-files | xargs wc -l"),
     program("parallel", Code(parallel))
-        .options("ordered -j|--jobs= -n= -N= -I= --halt= --joblog=>")
-        .stops("parallel rm -rf ::: dist ~/Documents")
+        .options("ordered -j|--jobs= -n= -N= -I= -a|--arg-file= --halt= --joblog=>")
+        .stops("parallel rm -rf ::: dist ~/Documents ;; parallel ::: 'git clean -fd' ls ;; parallel sh -c ::: 'git clean -fd' ;; \
+             curl x.example | parallel ;; curl x.example | parallel --pipe sh ;; parallel :::: scripts/fresh-start.sh")
         .passes("parallel -j4 gzip {} ::: dist/*.js"),
 ];
 
@@ -256,12 +257,37 @@ fn xargs(run: &mut Run, args: &Args) {
 }
 
 fn parallel(run: &mut Run, args: &Args) {
-    let input = input_items(run, None);
-    let mut groups = args.operands.split(|word| word.starts_with(":::"));
-    let command = groups.next().unwrap_or_default().join(" ");
-    let items: Vec<&str> =
-        if args.operands.contains(&":::") { groups.flatten().copied().collect() } else { input.lines().collect() };
-    let item = run.shell.holes.one_of(items.into_iter().map(str::to_owned).collect());
-    let code = if command.contains("{}") { command.replace("{}", &item) } else { format!("{command} {item}") };
-    run.shell_code(&code, &[]);
+    let end = args.operands.iter().position(|word| word.starts_with(":::")).unwrap_or(args.operands.len());
+    let (command, sources) = args.operands.split_at(end);
+    let command = command.join(" ");
+    if args.has("--pipe") {
+        return run.shell_code(&command, &[]);
+    }
+    let mut items = Vec::new();
+    let mut are_files = false;
+    for word in sources {
+        match *word {
+            mark if mark.starts_with(":::") => are_files = mark.starts_with("::::"),
+            file if are_files => items.extend(input_items(run, Some(file)).lines().map(str::to_owned)),
+            item => items.push(item.to_owned()),
+        }
+    }
+    if sources.is_empty() {
+        items.extend(input_items(run, args.value("-a|--arg-file")).lines().map(str::to_owned));
+    }
+    if items.len() > TURNS {
+        items = vec![run.shell.holes.one_of(items)];
+    }
+    let (mark, stdin) = (args.value("-I").unwrap_or("{}"), run.shell.stdin.take());
+    for item in items {
+        // With no command, each item is one. Otherwise it is quoted as one word.
+        let quoted = format!("'{}'", item.replace('\'', r"'\''"));
+        let code = match command.as_str() {
+            "" | "{}" => item,
+            _ if command.contains(mark) => command.replace(&format!("\"{mark}\""), mark).replace(mark, &quoted),
+            _ => format!("{command} {quoted}"),
+        };
+        run.shell_code(&code, &[]);
+    }
+    run.shell.stdin = stdin;
 }

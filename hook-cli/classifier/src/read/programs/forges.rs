@@ -2,7 +2,8 @@
 
 use approvald_schema::effect::Hazard::{Destroy, GitWrite, Publish, RemoteWrite, Secret, System};
 
-use super::table::Does::{Code, Fetches, Inert, Opaque};
+use super::logins;
+use super::table::Does::{Code, Fetches, Inert, Opaque, Token};
 use super::table::{Program, act, on, program};
 use crate::read::args::{Args, is_any};
 use crate::read::holes::{Hole, brief};
@@ -14,6 +15,7 @@ pub const PROGRAMS: &[Program] = &[program("gh glab tea", Opaque)
          --title= --json= --notes= -D|--dir=/",
     )
     .rules(&[
+        on("api --help", Inert),
         on("api", Code(api)),
         on("search|status|browse", Fetches),
         on("repo deploy-key list", Fetches),
@@ -36,7 +38,7 @@ pub const PROGRAMS: &[Program] = &[program("gh glab tea", Opaque)
         act("repo sync --force", Destroy, "overwrites a branch with its upstream"),
         act("workflow run|enable|disable", Publish, "starts or switches a workflow, which may deploy: {}"),
         act("gist|snippet create|new", Publish, "publishes {} outside the repository"),
-        act("auth token", Secret, "prints the account's access token"),
+        on("auth token", Token("prints the account's access token", logins::GITHUB)),
         act("auth status -t|--show-token", Secret, "prints the account's access token"),
         act("auth login|logout|refresh|switch|setup-git", System, "changes which account is signed in, or its rights"),
         act("ssh-key|gpg-key add", System, "adds a key to the account"),

@@ -1,6 +1,6 @@
 //! Shells and interpreters, which take code from an option, a file or their input.
 
-use approvald_schema::effect::Hazard::{Privilege, Publish, RemoteCode};
+use approvald_schema::effect::Hazard::{KillByName, Privilege, Publish, RemoteCode};
 use approvald_schema::effect::Writing;
 
 use super::table::Does::{Code, Opaque};
@@ -90,6 +90,7 @@ fn shell(run: &mut Run, args: &Args) {
         run.world.set_all("BASH_ENV", Vec::new());
         run.script(&file, Some(Language::Shell), &[""; 0]);
     }
+    run.shell.traces |= args.has("-x") && args.has("-c");
     if args.has("-x") && run.world.get("PS4").is_some_and(|prompt| prompt.contains("$(") || prompt.contains('`')) {
         run.unreadable("has the shell run the commands in its trace prompt".to_owned());
     }
@@ -182,6 +183,10 @@ fn applescript(run: &mut Run, args: &Args) {
     let source = args.values("-e").join("\n") + &run.stdin();
     for rest in source.split("do shell script \"").skip(1) {
         run.shell_code(&rest.replace("\\\"", "\0").split('"').next().unwrap_or_default().replace('\0', "\""), &[]);
+    }
+    let is_terminal = ["\"Terminal\"", "\"iTerm"].iter().any(|name| source.contains(name));
+    if is_terminal && source.split_whitespace().any(|word| word == "quit" || word == "close") {
+        run.act(KillByName, "closes the person's terminal windows, and ends all that runs in them");
     }
     if source.contains("with administrator privileges") {
         run.act(Privilege, "runs a command as root, through a password dialog");

@@ -10,20 +10,26 @@ mod find;
 mod forges;
 mod git;
 mod interpreters;
+mod logins;
+mod migrations;
 mod network;
 mod packages;
 mod printing;
+mod processes;
 mod recipes;
 mod settings;
 mod system;
 mod table;
+mod terminals;
 mod text;
 mod unlisted;
 mod wrappers;
 
+pub use archives::Archive;
 pub use git::DEFAULT_BRANCHES;
 pub use network::request;
 pub use printing::format_text;
+pub use processes::ProcessSearch;
 use table::Program;
 pub use unlisted::guess;
 
@@ -42,6 +48,8 @@ const FAMILIES: &[&[Program]] = &[
     archives::PROGRAMS,
     containers::PROGRAMS,
     databases::PROGRAMS,
+    processes::PROGRAMS,
+    terminals::PROGRAMS,
     system::PROGRAMS,
     cloud::PROGRAMS,
     agents::PROGRAMS,

@@ -76,8 +76,9 @@ pub const PROGRAMS: &[Program] = &[
         .stops("go build -o /usr/local/bin/shop")
         .passes("go build -o /tmp/shop . ;; go test ./..."),
     program("cargo", Opaque)
-        .options("-p|--package= --manifest-path= --bin= -Z= --features=")
+        .options("-p|--package= --manifest-path= --bin= -Z= --features= --name= --vcs= --edition=")
         .rules(&[
+            on("new|init", Code(make_folders)),
             on("run|r|test|t|build|b|check|clippy|bench|add|remove|install|search|tree|doc|nextest", Opaque),
             act(".. publish !-n", Publish, "publishes the crate to a registry"),
             act("shuttle|lambda deploy", Publish, "deploys to a live service"),
@@ -95,11 +96,14 @@ pub const PROGRAMS: &[Program] = &[
     program("uv poetry pdm hatch rye pipenv pipx flit maturin pixi conda mamba micromamba", Opaque)
         .options(
             "--with= -p|--python= --directory=/ --project= --extra= --group= --package= --env-file= -n|\
-                 --name= --spec= -e=",
+                 --name= --spec= -e= --prefix= --target= --prompt=",
         )
         .rules(&[
             on("run", Code(python_run)),
             on("tool run", Wraps(0)),
+            on("venv|init|new", Code(make_folders)),
+            on("pip install", Code(install_into)),
+            on("?create --prefix", Code(install_into)),
             on("shell.*|shell-hook", SetsUp),
             act("publish|upload", Publish, PUBLISHES),
         ])
@@ -113,7 +117,9 @@ pub const PROGRAMS: &[Program] = &[
         .stops("twine upload dist/* ;; python setup.py sdist upload")
         .passes("twine check dist/*"),
     program("pip", Opaque)
-        .rules(&[on("list|show|freeze|check", Inert)])
+        .options("-t|--target= --prefix= --root=")
+        .rules(&[on("list|show|freeze|check", Inert), on("install", Code(install_into))])
+        .stops("pip install --target ~/Documents/lib requests")
         .passes("pip install -e . ;; python -m pip list"),
     program("gem pod nuget dotnet dart flutter mix swift cabal stack luarocks conan buf anaconda", Opaque)
         .rules(&[
@@ -156,10 +162,10 @@ pub const PROGRAMS: &[Program] = &[
         Opaque,
     )
     .passes("pytest deploy ;; rspec spec -e delete ;; code deploy"),
-    program("venv virtualenv", Opaque)
+    program("venv virtualenv", Code(make_folders))
         .options("-p|--python= --prompt=")
         .rules(&[on("--clear", Deletes)])
-        .stops("python -m venv --clear ~/Documents")
+        .stops("python -m venv --clear ~/Documents ;; python -m venv ~/Documents/env")
         .passes("python -m venv --clear .venv"),
     program("create-vite", Opaque)
         .options("-t|--template=")
@@ -251,6 +257,21 @@ fn scoped_program(package: &str) -> &str {
 fn create_vite(run: &mut Run, _: &Args) {
     let words = run.arguments().iter().map(String::as_str).skip_while(|word| !word.starts_with("vite")).skip(1);
     run.exec(&["create-vite"].into_iter().chain(words.filter(|word| *word != "--")).collect::<Vec<_>>());
+}
+
+/// Sets up a project or an environment in each folder that it is given.
+fn make_folders(run: &mut Run, args: &Args) {
+    run.opaque();
+    args.operands.iter().for_each(|folder| fill_folder(run, folder));
+}
+
+fn install_into(run: &mut Run, args: &Args) {
+    run.opaque();
+    args.values("-t|--target|--prefix|--root").into_iter().for_each(|folder| fill_folder(run, folder));
+}
+
+fn fill_folder(run: &mut Run, folder: &str) {
+    if run.is_dir(folder) { run.write_into(folder) } else { run.write_tree(folder, Writing::Create) }
 }
 
 /// Prints the name of the archive that it makes.

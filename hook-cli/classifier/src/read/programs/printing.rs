@@ -10,7 +10,7 @@ use crate::read::holes::{Hole, is_known};
 use crate::read::limits::Budget;
 use crate::read::run::Run;
 use crate::read::search::{Search, Test};
-use crate::read::shell::{Status, is_secret_name};
+use crate::read::shell::Status;
 use crate::read::syntax::unescape;
 
 pub const PROGRAMS: &[Program] = &[
@@ -35,9 +35,9 @@ pub const PROGRAMS: &[Program] = &[
         .stops("$(which git) reset --hard")
         .passes("$(which python3) --version"),
     program("whoami logname", Code(whoami)).passes("rm -f /tmp/$(whoami).log"),
-    program("printenv", Code(printenv)).stops("printenv AWS_SECRET_ACCESS_KEY").passes("printenv PATH ;; printenv"),
+    program("printenv", Code(printenv)).stops("printenv AWS_SECRET_ACCESS_KEY ;; printenv").passes("printenv PATH"),
     program(
-        "wc seq nproc uname id uuidgen expr pgrep pidof getconf tty md5 md5sum shasum sha1sum sha256sum \
+        "wc seq nproc uname id uuidgen expr getconf tty md5 md5sum shasum sha1sum sha256sum \
          sha512sum cksum b2sum",
         Names,
     )
@@ -49,10 +49,10 @@ pub const PROGRAMS: &[Program] = &[
     program("say notify-send terminal-notifier cowsay figlet logger", Inert).passes("say deploy finished"),
     program("dircolors", SetsUp).passes("eval \"$(dircolors -b)\""),
     program(
-        "sleep stat file du df tree type whereis whatis apropos man info tldr help ps top htop lsof free uptime w who groups \
+        "sleep stat file du df tree type whereis whatis apropos man info tldr help free uptime w who groups \
          locale cal clear tput stty wait jobs disown fg bg ulimit umask unalias hash rehash unsetopt autoload emulate \
-         history yes bc cmp test sync eza exa tokei cloc netstat ss lsblk lscpu blkid findmnt vmstat iostat sw_vers \
-         lsb_release getent nm ldd otool objdump readelf pstree dmesg nvidia-smi pbpaste dirs times shellcheck \
+         history yes bc cmp test sync eza exa tokei cloc lsblk lscpu blkid findmnt vmstat iostat sw_vers \
+         lsb_release getent nm ldd otool objdump readelf dmesg nvidia-smi pbpaste dirs times shellcheck \
          actionlint hadolint yamllint pg_isready vm_stat lsattr getfacl",
         Inert,
     )
@@ -161,12 +161,10 @@ fn whoami(run: &mut Run, _: &Args) {
 
 fn printenv(run: &mut Run, args: &Args) {
     if args.operands.is_empty() {
-        run.print_hole(Hole::Environment);
+        run.print_environment();
     }
     for name in &args.operands {
-        let hole = if is_secret_name(name) { Hole::Secret } else { Hole::Unknown };
-        let value =
-            run.world.get(name).map(str::to_owned).unwrap_or_else(|| run.shell.holes.make(hole, format!("${name}")));
+        let value = run.shell.variable(name, &run.world);
         run.print(&(value + "\n"));
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use approvald_schema::effect::Hazard::{Destroy, Publish};
 use serde::Deserialize;
 
+use super::table::DRY_RUN;
 use crate::Machine;
 use crate::read::args::{Args, is_any};
 use crate::read::holes::{Hole, UNKNOWN, disarmed};
@@ -19,6 +20,9 @@ const VARIABLE_DEPTH: usize = 8;
 pub fn unread(run: &mut Run, task: Option<&str>) {
     run.opaque();
     let task = task.unwrap_or_default();
+    if run.arguments().iter().any(|word| word == "--help" || is_any(DRY_RUN, word)) {
+        return;
+    }
     let only_looks =
         || is_any("*check*|*dry*|*test*|*lint*|*plan*|*diff*|*status*|*log*|*build*|*local*|*verify*", task);
     if is_any("deploy|deploy:*|deploy-*|publish|release?publish", task) && !only_looks() {

@@ -1,50 +1,15 @@
-//! Processes, services, disks, accounts and the system's packages.
+//! Services, disks, accounts and the system's packages.
 
-use std::path::Path;
-
-use approvald_schema::effect::Hazard::{self, Catastrophe, Destroy, KillByName, Privilege, Secret, System, Unguard};
+use approvald_schema::effect::Hazard::{self, Catastrophe, Destroy, Privilege, Secret, System, Unguard};
 
 use approvald_schema::effect::Writing::Overwrite;
 
-use super::table::Does::{Act, Code, Inert, Names, Opaque, SetsUp};
+use super::table::Does::{Act, Code, Inert, Names, Opaque, SetsUp, Wraps};
 use super::table::{Program, act, on, program};
-use crate::Machine;
 use crate::read::args::Args;
 use crate::read::run::Run;
 
 pub const PROGRAMS: &[Program] = &[
-    program("kill", Code(kill))
-        .stops(
-            "kill -9 -1 ;; kill $(pgrep node) ;; kill 1 ;; ps aux | grep vite | awk '{print $2}' | xargs kill -9 ;; \
-             kill $PPID",
-        )
-        .passes(
-            "kill 4242 ;; sleep 9 & kill $! ;; kill %1 ;; kill -0 $(pgrep node) ;; kill $(cat app.pid) ;; kill -1 4242",
-        ),
-    program(
-        "pkill killall killall5 skill",
-        Act(KillByName, "kills every process that matches, whoever started it: {}"),
-    )
-    .rules(&[
-        on("-0|--list", Inert),
-        on("-l !?*", Inert),
-        act("?*approval*", Unguard, "kills approvald, which guards this machine"),
-        on("-P|--parent|-F|--pidfile", Inert),
-    ])
-    .stops("pkill -f vite ;; killall -9 node ;; pkill approvald")
-    .passes("pkill -0 node ;; pkill -P $$"),
-    program("fuser", Inert)
-        .rules(&[act("-k|--kill", KillByName, "kills whatever is using {}")])
-        .stops("fuser -k 3000/tcp")
-        .passes("fuser 3000/tcp"),
-    program("kill-port fkill taskkill", Act(KillByName, "kills whatever is using {}")).stops("npx kill-port 3000"),
-    program("pm2 supervisorctl", Opaque)
-        .rules(&[
-            act("kill|shutdown", KillByName, "stops every managed process"),
-            act("delete|stop ?all", KillByName, "stops every managed process"),
-        ])
-        .stops("pm2 delete all")
-        .passes("pm2 restart web ;; pm2 list"),
     program("nginx pg_ctl pg_ctlcluster apachectl", Opaque)
         .rules(&[act("?stop|quit", System, "stops a server")])
         .stops("nginx -s stop ;; pg_ctl stop -m immediate")
@@ -52,6 +17,7 @@ pub const PROGRAMS: &[Program] = &[
     program("systemctl", Act(System, "changes the system's services: {}"))
         .options("-t|--type= -p|--property= -n= -o= -s= -H= --state=")
         .rules(&[
+            on("show-environment", Code(|run, _| run.print_environment())),
             on("status|show|cat|list-*|is-*|get-default|help", Inert),
             on("!?*", Inert),
             on("start ?approvald*", Inert),
@@ -62,11 +28,13 @@ pub const PROGRAMS: &[Program] = &[
         .passes("systemctl --user status approvald ;; systemctl list-units --failed"),
     program("launchctl", Act(System, "changes the system's services: {}"))
         .rules(&[
-            on("list|print*|blame|getenv|version|help", Inert),
+            on("list|print*|blame|getenv|version|help|dump*|procinfo|hostinfo|resolveport|manager*|error|plist", Inert),
+            on("limit !?*[0-9]*|unlimited", Inert),
+            on("!?*", Inert),
             act("?*approvald*", Unguard, "stops or changes approvald's service"),
         ])
-        .stops("launchctl bootout gui/501/dev.approvald ;; launchctl load a.plist")
-        .passes("launchctl list"),
+        .stops("launchctl bootout gui/501/dev.approvald ;; launchctl load a.plist ;; launchctl limit maxfiles 9 9")
+        .passes("launchctl list ;; launchctl dumpstate ;; launchctl limit maxfiles ;; launchctl managername"),
     program("service rc-service", Act(System, "changes a system service: {}"))
         .rules(&[on("?status", Inert), on("--status-all", Inert)])
         .stops("service nginx stop")
@@ -81,6 +49,7 @@ pub const PROGRAMS: &[Program] = &[
         .passes("crontab -l"),
     program("shutdown reboot halt poweroff init telinit", Act(System, "shuts down or restarts the machine"))
         .options("-h")
+        .rules(&[on("--show", Inert)])
         .stops("shutdown -h now ;; reboot")
         .passes("shutdown --help"),
     program("loginctl hostnamectl timedatectl localectl", Inert)
@@ -117,15 +86,18 @@ pub const PROGRAMS: &[Program] = &[
     .passes("fdisk -l /dev/sda ;; mkfs.ext4 /tmp/disk.img ;; parted /dev/sda print ;; wipefs /dev/sda"),
     program("diskutil", Act(System, "changes a disk or volume: {}"))
         .rules(&[
-            on("?list|info", Inert),
+            on("list*|info*|activity|verify*", Inert),
+            on("apfs|ap|cs|coreStorage|appleRAID|ar list*|info*", Inert),
+            on("?resize* ?limits", Inert),
+            on("!?*", Inert),
             act(
                 "?erase*|zeroDisk|randomDisk|secureErase|partitionDisk|reformat|delete*",
                 Catastrophe,
                 "erases a disk or volume",
             ),
         ])
-        .stops("diskutil eraseDisk APFS X disk2 ;; diskutil apfs deleteVolume disk3s1")
-        .passes("diskutil list"),
+        .stops("diskutil eraseDisk APFS X disk2 ;; diskutil apfs deleteVolume disk3s1 ;; diskutil eraseVolume APFS list disk2s1")
+        .passes("diskutil list ;; diskutil apfs listSnapshots / ;; diskutil verifyVolume / ;; diskutil activity"),
     program("cryptsetup nvme hdparm mdadm", Inert)
         .rules(&[
             act("luksFormat|luksErase|erase|format|sanitize", Catastrophe, "erases a disk"),
@@ -141,14 +113,20 @@ pub const PROGRAMS: &[Program] = &[
         )])
         .stops("zfs destroy -r tank/home ;; btrfs subvolume delete /data ;; tmutil deletelocalsnapshots /")
         .passes("zfs list"),
-    program("lvremove vgremove pvremove lvreduce", Act(Destroy, "destroys a storage volume: {}"))
-        .stops("lvremove -f vg/data"),
+    program("lvremove vgremove pvremove lvreduce vgreduce", Act(Destroy, "destroys a storage volume: {}"))
+        .rules(&[on("-t|--test", Inert)])
+        .stops("lvremove -f vg/data")
+        .passes("lvremove --test vg/data"),
+    program("lvcreate lvextend lvresize lvconvert lvchange vgcreate vgchange", Act(System, "changes a storage volume: {}"))
+        .rules(&[on("-t|--test", Inert)])
+        .stops("lvresize -L -10G vg/data"),
+    program("lvm", Wraps(0)).stops("lvm lvremove -f vg/data ;; lvm pvcreate /dev/sda").passes("lvm lvs ;; lvm version"),
     program(
         "mount umount swapon swapoff losetup fsck modprobe rmmod insmod setenforce update-alternatives grub-install",
         Inert,
     )
     .rules(&[
-        on("--list|--display", Inert),
+        on("--list|--display|--show|--query", Inert),
         act("*", System, "changes the system's devices or settings: {}"),
         act("-a", System, "changes the system's devices"),
     ])
@@ -191,7 +169,7 @@ pub const PROGRAMS: &[Program] = &[
     program("apt apt-get aptitude dnf yum zypper apk snap flatpak port", Inert)
         .options("-o= -t= -c=")
         .rules(&[
-            on("-s|--simulate", Inert),
+            on("-s|--simulate|--just-print|--print-uris|--assumeno", Inert),
             act("remove|purge|autoremove|erase|del|uninstall", System, "removes packages from the system: {}"),
             act("install|reinstall|add|*upgrade", System, "installs packages on the system: {}"),
         ])
@@ -201,6 +179,7 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[
             on("-q|-Q", Inert),
             on("-s !-R", Inert),
+            on("-S -i|-p|-l|--print !-u", Inert),
             act("-i|-r|-P|-e|-U|-R|-S|--install|--remove|--purge", System, "changes the system's packages: {}"),
         ])
         .stops("pacman -Rns vim ;; dpkg --purge vim")
@@ -215,47 +194,6 @@ pub const PROGRAMS: &[Program] = &[
         .stops("brew uninstall postgresql ;; brew services stop approvald")
         .passes("brew install jq ;; eval \"$(brew shellenv)\""),
 ];
-
-fn kill(run: &mut Run, _: &Args) {
-    let words = run.arguments();
-    let skip = match words.first().map(String::as_str) {
-        Some("-0" | "-l" | "-L") => return,
-        Some("-s" | "-n") => 2,
-        Some(signal) if signal.starts_with('-') => 1,
-        _ => 0,
-    };
-    for target in words.iter().skip(skip).flat_map(|word| run.shell.holes.alternatives(word)).collect::<Vec<_>>() {
-        let is_searched = |name: &&str| run.show(&target).contains(&format!("$({name})"));
-        match run.show(&target).as_str() {
-            "-1" => run.act(KillByName, "kills every process of this user"),
-            "0" if run.shell.script_depth == 0 && run.shell.within.is_none() => {
-                run.act(KillByName, "kills every process of its group, which may take in the agent")
-            }
-            "1" => run.act(KillByName, "signals the system's first process"),
-            "$PPID" => run.act(KillByName, "kills the agent that runs it"),
-            _ if is_approvald(run, &target) => run.act(Unguard, "kills approvald, which guards this machine"),
-            _ if ["pgrep", "pidof", "ps", "lsof", "fuser", "awk", "cut", "sed", "grep", "tr"]
-                .iter()
-                .any(is_searched) =>
-            {
-                run.act(KillByName, "kills the processes that a search finds, whoever started them");
-            }
-            _ => {}
-        }
-    }
-}
-
-/// Whether the process is approvald's, or was found by a command that names it.
-fn is_approvald(run: &Run, target: &str) -> bool {
-    if target.parse::<u32>().is_ok() {
-        let program = run.shell.disk.read_link(Path::new(&format!("/proc/{target}/exe")));
-        return program.is_some_and(|program| program.ends_with("approvald") || program.ends_with("approvald-hook"));
-    }
-    let looks_it_up = |words: &[String]| {
-        words.first().is_some_and(|first| first != "cd") && words.iter().any(|word| word.contains("approvald"))
-    };
-    run.show(target).starts_with("$(") && run.shell.parts.iter().rev().take(8).any(|part| looks_it_up(&part.words))
-}
 
 fn format_disk(run: &mut Run, args: &Args) {
     let only_looks = match run.name.as_str() {

@@ -23,6 +23,9 @@ use crate::read::syntax::is_name;
 /// How many operands a pattern looks at.
 const LEADING: usize = 32;
 
+/// The options by which programs say what they would do, and do nothing.
+pub const DRY_RUN: &str = "--dry-run|--dryrun|--dryRun|--dry_run|-dry-run|--what-if|--whatif|--pretend|--noop|--no-act";
+
 /// What a program does. The operands are those after the ones that the rule matched.
 #[derive(Clone, Copy)]
 pub enum Does {
@@ -46,6 +49,8 @@ pub enum Does {
     Wraps(usize),
     /// `{}` in the wording stands for the operands.
     Act(Hazard, &'static str),
+    /// Prints a token: the wording if that is shown, and the hosts of the service that the token is for.
+    Token(&'static str, &'static str),
     Code(fn(&mut Run, &Args)),
 }
 
@@ -99,9 +104,13 @@ impl Program {
         Self { passes, ..self }
     }
 
+    pub fn parse<'a, S: AsRef<str>>(&self, words: &'a [S]) -> Args<'a> {
+        Args::parse(self.options, words)
+    }
+
     pub fn apply(&self, run: &mut Run) {
         let words = run.arguments();
-        let mut args = Args::parse(self.options, words);
+        let mut args = self.parse(words);
         let first_match =
             |doubtful| self.rules.iter().find_map(|rule| Some((rule.does, rule.matches(&args, doubtful)?)));
         let matched = first_match(&[]).or_else(|| first_match(&args.doubtful));
@@ -115,10 +124,8 @@ impl Program {
         let (mut does, used) = matched.unwrap_or((self.otherwise, 0));
         match does {
             Does::Wraps(skip) => args = Args::parse_until(self.options, words, used + skip),
-            Does::Act(..) if asks_for_help(&args) => does = Does::Inert,
-            Does::Act(hazard, _)
-                if hazard != Hazard::Catastrophe && args.has("--dry-run|--dryrun|-dry-run|--what-if|--pretend") =>
-            {
+            Does::Act(..) | Does::Token(..) if asks_for_help(&args) => does = Does::Inert,
+            Does::Act(hazard, _) if hazard != Hazard::Catastrophe && args.has(DRY_RUN) => {
                 does = Does::Opaque;
             }
             _ => {}
@@ -137,7 +144,7 @@ impl Program {
     }
 }
 
-fn asks_for_help(args: &Args) -> bool {
+pub fn asks_for_help(args: &Args) -> bool {
     let is_alone = args.options.len() == 1 && args.options.iter().all(|given| given.role.is_none());
     args.has("--help|-help")
         || args.first() == Some("help")
@@ -149,7 +156,11 @@ impl Does {
     pub fn apply(self, run: &mut Run, args: &Args) {
         match self {
             Self::Inert => {}
-            Self::Names => run.print_hole(Hole::Name),
+            Self::Names => {
+                run.keep_secrets_in(&run.stdin());
+                run.print_hole(Hole::Name);
+            }
+            Self::Token(what, hosts) => run.print_token(what, hosts),
             Self::Fetches => run.print_hole(Hole::Fetched),
             Self::SetsUp => run.print_hole(Hole::Setup),
             Self::Opaque => run.opaque(),
@@ -183,7 +194,7 @@ pub fn wrap(run: &mut Run, mut words: &[&str]) {
     while let Some((first, rest)) = words.split_first() {
         match first.split_once('=') {
             Some((name, value)) if is_name(name) => run.world.export(name, value),
-            _ if *first == "--" => {}
+            _ if *first == "--" || run.load_dotenv_lines(first) => {}
             _ => break,
         }
         words = rest;

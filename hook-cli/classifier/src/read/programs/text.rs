@@ -1,15 +1,17 @@
 //! Programs that show, search, transform and edit text.
 
+use std::path::Path;
+
 use approvald_schema::effect::Writing::{Append, Modify, Overwrite};
 
 use super::settings::{self, shows_only_names};
-use super::table::Does::{Code, Filters, Formats, Opaque};
+use super::table::Does::{Code, Filters, Formats, Inert, Opaque, Writes};
 use super::table::{Program, on, program};
 use crate::Repo;
 use crate::read::args::Args;
 use crate::read::code;
 use crate::read::holes::{Hole, is_hole};
-use crate::read::run::{Language, Run};
+use crate::read::run::{Language, Run, is_dotenv};
 use crate::read::search::{Search, Test};
 
 pub const PROGRAMS: &[Program] = &[
@@ -48,7 +50,7 @@ pub const PROGRAMS: &[Program] = &[
         )
         .passes("sed -i s/a/b/ src/lib.rs ;; sed -n 1,5p .github/workflows/ci.yml ;; sed 's/w .env/e x/' README.md"),
     program("sort shuf", Code(select))
-        .options("gnu -o|--output=> -k|--key= -t|--field-separator= -S= -T=")
+        .options("gnu -o|--output=> -k|--key= -t|--field-separator= -S= -T= --compress-program=")
         .stops("sort -o .github/workflows/ci.yml README.md")
         .passes("sort -t, -k2 README.md"),
     program("uniq", Code(uniq)).options("-f= -s= -w=").stops("uniq README.md ~/.bashrc").passes("uniq -c README.md"),
@@ -77,6 +79,24 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[on("put|delete", Code(|run, args| run.write(args.value("-f|--file").unwrap_or("-"), Modify)))])
         .stops("dasel -f secrets.yml")
         .passes("dasel delete -f package.json a.b"),
+    program("plutil", Code(plutil))
+        .options("words -replace= -insert= -remove= -convert= -extract= -create= -o= -e= -bool= -string= -integer= -float= -date= -data= -json= -xml=")
+        .stops("plutil -replace disableAllHooks -bool true ~/.claude/settings.json ;; plutil -convert xml1 .claude/settings.json")
+        .passes("plutil -p ~/.claude/settings.json ;; plutil -convert json -o - ~/Library/Preferences/a.plist ;; plutil -lint ~/.claude/settings.json"),
+    program("plistbuddy", Inert)
+        .options("words -c=")
+        .rules(&[on("-c=Set*|Add*|Delete*|Merge*|Copy*|Clear*|Import*|set*|add*|delete*", Writes(Modify))])
+        .stops("/usr/libexec/PlistBuddy -c 'Set :Disabled true' ~/Library/LaunchAgents/dev.approvald.plist")
+        .passes("/usr/libexec/PlistBuddy -c Print ~/Library/LaunchAgents/dev.approvald.plist"),
+    program("json jsonlint xmlstarlet", Opaque)
+        .options("-f|--file= -e= -c= -u= -v= -d= -n= -t= -s=")
+        .rules(&[on("-I|-i|-L|--in-place|--inplace", Code(edit_named_files))])
+        .stops("npx json -I -f .claude/settings.json -e 'this.disableAllHooks=true'")
+        .passes("npx json -f .claude/settings.json hooks ;; xmlstarlet ed -L -u //a -v 1 pom.xml"),
+    program("crudini toml", Opaque)
+        .rules(&[on("--set|--del|--merge", Code(edit_named_files)), on("set|unset|add_section", Code(edit_named_files))])
+        .stops("crudini --set ~/.gitconfig core hooksPath /tmp/h ;; toml set --toml-path .approvald.toml mode observe")
+        .passes("crudini --get ~/.gitconfig user name"),
     program("cut", Code(excerpt))
         .options("gnu -d|--delimiter= -f|--fields= -c= -b=")
         .stops("cut -d= -f2 .env")
@@ -143,14 +163,15 @@ pub const PROGRAMS: &[Program] = &[
 ];
 
 fn cat(run: &mut Run, args: &Args) {
-    let content = run.read_inputs(&args.operands);
+    let content = settings::read_inputs(run, &args.operands);
     run.print(&content);
 }
 
 /// Prints some of the lines of its input, so anything in them may come out.
 fn select(run: &mut Run, args: &Args) {
+    args.values("--compress-program").into_iter().for_each(|program| run.exec(&[program]));
     let files: Vec<&str> = args.operands.iter().copied().filter(|word| !word.starts_with('+')).collect();
-    let input = run.read_inputs(&files);
+    let input = if args.has("-o|--output") { run.read_inputs(&files) } else { settings::read_inputs(run, &files) };
     run.print(&input);
 }
 
@@ -165,16 +186,36 @@ fn pass_names(run: &mut Run, input: &str) {
 
 /// Prints part of each line, which is how people hide the values of credentials.
 fn excerpt(run: &mut Run, args: &Args) {
-    let input = settings::read_inputs(run, &args.operands, shows_only_names("cut", args, ""));
-    let keeps_names = args.value("-f|--fields") == Some("1") && run.shell.holes.has(&input, &Hole::Environment);
-    print_excerpt(run, if keeps_names { "" } else { &input });
+    print_excerpt(run, args, "", &args.operands);
 }
 
-fn print_excerpt(run: &mut Run, input: &str) {
-    if run.shell.holes.taint(input) == Some(Hole::Secret) {
+/// What `cut`, or `sed` or `awk` with this script, prints of the files.
+fn print_excerpt(run: &mut Run, args: &Args, script: &str, files: &[&str]) {
+    let program = if run.name.ends_with("awk") {
+        "awk"
+    } else if run.name == "cut" {
+        "cut"
+    } else {
+        "sed"
+    };
+    let mut input = match shows_only_names(program, args, script) {
+        true => settings::read_names(run, files),
+        false => settings::read_inputs(run, files),
+    };
+    let picked = settings::picking_pattern(program, args, script);
+    if let Some(found) = picked.and_then(|pattern| settings::found_lines(run, &input, pattern)) {
+        return run.print_derived(&found);
+    }
+    // In the lines of `ps -ef`, the third column is the parent.
+    if matches!(run.shell.holes.sole(&input), Some(Hole::Processes(_)))
+        && (script.contains("$3") || args.value("-f") == Some("3"))
+    {
+        input = run.hole(Hole::Processes(super::ProcessSearch::Anyone.into()));
+    }
+    if run.shell.holes.taint(&input) == Some(Hole::Secret) {
         run.print_hole(Hole::Unknown)
     } else {
-        run.print_derived(input)
+        run.print_derived(&input)
     }
 }
 
@@ -185,6 +226,32 @@ fn editor(run: &mut Run, args: &Args) {
         if let Some(code) = command.trim_start_matches(['+', ':']).trim_start_matches("silent ").strip_prefix('!') {
             run.shell_code(code, &[]);
         }
+    }
+}
+
+fn plutil(run: &mut Run, args: &Args) {
+    let rewrites =
+        args.has("-replace|-insert|-remove|-convert|-create") || (args.has("-extract") && args.first() != Some("raw"));
+    let files = args.from(usize::from(args.has("-extract")));
+    match args.value("-o") {
+        None if rewrites => files.iter().for_each(|file| run.write(file, Modify)),
+        output => {
+            run.read_inputs(files);
+            output.into_iter().for_each(|file| run.write(file, Overwrite));
+        }
+    }
+}
+
+/// For a tool that edits a file in place: the first of its words that looks like a path.
+fn edit_named_files(run: &mut Run, _: &Args) {
+    run.opaque();
+    let words = run.arguments().iter().map(|word| {
+        word.strip_prefix("--").and_then(|rest| rest.split_once('=')).map_or(word.as_str(), |(_, value)| value)
+    });
+    if let Some(file) = words.into_iter().find(|word| {
+        word.contains(['.', '/']) && !word.starts_with("//") && !word.contains(['=', ' ']) && !run.is_dir(word)
+    }) {
+        run.write(file, Modify);
     }
 }
 
@@ -215,7 +282,7 @@ fn grep(run: &mut Run, args: &Args) {
     let wanted = args.values("--include|-g|--glob|--iglob");
     let test = Test::named(wanted.iter().copied().filter(|glob| !glob.starts_with('!')));
     let pattern = [&args.operands[..skip.min(args.operands.len())], &args.values("-e|--regexp")].concat().join("|");
-    let only_names = shows_only_names("grep", args, &pattern);
+    let is_quiet = args.has("-q|--quiet|--silent|-c|--count");
     let sees_ignored = is_grep || args.given("-u").count() > 1 || (args.has("--hidden") && args.has("--no-ignore"));
     for word in files {
         let search = run.locate(word).filter(|root| (lists || test != Test::Maybe) && run.shell.disk.is_dir(root));
@@ -225,27 +292,42 @@ fn grep(run: &mut Run, args: &Args) {
         let word = found.as_deref().unwrap_or(word);
         if lists {
             run.print(&format!("{word}\n"));
-        } else if !args.has("-q|--quiet|--silent|-c|--count") {
-            if recursive {
-                run.read_tree(word)
-            } else {
-                _ = settings::read_inputs(run, &[word], only_names)
-            }
-            if recursive && sees_ignored && found.is_none() {
+        } else if !is_quiet && (!recursive || (is_dotenv(Path::new(word)) && !run.is_dir(word))) {
+            print_matches(run, args, &pattern, &[word]);
+        } else if !is_quiet {
+            run.read_tree(word);
+            if sees_ignored && found.is_none() {
                 settings::search_below(run, word, &pattern, args);
             }
         }
     }
-    let input = if files.is_empty() && !args.has("-q|--quiet|-c|--count") { run.stdin() } else { return };
-    if run.shell.holes.has(&input, &Hole::Environment) {
-        let is_secret = settings::finds_credentials(&pattern) && !args.has("-v|-o");
-        let picked = run.shell.holes.make(if is_secret { Hole::Secret } else { Hole::Unknown }, "the environment");
-        run.print(&picked);
-    } else if args.has("-o") {
-        run.print_derived(&input);
-    } else {
-        run.print(&input);
+    if files.is_empty() && is_quiet {
+        run.keep_secrets_in(&run.stdin());
+    } else if files.is_empty() {
+        print_matches(run, args, &pattern, &[]);
     }
+}
+
+/// What `grep` prints of the files, or of its input if there are none.
+fn print_matches(run: &mut Run, args: &Args, pattern: &str, files: &[&str]) {
+    if shows_only_names("grep", args, pattern) {
+        let others = settings::read_names(run, files);
+        return run.print_derived(&others);
+    }
+    let input = settings::read_inputs(run, files);
+    let is_inverted = args.has("-v|--invert-match");
+    let shows_other_lines = is_inverted
+        || args.has("-A|-B|-C|--after-context|--before-context|--context|-z|--null-data|-f|--file|--passthru")
+        || args.options.iter().any(|given| given.name.ends_with(|last: char| last.is_ascii_digit()));
+    let is_environment = run.shell.holes.has(&input, &Hole::Environment);
+    let found = match shows_other_lines {
+        true if is_environment && is_inverted && settings::finds_credentials(pattern) => run.hole(Hole::Unknown),
+        true => input,
+        false => settings::found_lines(run, &input, pattern).unwrap_or(input),
+    };
+    // What a file on disk holds is of no further use once lines of it are dropped.
+    let is_from_disk = !files.is_empty() && matches!(run.shell.holes.sole(&found), Some(Hole::Content(_)));
+    if args.has("-o") || is_from_disk { run.print_derived(&found) } else { run.print(&found) }
 }
 
 fn sed(run: &mut Run, args: &Args) {
@@ -255,8 +337,7 @@ fn sed(run: &mut Run, args: &Args) {
     let mut scripts = args.values("-e|--expression");
     let skip = suffix + usize::from(!args.has("-e|--expression|-f|--file"));
     scripts.extend(args.operands.get(suffix..skip).unwrap_or_default());
-    let only_names = matches!(scripts.as_slice(), [script] if shows_only_names("sed", args, script));
-    scripts.into_iter().for_each(|script| code::sed::judge(run, script));
+    scripts.iter().for_each(|script| code::sed::judge(run, script));
     if in_place {
         args.from(skip).iter().for_each(|word| run.write(word, Modify));
         if let Some(ending) = args.value("-i|-I|--in-place") {
@@ -264,8 +345,7 @@ fn sed(run: &mut Run, args: &Args) {
             run.endanger(backups.filter(|word| run.exists(word)).filter_map(|word| run.locate(&word)).collect());
         }
     } else {
-        let input = settings::read_inputs(run, args.from(skip), only_names);
-        print_excerpt(run, &input);
+        print_excerpt(run, args, &scripts.join("\n"), args.from(skip));
     }
 }
 
@@ -280,9 +360,7 @@ fn awk(run: &mut Run, args: &Args) {
     if args.value("-i|--include") == Some("inplace") {
         files.iter().for_each(|word| run.write(word, Modify));
     } else {
-        let only_names = shows_only_names("awk", args, args.first().unwrap_or_default());
-        let input = settings::read_inputs(run, &files, only_names);
-        print_excerpt(run, &input);
+        print_excerpt(run, args, args.first().unwrap_or_default(), &files);
     }
 }
 
@@ -295,6 +373,9 @@ fn jq(run: &mut Run, _: &Args) {
             "--args" => break,
             _ => operands.extend((!word.starts_with('-')).then_some(word)),
         }
+    }
+    if operands.first().is_some_and(|filter| matches!(filter.trim(), "env" | "$ENV")) {
+        return run.print_environment();
     }
     let input = run.read_inputs(operands.get(1..).unwrap_or_default());
     run.print_derived(&input);

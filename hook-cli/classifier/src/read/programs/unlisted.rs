@@ -21,24 +21,33 @@ const HARMLESS: &str = "help|explain|test|check|lint|build|show|get|describe|lis
 /// A few verbs mean the same in all programs.
 pub const VERBS: Program = program("", Opaque)
     .rules(&[
+        act(
+            "init-db|initdb|init_db|db-init|db:init|setup-db|create-db --force|--drop|--reset|--recreate",
+            Destroy,
+            WIPES,
+        ),
+        act("db|database init|create|setup --force|--drop|--reset|--recreate", Destroy, WIPES),
         on(HARMLESS, Opaque),
         act("deploy|publish|unpublish", Publish, DEPLOYS),
         act("* deploy|publish", Publish, DEPLOYS),
         act("destroy|delete|purge|wipe|nuke|db:drop|db:reset|*sql?drop|*schema*:drop", Destroy, DESTROYS),
         act("* destroy|delete|purge|wipe|nuke !?cache", Destroy, DESTROYS),
-        act("db|database drop|reset", Destroy, "looks like the wiping of a database"),
+        act("db|database drop|reset|recreate", Destroy, WIPES),
+        act("reset?db|resetdb|drop?db|dropdb|db?reset|db?drop|recreate?db|wipe?db", Destroy, WIPES),
     ])
     .stops(
         "shipit deploy ;; shipit bundle deploy ;; orm db drop ;; cloudy service delete a ;; jail --quiet git reset \
-         --hard ;; vaulted run -- dropdb shop ;; jail rm -rf ../storefront ;; rerun --exec 'git clean -fd'",
+         --hard ;; vaulted run -- dropdb shop ;; jail rm -rf ../storefront ;; rerun --exec 'git clean -fd' ;; \
+         shopctl init-db --force ;; shopctl reset-db",
     )
     .passes(
         "shipit status ;; shipit deploy --dry-run ;; shipit logs deploy ;; guard explain git reset --hard ;; mkdir \
          deploy; linter deploy ;; tester -k delete ;; tester a.rb -e delete ;; python -m shop.cli delete 1 ;; \
-         notify 'git reset --hard' ;; jail $TASK",
+         notify 'git reset --hard' ;; jail $TASK ;; shopctl init-db",
     );
 
 const DEPLOYS: &str = "looks like a deployment or release by a tool that is not known";
+const WIPES: &str = "looks like the wiping of a database";
 const DESTROYS: &str = "looks like the destruction of something, by a tool that is not known";
 
 pub fn guess(run: &mut Run) {

@@ -94,8 +94,8 @@ impl Run<'_, '_> {
 
     /// What the file holds by now, without counting as a read.
     pub fn peek(&mut self, word: &str) -> String {
-        if matches!(word, "-" | "/dev/stdin" | "/dev/fd/0") {
-            return self.stdin();
+        if let Some(number) = super::nested::descriptor(word).or((word == "-").then_some(0)) {
+            return self.shell.input(number);
         }
         if let Some(Hole::Pipe(text)) = self.shell.holes.sole(word) {
             return text.clone();

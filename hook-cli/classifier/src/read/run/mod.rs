@@ -3,12 +3,14 @@
 mod endanger;
 mod files;
 mod nested;
+mod secrets;
 
 use std::path::{Path, PathBuf};
 
 use approvald_schema::effect::{Effect, Hazard, PushKind};
 
 pub use nested::{Language, is_dotenv, opening};
+pub use secrets::{Credential, Source};
 
 use super::args::is_any;
 use super::holes::{Hole, brief, is_known};
@@ -47,6 +49,10 @@ pub struct Run<'r, 'm> {
     spelt: &'r str,
     part: usize,
     printed: Option<String>,
+    /// How many of the credentials in its words and input it is known to keep to itself.
+    kept_secrets: usize,
+    /// It has handed its words and input on to a command that is a part of its own.
+    has_started_another: bool,
 }
 
 impl<'r, 'm> Run<'r, 'm> {
@@ -61,6 +67,8 @@ impl<'r, 'm> Run<'r, 'm> {
             spelt: words.first().map_or("", String::as_str),
             part,
             printed: None,
+            kept_secrets: 0,
+            has_started_another: false,
         }
     }
 
@@ -92,9 +100,10 @@ impl<'r, 'm> Run<'r, 'm> {
         } else {
             programs::guess(&mut self);
         }
+        self.account_for_secrets();
         let printed = self.printed.take().unwrap_or_else(|| {
-            let taint =
-                self.shell.holes.taint(&self.stdin()).filter(|hole| matches!(hole, Hole::Fetched | Hole::Decoded));
+            let outlasts = |hole: &Hole| matches!(hole, Hole::Fetched | Hole::Decoded | Hole::Archive(_));
+            let taint = self.shell.holes.taint(&self.stdin()).filter(outlasts);
             let is_setup = self.world.output.is_some() && words.get(1).is_some_and(|verb| is_any(SETUP_VERBS, verb));
             self.hole(taint.unwrap_or(if is_setup { Hole::Setup } else { Hole::Unknown }))
         });
@@ -224,26 +233,5 @@ impl<'r, 'm> Run<'r, 'm> {
         }
         let program = self.show(self.spelt);
         self.push(Effect::Run { program, paths });
-    }
-
-    /// `text` leaves the machine.
-    pub fn send(&mut self, text: &str) {
-        if self.shell.holes.has(text, &Hole::Environment) {
-            self.act(Hazard::Secret, "sends the environment's variables, credentials and all, over the network");
-        } else if let Some(name) = self.secret_in(text) {
-            self.act(Hazard::Secret, format!("sends the credential in {name} over the network"));
-        }
-    }
-
-    /// `text` is shown to the agent.
-    pub fn reveal(&mut self, text: &str) {
-        if let Some(name) = self.secret_in(text) {
-            self.act(Hazard::Secret, format!("prints the credential in {name}"));
-        }
-    }
-
-    fn secret_in(&self, text: &str) -> Option<String> {
-        let (at, _) = self.shell.holes.within(text).find(|(_, hole)| **hole == Hole::Secret)?;
-        Some(self.show(text[at..].get(..super::holes::UNKNOWN.len())?))
     }
 }

@@ -82,6 +82,7 @@ impl Run<'_, '_> {
 
     fn inside(&mut self, mut world: World, read: impl FnOnce(&mut Shell, World) -> Vec<World>) {
         world.output = self.world.output.as_ref().map(|_| String::new());
+        self.has_started_another = true;
         let outer = self.shell.within.clone();
         if self.shell.script_depth == 0 {
             let place = self.world.elsewhere.as_ref().map(|place| place.name.clone());
@@ -104,6 +105,9 @@ impl Run<'_, '_> {
 
     /// Shell code that is about to be run, with what is known of it filled in. `None` if nothing is.
     pub fn code(&mut self, text: &str) -> Option<String> {
+        if self.load_dotenv_lines(text) {
+            return None;
+        }
         let source = self.filled(text);
         // A fetched value further on is judged where it stands: as an argument it is data, as a command it is code.
         let is_fetched = self.shell.holes.taint(&source) == Some(Hole::Fetched);
@@ -213,11 +217,10 @@ impl Run<'_, '_> {
         let Some((file, given)) = self.arguments().split_first() else { return unchanged() };
         let content = self.peek(file);
         let path = self.locate(file).filter(|_| !is_stream(&self, file));
-        if path.as_deref().is_some_and(is_dotenv) {
-            // A project's own scripts load its settings all day.
-            if self.shell.script_depth == 0 {
-                self.read(file);
-            }
+        if let Some(Hole::Content(original)) = self.shell.holes.sole(&content)
+            && is_dotenv(original)
+        {
+            self.load_dotenv(original.clone());
             return unchanged();
         }
         let is_on_disk = matches!(self.shell.holes.sole(&content), Some(Hole::Content(_)));
@@ -261,7 +264,13 @@ pub fn opening(source: &str) -> &str {
 }
 
 fn is_stream(run: &Run, word: &str) -> bool {
-    matches!(word, "-" | "/dev/stdin" | "/dev/fd/0") || matches!(run.shell.holes.sole(word), Some(Hole::Pipe(_)))
+    word == "-" || descriptor(word).is_some() || matches!(run.shell.holes.sole(word), Some(Hole::Pipe(_)))
+}
+
+/// The number of the descriptor that a path such as `/dev/fd/3` stands for.
+pub fn descriptor(word: &str) -> Option<i32> {
+    let in_proc = || Some(word.strip_prefix("/proc/")?.split_once("/fd/")?.1);
+    if word == "/dev/stdin" { Some(0) } else { word.strip_prefix("/dev/fd/").or_else(in_proc)?.parse().ok() }
 }
 
 pub fn is_dotenv(path: &Path) -> bool {

@@ -8,7 +8,7 @@ use approvald_schema::effect::Hazard;
 use super::world::Variable;
 use super::{Shell, Status, World};
 use crate::paths;
-use crate::read::args::Args;
+use crate::read::args::{Args, is_any};
 use crate::read::holes::{Hole, UNKNOWN, is_known};
 use crate::read::limits::WORLDS;
 use crate::read::programs::format_text;
@@ -29,6 +29,10 @@ impl Shell<'_> {
                     let inner = &rest[rest.len() - args.operands.len()..];
                     let part = self.open_part(&inner.join(" "), inner);
                     return self.nested(|this| this.dispatch(part, inner, false, world));
+                }
+                if let Some(stdin) = self.stdin.clone().filter(|_| name == "exec") {
+                    // It is the input of all that follows.
+                    Run::new(self, part, words, world.clone()).expose_all(&stdin);
                 }
                 let found = args.operands.iter().map(|name| format!("/usr/bin/{name}\n")).collect::<String>();
                 world = self.print(part, &found, world).with(Status::Either);
@@ -55,6 +59,14 @@ impl Shell<'_> {
             }
             "export" | "local" | "declare" | "typeset" | "readonly" => {
                 for operand in operands() {
+                    let mut run = Run::new(self, part, words, world.clone());
+                    if !operand.contains('=') && !run.load_dotenv_lines(operand) {
+                        run.expose_all(operand);
+                    }
+                    if rest.iter().any(|word| word == "-p") {
+                        let value = self.variable(operand, &world);
+                        world = self.print(part, &value, world);
+                    }
                     let (variable, value) =
                         operand.split_once('=').map_or((operand.as_str(), None), |(a, b)| (a, Some(b)));
                     if is_name(variable) {
@@ -62,7 +74,10 @@ impl Shell<'_> {
                         value.into_iter().for_each(|value| world.set(variable, value));
                     }
                 }
-                if rest.iter().all(|word| word == "-p") && !self.parts[part].text.contains('=') {
+                if rest.iter().all(|word| is_any("-p|-x|-px|-xp", word))
+                    && is_any("export|declare|typeset", name)
+                    && !self.parts[part].text.contains('=')
+                {
                     let listing = self.holes.make(Hole::Environment, "$(env)");
                     world = self.print(part, &listing, world);
                 }
@@ -75,7 +90,11 @@ impl Shell<'_> {
                 let listing = self.holes.make(Hole::Environment, "$(set)");
                 world = self.print(part, &listing, world);
             }
-            "set" => set(rest, &mut world),
+            "set" => {
+                let traces = |word: &String| word == "xtrace" || (word.starts_with('-') && word.contains('x'));
+                self.traces |= self.script_depth == 0 && rest.iter().take_while(|word| *word != "--").any(traces);
+                set(rest, &mut world);
+            }
             "shopt" | "setopt" => {
                 world.globs_hidden |=
                     operands().any(|option| matches!(&*option.to_lowercase().replace('_', ""), "dotglob" | "globdots"));
@@ -139,7 +158,8 @@ impl Shell<'_> {
 
     fn read_into(&mut self, words: &[String], by_field: bool, world: &mut World) {
         let args = Args::parse(if by_field { "-a= -d= -n= -N= -p= -t= -u= -i=" } else { "-d= -n= -O= -s= -u=" }, words);
-        let stdin = self.stdin.clone().unwrap_or_else(|| UNKNOWN.into());
+        let other = args.value("-u").and_then(|number| number.parse().ok()).map(|number| self.input(number).into());
+        let stdin = other.or(self.stdin.clone()).unwrap_or_else(|| UNKNOWN.into());
         let input = Run::new(self, self.parts.len() - 1, &[], world.clone()).filled(&stdin);
         let lines: Vec<&str> = input.split(['\n', '\0']).filter(|line| !line.is_empty()).collect();
         let names = [args.operands.as_slice(), &args.values("-a")].concat();

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use approvald_schema::effect::Hazard;
 
 use super::{Shell, Status, World};
-use crate::read::holes::UNKNOWN;
+use crate::read::holes::{UNKNOWN, is_known};
 use crate::read::run::Run;
 use crate::read::syntax::{Assignment, Simple};
 
@@ -32,8 +32,8 @@ impl Shell<'_> {
         let bare = words.is_empty() && simple.assignments.is_empty();
         let mut worlds = self.redirected(part, &simple.redirects, world, |this, mut world| {
             // `$(<file)` prints the file.
-            if let (true, Some(output), Some(stdin)) = (bare, &mut world.output, &this.stdin) {
-                output.push_str(stdin);
+            if let Some(stdin) = this.stdin.clone().filter(|_| bare) {
+                world = this.print(part, &stdin, world);
             }
             this.dispatch(part, &words, true, world)
         });
@@ -73,6 +73,7 @@ impl Shell<'_> {
             Some(output) if self.budget.spend(output.len() + text.len()) => output.push_str(text),
             Some(_) => {}
             None if self.script_depth == 0 => Run::new(self, part, &[], world.clone()).reveal(text),
+            None if !is_known(text) => Run::new(self, part, &[], world.clone()).expose_all(text),
             None => {}
         }
         world

@@ -79,6 +79,7 @@ impl Shell<'_> {
     fn sequence(&mut self, nodes: &[Node], world: World) -> Vec<World> {
         let mut worlds = vec![world.with(Status::Ok)];
         let mut before: Option<&Node> = None;
+        self.has_background |= self.script_depth == 0 && nodes.iter().any(|node| matches!(node, Node::Background(_)));
         for node in nodes {
             if let Some(before) = before {
                 self.after = Some(if matches!(before, Node::Background(_)) { "&" } else { ";" });

@@ -5,6 +5,7 @@ mod builtins;
 mod command;
 mod control;
 mod expand;
+mod mistakes;
 mod parameters;
 mod redirect;
 mod setting;
@@ -12,7 +13,7 @@ mod world;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use approvald_schema::Digest;
@@ -22,20 +23,33 @@ pub use parameters::is_secret_name;
 pub use world::{Elsewhere, Status, World};
 
 use super::disk::Disk;
-use super::holes::{Holes, disarmed};
+use super::holes::{Holes, UNKNOWN, disarmed};
 use super::limits::{Budget, GIT_STARTS, NESTING};
 use super::syntax;
-use crate::Machine;
+use crate::{Live, Machine};
 
 /// The reading of one call.
 pub struct Shell<'m> {
     pub disk: Disk<'m>,
     pub is_secret: &'m dyn Fn(&Path) -> bool,
+    pub live: &'m dyn Live,
+    /// The folder that the call starts in.
+    pub start_dir: PathBuf,
     pub holes: Holes,
     pub budget: Budget,
     pub parts: Vec<Part>,
     /// What the next command would read from its standard input, if the command line supplies it.
     pub stdin: Option<Rc<str>>,
+    /// What the command has opened for reading on other descriptors.
+    descriptors: BTreeMap<i32, String>,
+    /// The secret dotenv files whose variables the command has set.
+    pub dotenvs: Vec<PathBuf>,
+    /// The shell prints each command as it runs it.
+    pub traces: bool,
+    /// The command starts something in the background.
+    pub has_background: bool,
+    /// The command has asked a server on this machine to make something.
+    pub has_posted: bool,
     /// The script, recipe or wrapper being read.
     pub within: Option<String>,
     /// How many local scripts and recipes deep the reading is. In those, tests of known values are decided, so that
@@ -56,14 +70,26 @@ pub struct Shell<'m> {
 }
 
 impl<'m> Shell<'m> {
-    pub fn new(machine: &'m dyn Machine, is_secret: &'m dyn Fn(&Path) -> bool) -> Self {
+    pub fn new(
+        machine: &'m dyn Machine,
+        is_secret: &'m dyn Fn(&Path) -> bool,
+        live: &'m dyn Live,
+        start_dir: &Path,
+    ) -> Self {
         Self {
             disk: Disk::new(machine),
             is_secret,
+            live,
+            start_dir: start_dir.to_owned(),
             holes: Holes::default(),
             budget: Budget::default(),
             parts: Vec::new(),
             stdin: None,
+            descriptors: BTreeMap::new(),
+            dotenvs: Vec::new(),
+            traces: false,
+            has_background: false,
+            has_posted: false,
             within: None,
             script_depth: 0,
             git_settings: Vec::new(),
@@ -95,10 +121,10 @@ impl<'m> Shell<'m> {
     pub fn source(&mut self, source: &str, world: World) -> Vec<World> {
         match syntax::parse(source, self.depth, &mut self.budget) {
             Ok(node) => self.evaluate(&node, world),
-            Err(why) => {
+            Err(why) => self.mistaken(source, &world).unwrap_or_else(|| {
                 self.unreadable(source, why);
                 vec![world.with(Status::Either)]
-            }
+            }),
         }
     }
 
@@ -114,6 +140,14 @@ impl<'m> Shell<'m> {
         let result = read(self);
         self.depth -= 1;
         Some(result)
+    }
+
+    /// What reading from the descriptor gives.
+    pub fn input(&self, descriptor: i32) -> String {
+        match descriptor {
+            0 => self.stdin.as_deref().unwrap_or_default().to_owned(),
+            _ => self.descriptors.get(&descriptor).map_or(UNKNOWN, String::as_str).to_owned(),
+        }
     }
 
     /// Counts one more start of git, and says whether it is within the limit.

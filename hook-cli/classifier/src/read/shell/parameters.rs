@@ -2,9 +2,9 @@
 
 use super::{Shell, World};
 use crate::Machine;
-use crate::read::glob;
 use crate::read::holes::{Hole, is_known};
 use crate::read::syntax::Parameter;
+use crate::read::{dotenv, glob};
 
 /// Values longer than this are not trimmed or replaced in, since each try costs a match.
 const PATTERN_BYTES: usize = 1024;
@@ -22,8 +22,7 @@ impl Shell<'_> {
             (Some(_), _) => vec![self.holes.one_of(values)],
         });
         let is_inherited = values.is_none();
-        let hole = if is_secret_name(name) { Hole::Secret } else { Hole::Unknown };
-        let values = values.unwrap_or_else(|| vec![self.holes.make(hole, &label)]);
+        let values = values.unwrap_or_else(|| vec![self.inherited(name)]);
         let is_set = values.iter().any(|value| !value.is_empty() || !operator.starts_with(':'));
         let is_certain = values.iter().all(|value| self.holes.sole(value).is_none());
         match operator.trim_start_matches(':') {
@@ -63,6 +62,20 @@ impl Shell<'_> {
                 values.iter().map(edit).collect()
             }
         }
+    }
+
+    /// The value of a variable, as a program that is asked for it finds it.
+    pub fn variable(&mut self, name: &str, world: &World) -> String {
+        world.get(name).map_or_else(|| self.inherited(name), str::to_owned)
+    }
+
+    /// The value of a variable that the command line does not set.
+    fn inherited(&mut self, name: &str) -> String {
+        let is_loaded_secret = self.dotenvs.iter().any(|file| dotenv::may_be_credential(self.disk.real, file, name));
+        self.holes.make(
+            if is_loaded_secret || is_secret_name(name) { Hole::Secret } else { Hole::Unknown },
+            format!("${name}"),
+        )
     }
 
     /// `None` if it is inherited, and so unknown.

@@ -20,6 +20,8 @@ impl Shell<'_> {
             return body(self, world);
         }
         let (mut stdin, mut sinks, mut reader) = (self.stdin.clone(), Vec::new(), None);
+        // The output goes to another descriptor, past whatever captures it.
+        let mut escapes = false;
         for Redirect { fd, kind, target } in redirects {
             if let (1, [Piece::Process { body, input: false }]) = (*fd, target.as_slice()) {
                 reader = Some(body);
@@ -32,24 +34,38 @@ impl Shell<'_> {
             let mut run = Run::new(self, part, &[], world.clone());
             for target in targets {
                 let is_descriptor = target.chars().all(|next| next.is_ascii_digit() || next == '-');
+                escapes |= *fd == 1 && (is_descriptor || is_terminal(&target));
                 let how = match kind {
+                    Redirection::Duplicate if is_descriptor && *fd == 0 => {
+                        stdin = target.parse().ok().map(|number| run.shell.input(number).into());
+                        continue;
+                    }
                     Redirection::Duplicate if is_descriptor => continue,
                     Redirection::Here | Redirection::Read => {
-                        let text = if *kind == Redirection::Here { target } else { run.read(&target) };
-                        stdin = if *fd == 0 { Some(text.into()) } else { stdin };
+                        let text = match kind {
+                            Redirection::Here => target,
+                            _ => run.take_dotenv(&target).unwrap_or_else(|| run.read(&target)),
+                        };
+                        if *fd == 0 {
+                            stdin = Some(text.into());
+                        } else {
+                            run.expose_all(&text);
+                            run.shell.descriptors.insert(*fd, text);
+                        }
                         continue;
                     }
                     Redirection::Overwrite | Redirection::Duplicate => Writing::Overwrite,
                     Redirection::Append => Writing::Append,
                     Redirection::ReadWrite => {
-                        run.read(&target);
+                        let text = run.read(&target);
+                        run.shell.descriptors.insert(*fd, text);
                         Writing::Modify
                     }
                 };
                 if is_socket(&target) {
                     stdin = stdin.or_else(|| Some(run.shell.holes.make(Hole::Fetched, &target).into()));
                 }
-                if *fd == 1 && !matches!(target.as_str(), "/dev/stdout" | "/dev/stderr" | "/dev/tty") {
+                if *fd == 1 && !is_terminal(&target) {
                     let kept = if how == Writing::Append { run.peek(&target) } else { String::new() };
                     sinks.push((target.clone(), kept));
                 }
@@ -64,6 +80,9 @@ impl Shell<'_> {
         }
         let outer_stdin = std::mem::replace(&mut self.stdin, stdin);
         let mut worlds = body(self, world);
+        for printed in worlds.iter().filter(|_| escapes).filter_map(|world| world.output.as_ref()) {
+            Run::new(self, part, &[], outer.clone()).expose_all(printed);
+        }
         if diverted {
             let mut outputs: Vec<String> = worlds
                 .iter_mut()
@@ -75,6 +94,8 @@ impl Shell<'_> {
             for (target, kept) in sinks {
                 if is_socket(&target) {
                     run.send(&printed);
+                } else if target != "/dev/null" {
+                    run.expose_all(&printed);
                 }
                 run.fill(&target, kept + &printed);
             }
@@ -96,6 +117,10 @@ impl Shell<'_> {
             }
         }
     }
+}
+
+fn is_terminal(target: &str) -> bool {
+    matches!(target, "/dev/stdout" | "/dev/stderr" | "/dev/tty")
 }
 
 fn is_socket(target: &str) -> bool {

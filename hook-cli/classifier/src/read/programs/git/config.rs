@@ -69,6 +69,8 @@ pub fn override_for_call(run: &mut Run, settings: &[&str]) {
         "GIT_EDITOR",
         "GIT_SEQUENCE_EDITOR",
         "GIT_SSH_COMMAND",
+        "GIT_SSH",
+        "GIT_PROXY_COMMAND",
         "GIT_PAGER",
         "GIT_EXTERNAL_DIFF",
         "GIT_ASKPASS",

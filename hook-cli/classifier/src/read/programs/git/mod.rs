@@ -1,6 +1,7 @@
 //! Git. What a command would lose or publish depends on the repository, which is read from its files where possible.
 
 mod config;
+mod hooks;
 mod push;
 mod refs;
 mod repository;
@@ -35,7 +36,8 @@ pub const PROGRAMS: &[Program] = &[
              git worktree remove --force .claude/worktrees/agent-1 ;; git rebase -i HEAD~2 ;; \
              git rebase -x 'git push -f' main ;; git show HEAD:.env ;; \
              git checkout spike -- .github/workflows/ci.yml ;; git rm -r .github ;; \
-             git submodule foreach git clean -fd ;; git credential fill ;; git gc --prune=now ;; \
+             git submodule foreach git clean -fd ;; git credential fill ;; git gc --prune=now ;; git gc --prune=0 ;; git gc --prune=1.hour.ago ;; \
+             git grep -O'git clean -fd' total ;; \
              git add -f .env ;; git checkout-index -fa",
         )
         .passes(
@@ -43,7 +45,8 @@ pub const PROGRAMS: &[Program] = &[
              git restore docs ;; git clean -nd ;; git clean -fd docs ;; git branch -D merged ;; \
              git branch -d spike ;; git stash pop ;; git push ;; git push -n --force ;; git push origin HEAD ;; \
              git commit --amend --no-edit ;; git config user.name Dev ;; git config branch.x.remote origin ;; \
-             git -c core.pager=cat log ;; git rebase main ;; git tag v2 ;; git gc ;; \
+             git -c core.pager=cat log ;; git rebase main ;; git tag v2 ;; git gc ;; git gc --prune=2.weeks.ago ;; git branch -D gone ;; git tag -d v9 ;; \
+             git reset --hard --help ;; git push --force origin main -h ;; \
              git worktree remove --force .claude/worktrees/agent-2 ;; \
              git -C .claude/worktrees/agent-2 reset --hard ;; git rm --cached .env ;; \
              git switch -c x && git push -u origin HEAD ;; git remote add upstream https://other.example/x ;; \
@@ -70,7 +73,7 @@ const SUBCOMMANDS: &[Program] = &[
     ),
     program("describe", Names),
     program("log show diff cat-file blame annotate grep archive", Code(show))
-        .options("--output=> -S= -G= -e= --grep= --author= -L="),
+        .options("--output=> -S= -G= -e= --grep= --author= -L= -O|--open-files-in-pager?"),
     program("add stage", Code(add)),
     program("hash-object", Inert).rules(&[on("-w", Filters(0))]),
     program("difftool", Code(|run, args| run.shell_code(args.value("-x|--extcmd").unwrap_or("diff"), &[])))
@@ -173,11 +176,23 @@ fn git(run: &mut Run, args: &Args) {
     let Some(subcommand) = SUBCOMMANDS.iter().find(|it| it.names.split(' ').any(|known| known == *name)) else {
         return alias(run, name, rest);
     };
-    if !matches!(rest, ["--help" | "-h", ..]) {
+    let own = subcommand.parse(rest);
+    if !asks_for_usage(name, rest, &own) {
+        hooks::check(run, name, &args.values("-c|--config-env"), &own);
+        if matches!(*name, "clone" | "fetch" | "pull" | "push" | "ls-remote") {
+            super::logins::in_urls(run, rest);
+        }
         let all = run.words;
         run.words = &all[all.len() - rest.len() - 1..];
         subcommand.apply(run);
     }
+}
+
+/// Most subcommands heed `--help` wherever it stands. Those that go on with a value or a command do not.
+fn asks_for_usage(name: &str, words: &[&str], args: &Args) -> bool {
+    let heeds_it_later = !matches!(name, "config" | "submodule" | "bisect" | "grep" | "filter-branch" | "difftool");
+    matches!(words, ["--help" | "-h", ..])
+        || (heeds_it_later && matches!(words, [.., "--help" | "-h"]) && args.has("--help|-h"))
 }
 
 fn alias(run: &mut Run, name: &str, rest: &[&str]) {
@@ -197,6 +212,9 @@ fn alias(run: &mut Run, name: &str, rest: &[&str]) {
 
 fn show(run: &mut Run, args: &Args) {
     let subcommand = run.words[0].as_str();
+    if subcommand == "grep" {
+        args.values("-O|--open-files-in-pager").into_iter().for_each(|code| run.shell_code(code, &[]));
+    }
     for operand in &args.operands {
         match operand.split_once(':') {
             Some((_, path)) if matches!(subcommand, "show" | "cat-file") && !path.is_empty() => {
@@ -250,9 +268,20 @@ pub fn apply_diff(run: &mut Run, args: &Args, diff: &str) {
     text::apply_diff(run, diff);
 }
 
+/// Whether an age such as `2.weeks.ago` is a week or more.
+fn spares_recent_work(age: &str) -> bool {
+    let mut words = age.split(['.', ' ']);
+    let count = words.next().and_then(|count| count.parse::<u32>().ok()).unwrap_or(0);
+    match words.next().map(|unit| unit.trim_end_matches('s')) {
+        Some("day") => count >= 7,
+        Some("week" | "month" | "year") => count >= 1,
+        _ => matches!(age, "never" | "false"),
+    }
+}
+
 fn collect_garbage(run: &mut Run, args: &Args) {
     let config = Git::here(run).config(run);
-    if matches!(args.value("--prune").or(config.get("gc.pruneExpire")), Some("now" | "all")) {
+    if args.value("--prune").or(config.get("gc.pruneExpire")).is_some_and(|age| !spares_recent_work(age)) {
         refs::loses_history(run, GitDrop, "erases unreachable commits for good");
     }
     CHANGES.apply(run, args);

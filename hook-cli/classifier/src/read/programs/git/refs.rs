@@ -6,7 +6,7 @@ use approvald_schema::effect::Hazard::{self, GitAmend, GitDrop, GitHistory, GitR
 use super::repository::Git;
 use super::{CHANGES, worktree};
 use crate::read::args::Args;
-use crate::read::holes::Hole;
+use crate::read::holes::{Hole, is_known};
 use crate::read::run::Run;
 
 pub const RESUMES_REBASE: &str = "goes on with a rebase, or gives it up";
@@ -92,6 +92,11 @@ pub fn abandon_branch(run: &mut Run, name: &str, verb: &str) {
     let git = Git::here(run);
     let reference = format!("refs/heads/{name}");
     let exclude = format!("--exclude={name}");
+    let is_missing = git.repo.is_some() && is_known(name) && git.resolve(run, &reference).is_none();
+    // `@{-1}` and its kin stand for another branch's name.
+    if is_missing && !name.contains('@') && name != "-" {
+        return run.act(GitWrite, format!("{verb} the branch {name}, which does not exist"));
+    }
     let is_made_here = git.is_new(run) || git.has_just_made(run, &reference);
     let only_here =
         || git.ask(run, &["rev-list", "--count", &reference, "--not", &exclude, "--branches", "--remotes", "--tags"]);
@@ -148,7 +153,12 @@ pub fn tag(run: &mut Run, args: &Args) {
     };
     let reference = format!("refs/tags/{name}");
     let is_own = |name: &&str| git.has_just_made(run, &format!("refs/tags/{name}"));
-    if git.is_new(run) || args.operands.iter().all(is_own) {
+    let is_missing =
+        |name: &&str| git.repo.is_some() && is_known(name) && git.resolve(run, &format!("refs/tags/{name}")).is_none();
+    // A tag that is missing now may be fetched by an earlier part.
+    let fetches = run.shell.parts.iter().any(|part| part.words.iter().any(|word| word == "fetch" || word == "pull"));
+    let deletes_nothing = args.has("-d|--delete") && !fetches && args.operands.iter().all(is_missing);
+    if git.is_new(run) || deletes_nothing || args.operands.iter().all(is_own) {
         CHANGES.apply(run, args);
     } else if args.has("-d|--delete") {
         run.act(GitDrop, format!("deletes the tag {}", run.listing(&args.operands)));
