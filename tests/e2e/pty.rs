@@ -48,12 +48,11 @@ impl Terminal {
         self.type_in(&format!("{line}\n"));
     }
 
-    /// Types only once the echo is off.
+    /// The echo must be off by the time that the prompt shows.
     #[track_caller]
     pub fn answer_secret(&mut self, prompt: &str, line: &str) {
         self.expect(prompt);
-        let echoes = || rustix::termios::tcgetattr(&self.master).unwrap().local_modes.contains(LocalModes::ECHO);
-        eventually("the echo is off", || (!echoes()).then_some(()));
+        assert!(!rustix::termios::tcgetattr(&self.master).unwrap().local_modes.contains(LocalModes::ECHO));
         self.type_in(&format!("{line}\n"));
     }
 

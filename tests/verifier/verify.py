@@ -84,8 +84,23 @@ def check_ssh(key: str, statement: bytes, armoured: str) -> None:
     need(digest in (b"sha256", b"sha512"), "an unknown hash")
     fields = (namespace, reserved, digest, hashlib.new(digest.decode(), statement).digest())
     message = b"SSHSIG" + b"".join(len(field).to_bytes(4, "big") + field for field in fields)
-    scheme, signature = ssh_strings(wrapped)
-    public = serialization.load_ssh_public_key(key.encode())
+    public: object
+    if key.startswith("sk-"):
+        # A hardware key signs a message of its own, and gives its flags and counter after the signature.
+        kind, *point, application = ssh_strings(signer)
+        (scheme, signature), trailer = ssh_strings(wrapped[:-5]), wrapped[-5:]
+        need(scheme == kind, "a signature of another kind than its key")
+        need(trailer[0] & 1 == 1, "the hardware key was not touched")
+        message = sha(application) + trailer + sha(message)
+        if kind == b"sk-ssh-ed25519@openssh.com":
+            scheme, public = b"ssh-ed25519", ed25519.Ed25519PublicKey.from_public_bytes(point[0])
+        else:
+            need(kind == b"sk-ecdsa-sha2-nistp256@openssh.com", "an unknown kind of hardware key")
+            scheme = b"ecdsa-sha2-nistp256"
+            public = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), point[1])
+    else:
+        scheme, signature = ssh_strings(wrapped)
+        public = serialization.load_ssh_public_key(key.encode())
     if isinstance(public, ed25519.Ed25519PublicKey) and scheme == b"ssh-ed25519":
         public.verify(signature, message)
     elif isinstance(public, ec.EllipticCurvePublicKey) and scheme == b"ecdsa-sha2-nistp256":

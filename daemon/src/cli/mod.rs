@@ -4,6 +4,7 @@ mod approvers;
 mod guard;
 mod log;
 mod notify;
+mod passphrase;
 mod policy;
 mod render;
 mod requests;
@@ -12,6 +13,7 @@ mod saved;
 mod serve;
 mod setup;
 mod sign;
+mod ssh_agent;
 mod web;
 
 use std::io::{self, Write};

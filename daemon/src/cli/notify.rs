@@ -142,10 +142,8 @@ fn telegram(cli: &Cli, wait: Duration, key: &KeyArgument) -> anyhow::Result<Exit
 
 /// Never from an argument, which other processes can see.
 fn read_token() -> anyhow::Result<String> {
-    let term = Term::stderr();
     let typed = if io::stdin().is_terminal() {
-        term.write_str("The bot's token, from @BotFather: ")?;
-        term.read_secure_line()?
+        super::passphrase::ask("The bot's token, from @BotFather: ")?
     } else {
         io::read_to_string(io::stdin())?
     };

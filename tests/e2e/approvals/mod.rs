@@ -4,6 +4,7 @@ mod commands;
 mod edits;
 mod model;
 mod outcomes;
+mod keys;
 mod requests;
 mod revocations;
 mod socket;

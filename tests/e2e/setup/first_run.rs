@@ -17,6 +17,10 @@ fn approver_names(machine: &Machine) -> Vec<String> {
     names
 }
 
+fn usual_name(machine: &Machine) -> String {
+    format!("Dev on {}", machine.sh("uname -n").trim().split('.').next().unwrap())
+}
+
 fn unlocks(machine: &Machine, key: &str, passphrase: &str) -> bool {
     let mut read = machine.command("ssh-keygen");
     read.args(["-y", "-P", passphrase, "-f"])
@@ -37,7 +41,7 @@ fn unattended_setup_leaves_a_guard_that_holds_an_edit_until_the_new_key_approves
     assert_eq!(hooks["PreToolUse"], json!([{"matcher": "*", "hooks": [handler]}]));
     assert_eq!(hooks["PreSkillShellCommand"], hooks["PreToolUse"]);
     assert_eq!(fs::metadata(&machine.state).unwrap().permissions().mode() & 0o777, 0o700);
-    assert_eq!(approver_names(&machine), ["approver", "recovery"]);
+    assert_eq!(approver_names(&machine), [&usual_name(&machine), "recovery"]);
     assert!(machine.pending().is_empty());
 
     machine.send(&machine.pre_edit(CI, "on: push", "on: fork")).denies("parked");
@@ -84,7 +88,7 @@ fn both_new_keys_are_locked_and_the_recovery_key_can_enrol_a_successor() {
     let said = machine.call(&["setup", "--service=detached", "--passphrase-file", secret.to_str().unwrap()]);
     assert!(said.succeeds().text.matches("correct horse").count() == 0);
     assert!(unlocks(&machine, "approver", "correct horse ") && !unlocks(&machine, "approver", ""));
-    let code = said.text.split("with the passphrase ").nth(1).unwrap().lines().next().unwrap();
+    let code = said.text.split("with this passphrase:\n\n").nth(1).unwrap().lines().next().unwrap();
     assert!(unlocks(&machine, "recovery", code) && !unlocks(&machine, "recovery", "correct horse "));
     machine.finds(&[], "warn approvald/approvers", "still on this machine");
 
@@ -123,6 +127,7 @@ fn what_can_be_refused_is_refused_before_anything_changes() {
         (vec!["--passphrase-file", &empty], "starts with no passphrase"),
         (vec!["--key", &empty], "is not an OpenSSH private key"),
         (vec!["--no-passphrase", "--recovery-key", &empty], "is not an OpenSSH public key"),
+        (vec!["--no-passphrase", "--name", "recovery"], "the recovery key's name"),
         (vec!["--no-passphrase", "--host", "vim"], "possible values: claude"),
     ] {
         machine.call(&[&["setup", "--service=detached"], &args[..]].concat()).exits(2).says(saying);
@@ -134,12 +139,14 @@ fn what_can_be_refused_is_refused_before_anything_changes() {
 }
 
 #[test]
-fn at_a_terminal_it_asks_for_a_passphrase_and_ends_with_a_request_to_answer() {
+fn at_a_terminal_it_asks_for_a_name_and_a_passphrase_and_ends_with_a_request_to_answer() {
     for (wait, keys, outcome) in
         [("5m", "y", "let the call through"), ("0s", "y", "let the call through"), ("5m", "n", "blocked the call")]
     {
         let machine = Machine::with_config(&format!("wait = \"{wait}\""));
         let mut terminal = Terminal::run(machine.cli(&["setup", "--service=detached"]));
+        let name = if keys == "y" { "" } else { "Night shift" };
+        terminal.answer(&format!("[{}]: ", usual_name(&machine)), name);
         for (question, answer) in
             [("New passphrase", "one"), ("Once more", "two"), ("New passphrase", "sesame"), ("Once more", "sesame")]
         {
@@ -154,6 +161,7 @@ fn at_a_terminal_it_asks_for_a_passphrase_and_ends_with_a_request_to_answer() {
         terminal.answer("Pair a browser", "n");
         assert!(terminal.finish().success());
         assert!(unlocks(&machine, "approver", "sesame"));
+        assert_eq!(approver_names(&machine)[0], if name.is_empty() { usual_name(&machine) } else { name.to_owned() });
         assert!(machine.pending().is_empty());
         assert_eq!(machine.json(&["grants", "--json"]), json!([]));
     }

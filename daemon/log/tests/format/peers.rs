@@ -4,15 +4,17 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use approvald_log::{Checkpoint, Receipt, ssh};
-use approvald_schema::approver::Proof;
+use approvald_schema::Digest;
+use approvald_schema::approver::{Approver, Proof};
 use approvald_schema::record::Body;
 use approvald_schema::statement::{Decision, Signed};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use ed25519_dalek::{Signer, SigningKey};
 use signed_note::{Note, StandardVerifier, VerifierList};
-use ssh_key::PrivateKey;
+use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey, PublicKey, Signature, SshSig};
 use tlog_tiles::{Hash, check_record, record_hash};
 
-use crate::judge::{Known, sound};
+use crate::judge::{Known, sound, unsound};
 use crate::story::{Story, approver};
 
 #[test]
@@ -48,6 +50,34 @@ fn ssh_keygen_accepts_our_approvals_and_we_accept_its_signatures() {
         story.add(Body::Decision(Signed { statement, proof, ..signed }));
         sound(&story.entries(), Known::default());
     }
+}
+
+#[test]
+fn a_hardware_keys_signature_counts_only_if_the_key_was_touched() {
+    const KIND: &[u8] = b"sk-ssh-ed25519@openssh.com";
+    let strings = |fields: &[&[u8]]| -> Vec<u8> {
+        fields.iter().flat_map(|field| [&(field.len() as u32).to_be_bytes()[..], field].concat()).collect()
+    };
+    let device = SigningKey::from_bytes(&[7; 32]);
+    let public = PublicKey::from_bytes(&strings(&[KIND, device.verifying_key().as_bytes(), b"ssh:"])).unwrap();
+    let sign = |statement: &str, flags: u8| {
+        let trailer = [flags, 0, 0, 0, 9];
+        let message = [&Digest::of("ssh:").0[..], &trailer, &Digest::of(ssh::message(statement).unwrap()).0].concat();
+        let signature =
+            Signature::new(Algorithm::SkEd25519, [&device.sign(&message).to_bytes()[..], &trailer].concat());
+        let signature = SshSig::new(public.key_data().clone(), ssh::NAMESPACE, HashAlg::Sha512, signature.unwrap());
+        signature.unwrap().to_pem(LineEnding::LF).unwrap()
+    };
+    let (mut story, key) = (Story::new(), ssh::approver_key(&public).unwrap());
+    story.decide(Decision::Enrol { approver: Approver { name: "device".to_owned(), key: key.clone() } });
+    let statement = story.draft(Vec::new());
+    let proof = Proof::Ssh { signature: sign(&statement, 1) };
+    story.add(Body::Decision(Signed { statement: statement.clone(), approver: key.id(), proof }));
+    sound(&story.entries(), Known::default());
+
+    let untouched = sign(&statement, 0);
+    let forged = story.forged(|records| records.last_mut().unwrap()["body"]["proof"]["signature"] = untouched.into());
+    unsound(&forged, Known::default(), "without being touched");
 }
 
 #[test]

@@ -18,9 +18,9 @@ pub fn run(cli: &Cli, key: &KeyArgument) -> anyhow::Result<()> {
     };
     say!("The log is not sound: {}.", escape(&found.why))?;
     let signer = key.unlock(cli).context("an approver must unlock their key to go on")?;
-    let key = ssh::approver_key(signer.0.public_key())?;
+    let key = ssh::approver_key(signer.public_key())?;
     let approver = match &found.roster.approvers()[..] {
-        [] => Approver { name: signer.0.comment().to_string(), key },
+        [] => Approver { name: signer.public_key().comment().to_string(), key },
         enrolled => enrolled.iter().copied().find(|approver| approver.key == key).cloned().context(
             "this key is not an approver's in the part of the log that is sound; give the first approver's, or the recovery key",
         )?,

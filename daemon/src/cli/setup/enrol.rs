@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use approvald_core::git::Git;
 use approvald_log::ssh;
 use approvald_schema::approver::Approver;
 use approvald_schema::statement::Decision;
@@ -12,14 +13,22 @@ use ssh_key::PublicKey;
 
 use super::{Cli, aside, at_terminal, step};
 use crate::cli::approvers::read_public_key;
-use crate::cli::sign::{self, Signer, default_key};
+use crate::cli::passphrase::ask;
+use crate::cli::say;
+use crate::cli::sign::{Signer, default_key};
 use crate::setup::keys::{self, RECOVERY};
+use crate::text::escape;
 
 const TRIES: usize = 3;
+const NAME_CHARS: usize = 100;
 
 #[derive(Debug, clap::Args)]
 pub struct Enrolment {
-    /// Approve with this OpenSSH private key [default: a new one, keys/approver in the home]
+    /// What the log calls you [default: your key's comment, or git's user.name and this machine's name]
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
+    name: Option<String>,
+    /// Approve with this OpenSSH private key, or through ssh-agent with this .pub file [default: a new key,
+    /// keys/approver in the home]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
     /// Read the key's passphrase from the first line of this file, not from the terminal
@@ -40,6 +49,8 @@ pub struct Enrolment {
 pub struct Prepared<'a> {
     options: &'a Enrolment,
     path: PathBuf,
+    /// For the first approver.
+    name: String,
     key: Key,
     recovery: Recovery,
 }
@@ -72,25 +83,50 @@ impl Enrolment {
             None if enrolled.is_empty() && !self.no_recovery => Recovery::New,
             None => Recovery::None,
         };
-        let key = if !enrolled.is_empty() && matches!(recovery, Recovery::None) {
-            Key::NotNeeded
+        let (key, name) = if !enrolled.is_empty() && matches!(recovery, Recovery::None) {
+            (Key::NotNeeded, String::new())
         } else if self.key.is_some() || path.exists() || !enrolled.is_empty() {
             let signer = self.unlock(&path)?;
-            ssh::approver_key(signer.0.public_key()).with_context(|| format!("{} cannot approve", path.display()))?;
-            Key::Unlocked(Box::new(signer))
+            ssh::approver_key(signer.public_key()).with_context(|| format!("{} cannot approve", path.display()))?;
+            let comment = signer.public_key().comment().to_string();
+            let name = if enrolled.is_empty() { self.name(cli, &comment)? } else { comment };
+            (Key::Unlocked(Box::new(signer)), name)
         } else {
-            Key::New { passphrase: self.new_passphrase()? }
+            let name = self.name(cli, "")?;
+            (Key::New { passphrase: self.new_passphrase()? }, name)
         };
-        Ok(Prepared { options: self, path, key, recovery })
+        Ok(Prepared { options: self, path, name, key, recovery })
+    }
+
+    /// Asks, if there is a terminal. `comment` is that of a key which the person already has.
+    fn name(&self, cli: &Cli, comment: &str) -> anyhow::Result<String> {
+        if let Some(name) = &self.name {
+            return Ok(name.clone());
+        }
+        let usual = parse_name(comment).unwrap_or_else(|_| own_name(cli));
+        let term = Term::stderr();
+        if !at_terminal() || !term.is_term() {
+            return Ok(usual);
+        }
+        for _ in 0..TRIES {
+            term.write_str(&format!("Your name, as the log and audits will show it [{}]: ", escape(&usual)))?;
+            let mut typed = String::new();
+            std::io::stdin().read_line(&mut typed)?;
+            match parse_name(&typed) {
+                _ if typed.trim().is_empty() => return Ok(usual),
+                Ok(name) => return Ok(name),
+                Err(why) => term.write_line(&format!("That will not do: {why}."))?,
+            }
+        }
+        bail!("no name was chosen, and nothing was changed; run `approvald setup` again")
     }
 
     fn unlock(&self, path: &Path) -> anyhow::Result<Signer> {
         let Some(passphrase) = self.given_passphrase()? else { return Signer::unlock(path) };
-        let key = sign::read_private_key(path)?;
-        let unlocked = if key.is_encrypted() { key.decrypt(passphrase) } else { Ok(key) };
-        unlocked
-            .map(Signer)
-            .map_err(|_| anyhow!("the passphrase in --passphrase-file does not unlock {}", path.display()))
+        Signer::unlock_by(path, |key| {
+            key.decrypt(passphrase)
+                .map_err(|_| anyhow!("the passphrase in --passphrase-file does not unlock {}", path.display()))
+        })
     }
 
     fn given_passphrase(&self) -> anyhow::Result<Option<String>> {
@@ -114,7 +150,6 @@ impl Enrolment {
             "there is no terminal to ask for a passphrase at; give --passphrase-file FILE, --key FILE or --no-passphrase"
         );
         term.write_line("You approve with a key. Its passphrase is what keeps an agent from approving for you.")?;
-        let ask = |question: &str| term.write_str(question).and_then(|()| term.read_secure_line());
         for _ in 0..TRIES {
             let passphrase = ask("New passphrase: ")?;
             if passphrase.is_empty() {
@@ -134,8 +169,8 @@ impl Prepared<'_> {
     pub fn finish(&mut self, cli: &Cli) -> anyhow::Result<()> {
         let shown = self.path.display();
         if let Key::New { passphrase } = &self.key {
-            let key = keys::generate(&self.path, &own_name(), passphrase.as_deref())?;
-            self.key = Key::Unlocked(Box::new(Signer(key)));
+            let key = keys::generate(&self.path, &self.name, passphrase.as_deref())?;
+            self.key = Key::Unlocked(Box::new(Signer::Key(Box::new(key))));
         }
         let enrolled: Vec<Approver> = cli.ask(&Query::Approvers)?;
         let Key::Unlocked(signer) = &self.key else {
@@ -144,14 +179,16 @@ impl Prepared<'_> {
             return Ok(());
         };
         if enrolled.is_empty() {
-            let public = signer.0.public_key();
-            let name = Some(public.comment().to_string()).filter(|name| !name.is_empty()).unwrap_or_else(own_name);
+            let (public, name) = (signer.public_key(), &self.name);
             cli.ask::<()>(&Query::EnrolFirst(Approver { name: name.clone(), key: ssh::approver_key(public)? }))?;
             step("Approver", format!("{name}, with the key {shown}"));
             if self.options.key.is_some() {
                 aside(format!("Name it when you answer: approvald review --key {shown}"));
             } else if self.options.no_passphrase {
                 aside("It has no passphrase, so a program that reads it can approve.");
+            }
+            if signer.signs_unseen() {
+                aside("An agent can reach ssh-agent too. Add the key with `ssh-add -c`, so that each use asks you.");
             }
         }
         let enrol = |public: &PublicKey| {
@@ -163,7 +200,8 @@ impl Prepared<'_> {
             Recovery::New => {
                 let (path, passphrase) = (keys::recovery_path(&cli.home), keys::recovery_passphrase()?);
                 enrol(keys::generate(&path, RECOVERY, Some(&passphrase))?.public_key())?;
-                step("Recovery", format!("{}, with the passphrase {passphrase}", path.display()));
+                step("Recovery", format!("{}, with this passphrase:", path.display()));
+                _ = say!("\n{passphrase}\n");
                 aside("Write that down, since it is stored nowhere, and move the key off this machine.");
             }
             Recovery::None => {}
@@ -187,6 +225,26 @@ fn holds(enrolled: &[Approver], key: &PublicKey) -> bool {
     ssh::approver_key(key).is_ok_and(|key| enrolled.iter().any(|approver| approver.key == key))
 }
 
-fn own_name() -> String {
-    std::env::var("USER").ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "approver".to_owned())
+fn parse_name(text: &str) -> Result<String, String> {
+    match text.trim() {
+        "" => Err("it is empty".to_owned()),
+        RECOVERY => Err("that is the recovery key's name".to_owned()),
+        name if name.chars().count() > NAME_CHARS || name.contains(char::is_control) => {
+            Err(format!("a name is one line of at most {NAME_CHARS} characters"))
+        }
+        name => Ok(name.to_owned()),
+    }
+}
+
+/// Such as "Dev on laptop", since one person has a key on each of their machines.
+fn own_name(cli: &Cli) -> String {
+    let by_git = Git::new(&cli.user_home, &cli.user_home).args(["config", "--get", "user.name"]).text().ok();
+    let person = by_git.into_iter().chain(std::env::var("USER").ok()).find_map(|name| parse_name(&name).ok());
+    let person = person.unwrap_or_else(|| "approver".to_owned());
+    let by_uname = || std::process::Command::new("/usr/bin/uname").arg("-n").output().map(|output| output.stdout);
+    let node = std::fs::read("/proc/sys/kernel/hostname").or_else(|_| by_uname()).unwrap_or_default();
+    match String::from_utf8_lossy(&node).trim().split('.').next() {
+        None | Some("") => person,
+        Some(machine) => format!("{person} on {machine}"),
+    }
 }
