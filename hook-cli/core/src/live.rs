@@ -63,15 +63,18 @@ impl Live for RealLive<'_> {
     }
 
     fn is_agents(&self, pid: u32) -> bool {
-        let Some(host) = self.caller.host() else { return false };
+        // A parked command is judged again when its hook, and perhaps its host, has gone.
+        let host = self.caller.host();
+        let is_above_host = host.iter().flat_map(|host| Process::ancestry(host.pid)).any(|above| above.pid == pid);
         let is_guard = Process::find(pid).is_none_or(|process| process.name.starts_with("approvald"));
-        if is_guard || Process::ancestry(host.pid).any(|above| above.pid == pid) {
+        if is_guard || is_above_host {
             return false;
         }
         let sessions = sessions_of(pid);
         if sessions.contains(&self.caller.session) {
             return true;
         }
+        let Some(host) = host else { return false };
         // A host that was itself started by an agent hands that agent's id down.
         let is_of_another = !sessions.is_subset(&sessions_of(host.pid));
         // An editor hosts agents in several folders, and the person's terminals too.

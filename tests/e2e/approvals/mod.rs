@@ -2,9 +2,9 @@
 
 mod commands;
 mod edits;
+mod keys;
 mod model;
 mod outcomes;
-mod keys;
 mod requests;
 mod revocations;
 mod socket;

@@ -77,6 +77,20 @@ fn an_agent_stops_its_own_server_and_asks_about_anybody_elses() {
 }
 
 #[test]
+fn a_parked_chain_that_stops_the_agents_server_is_approved_after_its_hook_has_gone() {
+    let mut sandbox = Sandbox::start();
+    let mut python = sandbox.command("python3");
+    python.env("CLAUDE_CODE_SESSION_ID", "s1");
+    let server = Server::start(python, &unique("chained"));
+    let chain = format!("npx kill-port {} && npm publish", server.port);
+    sandbox.tries(&chain).denies("parked");
+    sandbox.restart();
+    assert_eq!(sandbox.request()["reasons"].as_array().unwrap().len(), 1);
+    sandbox.approve();
+    sandbox.tries(&chain).allows();
+}
+
+#[test]
 fn a_first_dotenv_file_raises_nothing_before_or_after_it_is_made() {
     let sandbox = Sandbox::start();
     let runs = |command: &str| {
