@@ -40,8 +40,15 @@ impl Daemon {
         let agents = Arc::new(Agents::open(&home, Arc::clone(&policies), |session| askers.contains(session)));
         let guard = Guard::start(&home, ledger.clone(), policies.clone(), agents.clone(), worktrees.clone())?;
         let saved = Arc::new(SavedWork::new(&home, user_home, None));
-        let broker =
-            Broker::new(ledger.clone(), policies.clone(), agents.clone(), guard.clone(), worktrees, saved.clone());
+        let broker = Broker::new(
+            &home,
+            ledger.clone(),
+            policies.clone(),
+            agents.clone(),
+            guard.clone(),
+            worktrees,
+            saved.clone(),
+        );
         let anchors = Anchors::new(&home, user_home, ledger.clone(), policies.clone());
         Ok(Self { home, ledger, policies, agents, guard, anchors, saved, broker, started: Time::now() })
     }
@@ -65,6 +72,7 @@ impl Daemon {
                 pending: state.open_cases().count(),
                 grants: state.grants().filter(|(_, held)| state.is_usable(held)).count(),
                 frozen: frozen.contains(&None),
+                away: self.broker.away(),
                 agents: agents.into_iter().map(with_freeze).collect(),
                 last_fired,
                 problems: self.ledger.halted().into_iter().map(str::to_owned).collect(),

@@ -20,7 +20,9 @@ mod saved;
 mod server;
 mod setup;
 mod store;
+mod story;
 mod text;
+mod unsigned;
 mod web;
 mod worktrees;
 

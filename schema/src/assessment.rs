@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Class;
 use crate::effect::{Effect, Part};
+use crate::standing::Access;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -51,6 +52,16 @@ pub struct Reason {
     pub part: Option<usize>,
     #[serde(default)]
     pub ground: Ground,
+    /// Set if it asks, and an allowance for this file would lift it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<FileUse>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct FileUse {
+    /// Absolute, with symlinks resolved.
+    pub path: String,
+    pub access: Access,
 }
 
 /// What kind of thing gave a reason its verdict.
@@ -89,7 +100,7 @@ impl Reason {
     /// A reason to ask that concerns the whole call.
     pub fn asks(what: impl Into<String>, source: impl Into<String>) -> Self {
         let (what, source) = (what.into(), source.into());
-        Self { verdict: Verdict::Ask, level: Level::High, what, source, part: None, ground: Ground::Firm }
+        Self { verdict: Verdict::Ask, level: Level::High, what, source, part: None, ground: Ground::Firm, file: None }
     }
 }
 

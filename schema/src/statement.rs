@@ -79,6 +79,10 @@ pub enum Decision {
         lost: Lost,
         plan: Digest,
     },
+    /// Signs for changes that were made without a question. Each is the hash of a change record.
+    Endorse {
+        changes: Vec<Digest>,
+    },
 }
 
 /// Some of the saved work.

@@ -12,6 +12,7 @@ mod guard;
 mod hosts;
 mod inbox;
 mod layers;
+mod night;
 mod notify;
 mod policy;
 mod saved;

@@ -246,7 +246,7 @@ class Log:
             self.approvers.pop(decision["id"], None)
             for grant_id, grant in self.grants.items():
                 grant.revoked |= decision["id"] in (grant_id, grant.approver)
-        elif what not in ("invite", "trust", "thaw", "standing", "put_back"):
+        elif what not in ("invite", "trust", "thaw", "standing", "put_back", "endorse"):
             raise UnknownError("an unknown type of decision")
 
     def mint(self, grant: Json, grant_id: str) -> None:

@@ -131,7 +131,19 @@ fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
                 Standing::Ask { worktree, pattern } => format!("always asks for `{pattern}` in {worktree}"),
                 Standing::Folder { session, path } => format!("opened {path} to session {session}"),
                 Standing::Elevate { session, until } => format!("elevated session {session} until {until}"),
+                Standing::Path(allowance) => {
+                    let (whom, verb) = (sessions(&allowance.session), allowance.access.verb());
+                    format!(
+                        "let {whom} {verb} {} in {} until {}",
+                        allowance.pattern(),
+                        allowance.worktree,
+                        allowance.until
+                    )
+                }
             },
+            Decision::Endorse { changes } => {
+                format!("signed for {}", counted(changes.len() as u64, "permitted change"))
+            }
         })
     };
     let decisions = read_statement(signed)?.decisions.iter().map(describe).collect::<Result<Vec<_>, Error>>()?;

@@ -41,8 +41,8 @@ impl Kept {
     /// Removes the files of the sessions that no longer matter.
     pub fn load(home: &Home, has_asked: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut sessions = Vec::new();
-        for file in StateFile::agents(home) {
-            let age = fs::metadata(file.path()).and_then(|it| it.modified()).ok().and_then(|time| time.elapsed().ok());
+        for file in StateFile::all(home, StateFile::AGENTS) {
+            let age = file.age();
             let has_mail = |kept: &Self| !kept.mail.is_empty() && age.is_none_or(|age| age < MAIL_LIFETIME);
             match file.read::<Self>() {
                 Ok(Some(kept)) if has_mail(&kept) || has_asked(&kept.agent.session) => sessions.push(kept),

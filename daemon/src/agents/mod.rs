@@ -1,6 +1,9 @@
 //! The agent sessions that the daemon has heard from, and what it has to tell each.
 
+mod activity;
 mod kept;
+mod listening;
+mod resume;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -14,7 +17,10 @@ use approvald_schema::{Digest, Time};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use self::activity::Activities;
+pub use self::activity::Activity;
 use self::kept::Kept;
+pub use self::listening::Bell;
 use crate::policy::Policies;
 
 /// Past this, the half that has been silent longest is forgotten.
@@ -27,6 +33,7 @@ const MAX_MAIL: usize = 50;
 const MAX_REFUSALS: usize = 256;
 
 pub struct Agents {
+    pub activity: Activities,
     home: Home,
     policies: Arc<Policies>,
     table: Mutex<Table>,
@@ -47,6 +54,8 @@ struct Session {
     refusals: HashMap<Digest, u32>,
     /// It has asked something or been told something, so the next start must know of it.
     is_kept: bool,
+    /// Set while a hook listens on behalf of the idle agent.
+    bell: Option<Bell>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -81,7 +90,7 @@ impl Agents {
             let session = table.session(&agent);
             (session.presence, session.mail, session.is_kept) = (presence, mail, true);
         }
-        Self { home: home.clone(), policies, table: Mutex::new(table) }
+        Self { activity: Activities::open(home), home: home.clone(), policies, table: Mutex::new(table) }
     }
 
     /// Notes an event from the hook with this process id. Returns the session's host when it is first found.
@@ -146,6 +155,12 @@ impl Agents {
         }
     }
 
+    /// Whether a session from before this start has a host that still runs.
+    pub fn may_be_running(&self, session: &str) -> bool {
+        let presence = self.table.lock().sessions.get(session).map(|session| session.presence.clone());
+        matches!(presence, Some(Presence::Unknown(Some(host))) if host.is_alive())
+    }
+
     /// The most recently heard first. `frozen` is left for the caller.
     pub fn live(&self) -> Vec<LiveAgent> {
         let table = self.table.lock();
@@ -201,11 +216,17 @@ impl Agents {
             session.mail.remove(0);
         }
         session.is_kept = true;
+        session.bell.iter().for_each(Bell::ring);
         self.save(session);
     }
 
     pub fn has_mail(&self, agent: &Agent) -> bool {
         self.table.lock().sessions.get(&agent.session).is_some_and(|session| !session.mail.is_empty())
+    }
+
+    pub fn has_outcome(&self, session: &str, request: Digest) -> bool {
+        let table = self.table.lock();
+        table.sessions.get(session).is_some_and(|it| it.mail.iter().any(|letter| letter.news == News::Outcome(request)))
     }
 
     /// A subagent gets its own letters. The agent itself also gets its subagents', which may have ended.
@@ -257,6 +278,7 @@ impl Table {
             mail: Vec::new(),
             refusals: HashMap::new(),
             is_kept: false,
+            bell: None,
         })
     }
 }

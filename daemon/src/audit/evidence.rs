@@ -15,6 +15,7 @@ use approvald_schema::statement::{Decision, Signed};
 use approvald_schema::{Digest, Time};
 
 use super::row::{Account, Approval, Status};
+use super::tally::NOTICING;
 use crate::text::mask;
 
 /// Whose word counts. Whoever a trusted approver enrols is trusted too, in that log.
@@ -62,6 +63,15 @@ pub struct Vouch {
 impl Item {
     pub fn vouches_for(&self, commit: &str) -> bool {
         self.vouch.as_ref().is_some_and(|vouch| vouch.commit == commit)
+    }
+
+    /// A person has signed for a permitted change, in the record `decision`.
+    fn endorse(&mut self, approval: Account, decision: u64) {
+        let note = self.account.note.as_ref().map(|permit| format!("signed afterwards; it passed by {permit}"));
+        self.account = Account { note, ..approval };
+        self.records.push(decision);
+        // A request comes before its commit, but a change that is committed at once is logged after it.
+        self.time = self.time.minus(NOTICING);
     }
 }
 
@@ -113,7 +123,8 @@ impl<'a> Evidence<'a> {
 
     /// Oldest first. What several sources hold counts once, with all the content that any of them has.
     pub(super) fn into_items(mut self) -> Vec<Item> {
-        self.items.sort_by_key(|item| (item.id, item.place));
+        // One source may be from before a change was signed for, so the best account comes first.
+        self.items.sort_by_key(|item| (item.id, item.place, item.account.status));
         self.items.dedup_by(|twin, kept| {
             let same = (twin.id, twin.place) == (kept.id, kept.place);
             if same {
@@ -259,21 +270,29 @@ impl Reading<'_> {
         if let Decision::Enrol { approver } = decision {
             seen.trusted.insert(approver.key.id());
         }
-        let Some(case) = decision.request().and_then(|request| seen.cases.get(&request)) else { return };
         let proof = match signed.proof {
             Proof::Ssh { .. } => "ssh",
             Proof::Passkey { .. } => "passkey",
             Proof::Telegram { .. } => "telegram",
         };
         let approver = checked.roster.get(&signed.approver).map(|approver| approver.name.clone()).unwrap_or_default();
-        let account = Account {
+        let approval_of = |request: Digest, seq: Option<u64>| Account {
             status: Status::Approved,
             signed: !matches!(signed.proof, Proof::Telegram { .. }),
-            approval: Some(Approval { approver, approver_id: signed.approver, proof, request: case.id }),
-            record: Some(case.seq),
+            approval: Some(Approval { approver: approver.clone(), approver_id: signed.approver, proof, request }),
+            record: seq,
             time: Some(record.time),
             ..Account::unaccounted(None)
         };
+        if let Decision::Endorse { changes } = decision {
+            let changes: HashSet<&Digest> = changes.iter().collect();
+            let is_endorsed = |item: &&mut Item| item.account.status == Status::Permitted && changes.contains(&item.id);
+            for item in seen.items.iter_mut().filter(is_endorsed) {
+                item.endorse(approval_of(item.id, item.account.record), record.seq);
+            }
+        }
+        let Some(case) = decision.request().and_then(|request| seen.cases.get(&request)) else { return };
+        let account = approval_of(case.id, Some(case.seq));
         seen.asked.entry(case.id).and_modify(|asked| _ = asked.accounts.insert(record.seq, account));
     }
 

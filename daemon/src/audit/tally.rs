@@ -15,7 +15,7 @@ use super::search::{Route, Use};
 use crate::hunks;
 
 /// How long the daemon may take to log a change that was committed at once.
-const NOTICING: Duration = Duration::from_secs(60);
+pub const NOTICING: Duration = Duration::from_secs(60);
 
 pub struct Tally<'a> {
     history: &'a History,

@@ -10,7 +10,7 @@ use approvald_schema::record::Body;
 use approvald_schema::request::{Request, Topic};
 use approvald_schema::wire::{Need, Ruling};
 
-use super::desk::Ticket;
+use super::desk::{Ticket, Waiter};
 use super::gate::denial;
 use super::gated::Gated;
 use super::{Broker, Handled, Incoming, grants, words};
@@ -50,6 +50,7 @@ enum Next {
 impl Broker {
     pub(super) fn ask(&self, incoming: &Arc<Incoming>, gated: Gated<'_>) -> Handled {
         let wait = match incoming.need {
+            _ if self.away().is_some() => Duration::ZERO,
             Need::Decision { limit_ms, .. } => {
                 gated.judged.situation.config().wait.0.min(Duration::from_millis(limit_ms))
             }
@@ -123,9 +124,12 @@ impl Broker {
         for waiter in desk.take_all(|waiter| outdated.contains(&waiter.request)) {
             _ = waiter.ruling.send(Ruling::Deny(outcome::agent::stale(&waiter.request)));
         }
-        if wait.is_zero() || desk.is_parked(&request) {
+        // Asked again here, since the person may have left while the request was drafted.
+        let is_away = self.away().is_some();
+        if wait.is_zero() || is_away || desk.is_parked(&request) {
             desk.park(request);
-            return Next::Reply(Handled::Ruled(unanswered(gated.topic, words::parked(&request, &gated.shown))));
+            let parked = words::parked(&request, &gated.shown, is_away);
+            return Next::Reply(Handled::Ruled(unanswered(gated.topic, parked)));
         }
         let (ticket, ruling) = desk.wait(request, Arc::clone(incoming));
         self.ledger.touch();
@@ -184,21 +188,22 @@ impl Broker {
 
     /// Ends a wait that no answer ended. `None` if the answer is on its way after all.
     pub fn give_up(&self, ticket: Ticket, timed_out: bool) -> Option<Ruling> {
-        let waiter = {
-            let mut desk = self.desk.lock();
-            let waiter = desk.take(ticket)?;
-            if timed_out {
-                desk.park(waiter.request);
-            }
-            waiter
-        };
+        let waiter = self.desk.lock().take(ticket)?;
+        Some(self.leave_unanswered(&waiter, timed_out))
+    }
+
+    /// The ruling for a call that has been taken from the desk. With `parks`, its retries return at once.
+    pub(super) fn leave_unanswered(&self, waiter: &Waiter, parks: bool) -> Ruling {
+        if parks {
+            self.desk.lock().park(waiter.request);
+        }
         self.ledger.touch();
         if matches!(waiter.incoming.event.kind, EventKind::Prompt(_)) {
             self.withdraw_unless_awaited(waiter.request);
-            return Some(Ruling::Pass);
+            return Ruling::Pass;
         }
         let shown = self.ledger.read(|log, state| state.cases.get(&waiter.request)?.shown(log).ok());
-        Some(Ruling::Deny(words::parked(&waiter.request, &shown.unwrap_or_default())))
+        Ruling::Deny(words::parked(&waiter.request, &shown.unwrap_or_default(), self.away().is_some()))
     }
 
     pub(super) fn withdraw_unless_awaited(&self, request: Digest) {

@@ -174,7 +174,7 @@ impl Broker {
         let recorded = self.carry_out(request).and_then(|()| self.ledger.case(request));
         self.post_outcome(request);
         match recorded {
-            Ok(case) => outcome::person::decided(decision, &case),
+            Ok(case) => outcome::person::decided(decision, &case, self.resume_command(&case)),
             Err(error) => {
                 Decided { text: format!("{done} But what came of it is not on record: {error:#}"), failed: true }
             }

@@ -1,7 +1,5 @@
 //! Rules on a call that needs no person: passes it or refuses it.
 
-use std::sync::atomic::Ordering;
-
 use approvald_core::running::Ending;
 use approvald_core::situation::Situation;
 use approvald_log::Sealer;
@@ -59,7 +57,7 @@ impl Broker {
     }
 
     fn pass(&self, judged: Judged<'_>) -> Ruling {
-        self.passes.fetch_add(1, Ordering::Relaxed);
+        self.count_pass(judged.agent, judged.call, &judged.assessment.parts);
         if judged.assessment.verdict() > Verdict::Pass {
             self.record_judgement(&judged, true);
         }

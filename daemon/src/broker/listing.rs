@@ -12,9 +12,17 @@ impl Broker {
         self.recheck_all();
         let version = *self.ledger.changes().borrow();
         let open = |case: &Case| Open { id: case.id, seq: case.seq, delivery: self.delivery(case) };
-        let mut requests: Vec<Open> = self.ledger.state().open_cases().map(open).collect();
+        let state = self.ledger.state();
+        let mut requests: Vec<Open> = state.open_cases().map(open).collect();
         requests.sort_by_key(|open| open.seq);
-        Pending { version, requests }
+        let resume = state.open_cases().filter_map(|case| Some((case.id, self.resume_command(case)?))).collect();
+        Pending { version, requests, resume }
+    }
+
+    /// If its agent has gone.
+    pub(super) fn resume_command(&self, case: &Case) -> Option<String> {
+        let origin = &case.request.origin;
+        self.agents.resume_command(origin.agent.as_ref().filter(|_| self.is_deserted(case))?, &origin.worktree)
     }
 
     fn delivery(&self, case: &Case) -> Delivery {

@@ -2,6 +2,7 @@
 
 mod allowed;
 mod ask;
+mod away;
 mod carry_out;
 mod check;
 mod decide;
@@ -12,6 +13,8 @@ mod grants;
 mod listing;
 mod mail;
 mod neighbours;
+mod news;
+mod passes;
 mod proposal;
 mod put_back;
 mod recheck;
@@ -21,22 +24,24 @@ mod vouch;
 mod words;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use approvald_core::Home;
 use approvald_core::process::Process;
 use approvald_core::running::Ending;
 use approvald_schema::event::{Agent, Event, EventKind};
-use approvald_schema::record::Body;
 use approvald_schema::wire::{Need, Ruling};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use self::allowed::Allowed;
+use self::away::Absence;
 use self::desk::Desk;
 pub use self::desk::Ticket;
 use self::gate::Screened;
 pub use self::mail::Mail;
+pub use self::news::Expected;
 use self::recheck::Resting;
 use crate::agents::Agents;
 use crate::guard::Guard;
@@ -52,6 +57,7 @@ pub struct Broker {
     guard: Arc<Guard>,
     worktrees: Arc<Worktrees>,
     saved: Arc<SavedWork>,
+    absence: Absence,
     /// These three are held only for a moment, and never while another lock is taken.
     desk: Mutex<Desk>,
     allowed: Mutex<Allowed>,
@@ -80,6 +86,7 @@ pub enum Handled {
 
 impl Broker {
     pub fn new(
+        home: &Home,
         ledger: Arc<Ledger>,
         policies: Arc<Policies>,
         agents: Arc<Agents>,
@@ -89,7 +96,9 @@ impl Broker {
     ) -> Self {
         let desk = Mutex::new(Desk::with_parked(ledger.state().open_cases().map(|case| case.id)));
         let (allowed, resting, passes) = Default::default();
-        let broker = Self { ledger, policies, agents, guard, worktrees, saved, desk, allowed, resting, passes };
+        let absence = Absence::open(home);
+        let broker =
+            Self { ledger, policies, agents, guard, worktrees, saved, absence, desk, allowed, resting, passes };
         broker.resume_answers();
         broker.post_untold_outcomes();
         if let Err(error) = broker.resume_grants() {
@@ -103,6 +112,10 @@ impl Broker {
         let Incoming { event, need, hook } = &**incoming;
         let pin = self.policies.pin(event);
         let host = self.agents.heard(&event.agent, &pin.workspace, *hook);
+        self.agents.activity.heard(event, &pin.workspace);
+        if matches!(event.kind, EventKind::Before(_) | EventKind::Other) && event.agent.subagent.is_none() {
+            self.agents.stop_listening(&event.agent.session);
+        }
         if matches!(event.kind, EventKind::Before(_) | EventKind::Prompt(_)) && *need != Need::Nothing {
             let handled = match self.screen(incoming, self.policies.situation(event, pin, *hook)) {
                 Screened::Ruled(ruling) => Handled::Ruled(ruling),
@@ -114,8 +127,8 @@ impl Broker {
             // After a call, the event before it has just done this.
             self.policies.take_in(event, &pin);
         }
-        if matches!(event.kind, EventKind::Before(_)) {
-            self.passes.fetch_add(1, Ordering::Relaxed);
+        if let EventKind::Before(call) = &event.kind {
+            self.count_pass(&event.agent, call, &[]);
         }
         if let Some(ending) = Ending::of(&event.kind) {
             self.end(&event.agent, &ending);
@@ -137,14 +150,6 @@ impl Broker {
             self.agents.ended(&agent.session);
             self.record_passes();
             self.ledger.touch();
-        }
-    }
-
-    /// Logs how many routine calls have passed since this was last called.
-    pub fn record_passes(&self) {
-        let count = self.passes.swap(0, Ordering::Relaxed);
-        if count > 0 && self.ledger.write(|tx| tx.note(Body::Passes { count })).is_err() {
-            self.passes.fetch_add(count, Ordering::Relaxed);
         }
     }
 }

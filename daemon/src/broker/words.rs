@@ -17,12 +17,17 @@ pub fn stop_retrying(count: u32) -> String {
     )
 }
 
-pub fn parked(request: &Digest, Shown { headline, reasons, .. }: &Shown) -> String {
+pub fn parked(request: &Digest, Shown { headline, reasons, .. }: &Shown, is_away: bool) -> String {
     let source = reasons.iter().max().map(|reason| format!(" ({})", reason.source)).unwrap_or_default();
+    let (cause, next) = if is_away {
+        ("they are away", "do the rest of your work first, then end your turn and say what still waits")
+    } else {
+        ("nobody has answered yet", "carry on with other work, or tell the user to run `approvald review`")
+    };
     format!(
-        "approvald: parked. This call needs a person's approval because it {headline}{source}, and nobody has answered yet, so \
-         it did not run. Request {} stays open. Do not work around it: carry on with other work, or tell the user to run \
-         `approvald review`. You will be told when it is approved, and the very same call will then pass.",
+        "approvald: parked. This call needs a person's approval because it {headline}{source}, and {cause}, so it did not \
+         run. Request {} stays open. Do not work around it: {next}. You will be told when it is approved, and the very \
+         same call will then pass.",
         request.short()
     )
 }

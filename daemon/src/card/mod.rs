@@ -13,7 +13,7 @@ use approvald_schema::record::{self, Body, Judgement};
 use approvald_schema::request::{Request, Shown, Topic};
 use approvald_schema::sealed::Sealed;
 use approvald_schema::statement::Decision;
-use approvald_schema::wire::{Delivery, Open};
+use approvald_schema::wire::{Delivery, Open, Pending};
 use approvald_schema::{Digest, Time};
 
 pub use self::view::{HunkView, Line, Sign, View};
@@ -31,6 +31,8 @@ pub struct Card {
     pub hunks: Vec<CardHunk>,
     /// Why the last answer to it could not be carried out.
     pub failure: Option<String>,
+    /// The command that takes its agent up again, if that has exited.
+    pub resume: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +49,11 @@ impl Card {
         ensure!(stored.hash == id, "record {seq} is not request {}; run `approvald log verify`", id.short());
         ensure!(matches!(stored.record.body, Body::Request(_)), "record {seq} is not a request");
         Ok(Self { delivery, ..Self::of_record(log, stored)? })
+    }
+
+    /// One of the `pending` requests, with what the daemon knows of its agent.
+    pub fn among(log: &Reader, pending: &Pending, open: Open) -> anyhow::Result<Self> {
+        Ok(Self { resume: pending.resume.get(&open.id).cloned(), ..Self::load(log, open)? })
     }
 
     /// A request, refusal or change in the log, to look at. Its `delivery` means nothing.
@@ -73,7 +80,17 @@ impl Card {
             Outcome::Reopened(why) => Some(why.to_owned()),
             _ => None,
         });
-        Ok(Self { id, time: record.time, delivery: Delivery::Retry, request, shown, secret, hunks, failure })
+        Ok(Self {
+            id,
+            time: record.time,
+            delivery: Delivery::Retry,
+            request,
+            shown,
+            secret,
+            hunks,
+            failure,
+            resume: None,
+        })
     }
 
     /// Yes to the `chosen` hunks, or to everything. For a change that has happened, that is keeping them.

@@ -42,6 +42,8 @@ pub struct View {
     pub hunks: Vec<HunkView>,
     /// Why the last answer to it could not be carried out.
     pub failure: Option<String>,
+    /// The command that takes its agent up again, if that has exited.
+    pub resume: Option<String>,
     /// Revealing would show more.
     pub masked: bool,
 }
@@ -174,6 +176,7 @@ impl Card {
             parts,
             hunks,
             failure: self.failure.as_deref().map(escape),
+            resume: self.resume.as_deref().map(escape),
             masked: veil.masked,
         }
     }

@@ -3,6 +3,7 @@
 mod approvers;
 mod guard;
 mod log;
+mod night;
 mod notify;
 mod passphrase;
 mod policy;
@@ -62,6 +63,8 @@ enum Command {
     Serve(serve::Command),
     #[command(flatten)]
     Requests(requests::Command),
+    #[command(flatten)]
+    Night(night::Command),
     /// Enrol, list and revoke the people and devices that may approve
     #[command(subcommand)]
     Approver(approvers::Command),
@@ -110,6 +113,7 @@ pub fn main() -> ExitCode {
         Command::Setup(command) => command.run(&cli),
         Command::Serve(command) => command.run(&cli),
         Command::Requests(command) => command.run(&cli),
+        Command::Night(command) => command.run(&cli),
         Command::Approver(command) => command.run(&cli),
         Command::Web(command) => command.run(&cli),
         Command::Notify(command) => command.run(&cli),

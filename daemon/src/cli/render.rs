@@ -8,7 +8,7 @@ use approvald_schema::request::Topic;
 use approvald_schema::wire::Delivery;
 use console::style;
 
-use crate::card::{HunkView, Sign, View};
+use crate::card::{HunkView, Line, Sign, View};
 
 pub fn card(view: &View) -> String {
     laid_out(view, true)
@@ -40,6 +40,9 @@ fn laid_out(view: &View, open: bool) -> String {
         let effect =
             if view.topic == Topic::Vouch { "has an audit accept these hunks" } else { delivery(view.delivery) };
         field(if view.topic.is_change() { "Keeping" } else { "Approving" }, effect);
+    }
+    if let Some(resume) = &view.resume {
+        field("Resume", &format!("its agent has exited; to go on: {resume}"));
     }
     if let Some(failure) = &view.failure {
         field("Failed", &style(format!("the last answer was not carried out: {failure}")).red().to_string());
@@ -75,8 +78,12 @@ pub fn hunk(number: usize, hunk: &HunkView) -> String {
 }
 
 pub fn hunk_under(heading: String, hunk: &HunkView) -> String {
+    lines_under(heading, &hunk.lines)
+}
+
+pub fn lines_under(heading: String, diff: &[Line]) -> String {
     let mut lines = vec![heading];
-    lines.extend(hunk.lines.iter().map(|line| match line.sign {
+    lines.extend(diff.iter().map(|line| match line.sign {
         Sign::Context => format!("    {}", line.text),
         Sign::Removed => format!("  {}", style(format!("- {}", line.text)).red()),
         Sign::Added => format!("  {}", style(format!("+ {}", line.text)).green()),

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use approvald_schema::Time;
 use approvald_schema::config::Span;
 use approvald_schema::statement::Decision;
-use approvald_schema::wire::{LiveGrant, Open, Pending, Query, Status};
+use approvald_schema::wire::{LiveGrant, Pending, Query, Status};
 
 use super::sign::KeyArgument;
 use super::{Cli, pick, print_json, render, review, say};
@@ -125,14 +125,14 @@ pub(super) fn usual_lifetime(cli: &Cli) -> anyhow::Result<Span> {
     Ok(cli.ask::<Status>(&Query::Status)?.grant_lifetime)
 }
 
-fn open(cli: &Cli) -> anyhow::Result<Vec<Open>> {
-    Ok(cli.ask::<Pending>(&Query::Pending { after: None })?.requests)
+fn open(cli: &Cli) -> anyhow::Result<Pending> {
+    cli.ask(&Query::Pending { after: None })
 }
 
 fn card(cli: &Cli, prefix: &str) -> anyhow::Result<Card> {
-    let (open, log) = (open(cli)?, cli.log()?);
-    let error = match pick(open, |open| open.id, prefix, ("open request", "pending")) {
-        Ok(open) => return Card::load(&log, open),
+    let (pending, log) = (open(cli)?, cli.log()?);
+    let error = match pick(&pending.requests, |open| open.id, prefix, ("open request", "pending")) {
+        Ok(open) => return Card::among(&log, &pending, *open),
         Err(error) => error,
     };
     // The person may have the id from a card that has closed since.
@@ -147,8 +147,8 @@ fn pending(cli: &Cli, id: Option<&str>, reveal: bool, json: bool) -> anyhow::Res
     let cards = match id {
         Some(prefix) => vec![card(cli, prefix)?],
         None => {
-            let (open, log) = (open(cli)?, cli.log()?);
-            open.into_iter().map(|open| Card::load(&log, open)).collect::<anyhow::Result<_>>()?
+            let (pending, log) = (open(cli)?, cli.log()?);
+            pending.requests.iter().map(|open| Card::among(&log, &pending, *open)).collect::<anyhow::Result<_>>()?
         }
     };
     let views: Vec<_> = cards.iter().map(|card| card.view(reveal)).collect();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use approvald_core::client::Connection;
 use approvald_schema::Digest;
 use approvald_schema::statement::Decision;
-use approvald_schema::wire::{Open, Pending, Query};
+use approvald_schema::wire::{Pending, Query};
 use console::style;
 use rustix::event::{PollFd, PollFlags};
 use rustix::termios::QueueSelector;
@@ -37,7 +37,7 @@ pub fn run(cli: &Cli, key: &KeyArgument) -> anyhow::Result<ExitCode> {
             if std::mem::take(&mut idle) && io::stdout().is_terminal() {
                 write!(io::stdout(), "\x07")?;
             }
-            match answer(cli, &signer, *open) {
+            match Card::among(&cli.log()?, &pending, *open).and_then(|card| answer(cli, &signer, &card)) {
                 Ok(Choice::Quit) => return Ok(ExitCode::SUCCESS),
                 Ok(Choice::Skip) => _ = skipped.insert(open.id),
                 Ok(Choice::Decide(_)) => {}
@@ -59,8 +59,8 @@ pub fn run(cli: &Cli, key: &KeyArgument) -> anyhow::Result<ExitCode> {
 }
 
 /// Shows one request, and signs and sends what the person chooses.
-pub fn answer(cli: &Cli, signer: &Signer, open: Open) -> anyhow::Result<Choice> {
-    let choice = choose(cli, &Card::load(&cli.log()?, open)?)?;
+pub fn answer(cli: &Cli, signer: &Signer, card: &Card) -> anyhow::Result<Choice> {
+    let choice = choose(cli, card)?;
     if let Choice::Decide(decisions) = &choice {
         signer.decide(cli, decisions.clone())?;
     }

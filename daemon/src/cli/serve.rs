@@ -4,11 +4,12 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use approvald_core::client;
+use approvald_schema::Time;
 use approvald_schema::wire::{Query, Status};
 use console::style;
 use serde_json::json;
 
-use super::render::{ago, count};
+use super::render::{ago, count, roughly};
 use super::{Cli, print_json, say};
 use crate::text::escape;
 
@@ -62,6 +63,10 @@ fn describe(status: &Status) -> anyhow::Result<ExitCode> {
     say!("Inbox      {}", status.url.as_deref().unwrap_or("not served"))?;
     if status.frozen {
         say!("Frozen     every agent; lift it with `approvald thaw`")?;
+    }
+    if let Some(away) = status.away {
+        let left = away.until.map(|until| format!(" for {} more", roughly(until.since(Time::now()))));
+        say!("Away       gated calls park at once{}; end that with `approvald away --off`", left.unwrap_or_default())?;
     }
     if status.agents.is_empty() {
         say!("Agents     none live; `approvald doctor` checks that the hooks are on")?;

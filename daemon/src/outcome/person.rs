@@ -51,8 +51,8 @@ impl Receipt {
     }
 }
 
-/// For whoever has just answered the request with `decision`.
-pub fn decided(decision: &Decision, case: &Case) -> Decided {
+/// For whoever has just answered the request with `decision`. `resume` takes its agent up again, if that has gone.
+pub fn decided(decision: &Decision, case: &Case, resume: Option<String>) -> Decided {
     const WAS_WAITING: &str = "The agent was waiting, and has its answer.";
     let outcome = case.outcome(Time::now());
     let sequel = match outcome {
@@ -76,7 +76,17 @@ pub fn decided(decision: &Decision, case: &Case) -> Decided {
         Outcome::Reopened(why) => format!("But it failed, so the request stays open: {why}"),
         _ => progress(case, outcome),
     };
-    Decided { text: format!("{} {sequel}", done(decision)), failed: has_failed(outcome) }
+    let resume = resume.map(|command| format!(" To resume it: {command}")).unwrap_or_default();
+    Decided { text: format!("{} {sequel}{resume}", done(decision)), failed: has_failed(outcome) }
+}
+
+/// Where a request stands, for a listing.
+pub fn standing(log: &Reader, case: &Case) -> anyhow::Result<String> {
+    if case.outcome(Time::now()) == Outcome::Open {
+        return Ok(progress(case, Outcome::Open));
+    }
+    let Receipt { verdict, by, progress, .. } = Receipt::of(log, case)?;
+    Ok(format!("{verdict}{}. {progress}", by.map(|name| format!(" by {name}")).unwrap_or_default()))
 }
 
 /// For whoever tries to answer a request that is not open.
@@ -153,6 +163,8 @@ pub fn done(decision: &Decision) -> String {
         Decision::Trust { path, .. } => format!("Trusted {path}."),
         Decision::Thaw { session: Some(session) } => format!("Thawed {session}."),
         Decision::Thaw { session: None } => "Thawed every agent.".to_owned(),
+        Decision::Endorse { changes } if changes.len() == 1 => "Signed for 1 change.".to_owned(),
+        Decision::Endorse { changes } => format!("Signed for {} changes.", changes.len()),
         Decision::PutBack { .. } => "Putting saved work back.".to_owned(),
         Decision::Standing { id, .. } => format!("Standing decision {} is in force.", id.short()),
     }

@@ -7,11 +7,12 @@ use std::time::Duration;
 use approvald_classifier::judge::{Breadth, bounds};
 use approvald_classifier::policy::CommandPattern;
 use approvald_schema::Time;
-use approvald_schema::assessment::{Ground, Verdict};
+use approvald_schema::assessment::{FileUse, Ground, Verdict};
 use approvald_schema::config::Class;
 use approvald_schema::effect::{Effect, Part};
+use approvald_schema::event::Agent;
 use approvald_schema::request::{Origin, Shown};
-use approvald_schema::standing::Standing;
+use approvald_schema::standing::{Allowance, Standing};
 use approvald_schema::statement::Decision;
 
 use crate::text::mask;
@@ -20,6 +21,7 @@ use crate::text::mask;
 const MCP_PREFIX: &str = "mcp__";
 
 const ELEVATION_MINUTES: u64 = 30;
+const ALLOWANCE_MINUTES: u64 = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {
@@ -58,16 +60,24 @@ pub fn describe(standing: &Standing) -> String {
         Standing::Elevate { session, until } => {
             format!("Pass the high calls of the agent session {session} until {until}")
         }
+        Standing::Path(allowance @ Allowance { worktree, session, access, until, .. }) => {
+            let whom = match session {
+                Some(session) => format!("the agent session {session}"),
+                None => format!("every agent in {worktree}"),
+            };
+            format!("Let {whom} {} {} until {until}", access.verb(), allowance.pattern())
+        }
     }
 }
 
 /// Those that would spare the person the next request like this one, the narrowest first, and last the one that makes
 /// sure of it. None if the request asks for a reason that no standing decision covers.
 pub fn offers(shown: &Shown, origin: &Origin) -> Vec<Offer> {
-    let (Some(agent), Some(asking)) = (&origin.agent, Asking::of(shown, &origin.worktree)) else { return Vec::new() };
-    let session = &agent.session;
+    let Some(Agent { session, .. }) = &origin.agent else { return Vec::new() };
+    let mut offers = Vec::from_iter(allowances(shown, &origin.worktree, session));
+    let Some(asking) = Asking::of(shown, &origin.worktree) else { return offers };
     let narrow = [asking.same_effects(), asking.same_class(), asking.folder(session)];
-    let mut offers: Vec<Offer> = narrow.into_iter().flatten().map(Offer::of).collect();
+    offers.extend(narrow.into_iter().flatten().map(Offer::of));
 
     let until = Time::now().plus(Duration::from_secs(ELEVATION_MINUTES * 60));
     let label =
@@ -75,6 +85,24 @@ pub fn offers(shown: &Shown, origin: &Origin) -> Vec<Offer> {
     offers.push(Offer { label, standing: vec![Standing::Elevate { session: session.clone(), until }] });
     offers.extend(asking.always().map(Offer::of));
     offers
+}
+
+/// For the files that a request asks about.
+fn allowances(shown: &Shown, worktree: &str, session: &str) -> Option<Offer> {
+    let files: BTreeSet<&FileUse> = shown.reasons.iter().filter_map(|reason| reason.file.as_ref()).collect();
+    let until = Time::now().plus(Duration::from_secs(ALLOWANCE_MINUTES * 60));
+    let allowance = |FileUse { path, access }: &FileUse| Allowance {
+        worktree: worktree.to_owned(),
+        session: Some(session.to_owned()),
+        path: path.clone(),
+        glob: None,
+        access: *access,
+        until,
+    };
+    let allowances: Vec<Allowance> = files.into_iter().map(allowance).collect();
+    let uses: Vec<String> = allowances.iter().map(|it| format!("{} {}", it.access.verb(), it.pattern())).collect();
+    let label = format!("Let this agent session {} for {ALLOWANCE_MINUTES} minutes", uses.join(" and "));
+    (!uses.is_empty()).then(|| Offer { label, standing: allowances.into_iter().map(Standing::Path).collect() })
 }
 
 /// The parts of a request that ask.

@@ -6,18 +6,21 @@ use anyhow::{Context, anyhow, bail, ensure};
 use approvald_core::hosts;
 use approvald_core::process::Process;
 use approvald_schema::approver::Proof;
+use approvald_schema::event::Agent;
 use approvald_schema::statement::Signed;
-use approvald_schema::wire::{Need, Query, Reply, Report, Ruling};
+use approvald_schema::wire::{Need, NightQuery, Query, Reply, Report, Ruling};
 use serde_json::{Value, to_value};
 use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::block_in_place;
 
-use super::{Server, exit, frames};
+use super::{Server, exit, frames, news};
 use crate::broker::{Handled, Incoming, Mail};
+use crate::daemon::Daemon;
+use crate::story;
 
-type Stream = BufReader<UnixStream>;
+pub(super) type Stream = BufReader<UnixStream>;
 
 pub async fn serve(server: Arc<Server>, stream: UnixStream, place: Option<OwnedSemaphorePermit>) {
     let mut stream = BufReader::with_capacity(4096, stream);
@@ -40,6 +43,7 @@ async fn converse(server: &Arc<Server>, stream: &mut Stream) -> anyhow::Result<(
     )?;
     match query {
         Query::Event(report) => return event(server, stream, report, pid).await,
+        Query::News { host, blocks } => return news::serve(server, stream, host, blocks, pid).await,
         Query::Pending { after: Some(version) } => {
             let mut changes = server.daemon.ledger.changes();
             tokio::select! {
@@ -58,7 +62,7 @@ async fn converse(server: &Arc<Server>, stream: &mut Stream) -> anyhow::Result<(
 fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
     let daemon = &server.daemon;
     Ok(match query {
-        Query::Event(_) => bail!("an event has no single answer"),
+        Query::Event(_) | Query::News { .. } => bail!("an event has no single answer"),
         Query::Status => to_value(server.inbox.status()?)?,
         Query::Pending { .. } => to_value(daemon.broker.pending())?,
         // A tap is only the daemon's word, so the daemon must have seen it itself.
@@ -74,6 +78,9 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Policy(query) => daemon.policies.answer(query)?,
         Query::Guard(query) => daemon.guard.answer(query, peer)?,
         Query::Log(query) => to_value(daemon.anchors.answer(query)?)?,
+        Query::Night(NightQuery::Away { until }) => to_value(daemon.broker.go_away(until)?)?,
+        Query::Night(NightQuery::Back) => to_value(daemon.broker.come_back()?)?,
+        Query::Night(NightQuery::Summary { since }) => to_value(story::summary(daemon, since)?)?,
         Query::Web(query) => server.inbox.answer(query)?,
         Query::Notify(query) => server.notifiers.answer(query)?,
     })
@@ -88,10 +95,7 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
         anyhow::Ok((Arc::clone(&incoming), daemon.broker.event(&incoming)))
     })?;
     drop(payload);
-    if let Some(host) = host {
-        daemon.ledger.touch();
-        tokio::spawn(see_out(Arc::clone(server), host));
-    }
+    watch_host(server, host);
     if incoming.need == Need::Nothing {
         return Ok(());
     }
@@ -114,19 +118,33 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
             }
         }
     };
-    let hears = incoming.event.hears && ruling != Ruling::Undecided;
-    let agent = &incoming.event.agent;
-    let has_mail = hears && daemon.agents.has_mail(agent);
+    if incoming.event.hears && ruling != Ruling::Undecided {
+        reply_with_mail(daemon, stream, &incoming.event.agent, ruling).await;
+    } else {
+        frames::answer(stream, Ok(Reply { ruling, notices: Vec::new() })).await;
+    }
+    Ok(())
+}
+
+pub(super) async fn reply_with_mail(daemon: &Daemon, stream: &mut Stream, agent: &Agent, ruling: Ruling) {
+    let has_mail = daemon.agents.has_mail(agent);
     let mail = if has_mail { block_in_place(|| daemon.broker.take_mail(agent)) } else { Mail::default() };
     let sent = frames::answer(stream, Ok(Reply { ruling, notices: mail.notices.clone() })).await;
     if has_mail {
         block_in_place(|| if sent { daemon.broker.mail_sent(agent, mail) } else { daemon.broker.mail_lost(mail) });
     }
-    Ok(())
+}
+
+/// `host` is that of an agent session, if it has just been found.
+pub(super) fn watch_host(server: &Arc<Server>, host: Option<Process>) {
+    if let Some(host) = host {
+        server.daemon.ledger.touch();
+        tokio::spawn(see_out(Arc::clone(server), host));
+    }
 }
 
 /// A client sends nothing after its query, so anything that can be read means that it has gone or gone wrong.
-async fn hang_up(stream: &mut Stream) {
+pub(super) async fn hang_up(stream: &mut Stream) {
     _ = stream.read_u8().await;
 }
 

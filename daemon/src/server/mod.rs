@@ -4,6 +4,7 @@ mod connection;
 mod exit;
 mod fatal;
 mod frames;
+mod news;
 mod premises;
 
 use std::path::Path;

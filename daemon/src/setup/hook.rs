@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use approvald_core::Home;
 use approvald_core::hosts::{self, HostEvent, Stage};
-use approvald_core::settings::{HOOK_NAME, HOOK_PROGRAM};
+use approvald_core::settings::{HOOK_NAME, HOOK_PROGRAM, WAKE_FIELD};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
 
@@ -54,7 +54,9 @@ impl Hook {
 
     /// The element of `hooks.EVENT` in the host's settings.
     pub fn registration(&self, host: Host, event: &HostEvent) -> anyhow::Result<Value> {
+        let wakes = host == Host::Claude && event.name == "Stop";
         let timeout = match event.stage {
+            _ if wakes => HELD.1,
             Stage::Before | Stage::Prompt => self.timeout,
             // A host that is closing waits for this hook, and Codex allows no more.
             Stage::SessionEnd => 3,
@@ -64,6 +66,9 @@ impl Hook {
         let mut args = vec!["--home", text_of(self.home.dir())?, "--host", host.name(), "--timeout", &seconds];
         if host == Host::Copilot {
             args.extend(["--event", event.name]);
+        }
+        if wakes {
+            args.extend(["--wake", "yes"]);
         }
         let line = shlex::try_join([program].into_iter().chain(args.iter().copied()))?;
         let mut handler = match host {
@@ -76,6 +81,7 @@ impl Hook {
         match (host, event.stage) {
             (Host::Claude | Host::Codex, Stage::Before) => handler["onFailure"] = "block".into(),
             (Host::Cursor, Stage::Before) => handler["failClosed"] = true.into(),
+            _ if wakes => handler[WAKE_FIELD] = true.into(),
             _ => {}
         }
         Ok(match host {

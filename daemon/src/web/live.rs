@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use approvald_schema::wire::{Advice, LiveAgent, Open};
+use approvald_schema::wire::{Advice, Away, LiveAgent, Open};
 use approvald_schema::{Digest, Time};
 use axum::Extension;
 use axum::extract::State;
@@ -29,6 +29,7 @@ struct Present {
     /// A model is set up, so a command's card keeps room for its advice.
     advised: bool,
     frozen: bool,
+    away: Option<Away>,
     problems: Vec<String>,
     agents: Vec<AgentView>,
     requests: Vec<Waiting>,
@@ -50,6 +51,7 @@ struct Waiting {
     #[serde(flatten)]
     open: Open,
     advice: Option<Advice>,
+    resume: Option<String>,
 }
 
 pub async fn events(
@@ -90,12 +92,17 @@ fn present(inbox: &Inbox) -> anyhow::Result<Present> {
         grant_lifetime_ms: status.grant_lifetime.0.as_millis(),
         advised: inbox.daemon.policies.config().advice.is_some(),
         frozen: status.frozen,
+        away: status.away,
         problems: status.problems.iter().map(|problem| escape(problem)).collect(),
         agents: status.agents.into_iter().map(agent).collect(),
         requests: pending
             .requests
             .into_iter()
-            .map(|open| Waiting { open, advice: inbox.notifiers.advice(open.id) })
+            .map(|open| Waiting {
+                open,
+                advice: inbox.notifiers.advice(open.id),
+                resume: pending.resume.get(&open.id).cloned(),
+            })
             .collect(),
     })
 }

@@ -16,6 +16,7 @@ mod joining;
 pub mod link;
 mod listen;
 mod live;
+mod night;
 mod rate;
 mod routes;
 mod saved;

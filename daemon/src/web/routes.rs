@@ -18,7 +18,7 @@ use tokio::task::block_in_place;
 use super::cards::Layout;
 use super::device::Device;
 use super::failure::Failure;
-use super::{Inbox, assets, gate, history, joining, live, saved};
+use super::{Inbox, assets, gate, history, joining, live, night, saved};
 use crate::card::Card;
 use crate::notify::Subscription;
 use crate::outcome::person::Receipt;
@@ -41,6 +41,9 @@ pub fn router(inbox: &Arc<Inbox>) -> Router {
         .route("/api/history", get(history))
         .route("/api/soundness", get(soundness))
         .route("/api/access", get(access))
+        .route("/api/away", post(night::away))
+        .route("/api/summary", get(night::summary))
+        .route("/api/unsigned", get(night::unsigned))
         .route("/api/saved", get(saved::list))
         .route("/api/saved/preview", post(saved::preview))
         .route("/api/draft", post(draft))

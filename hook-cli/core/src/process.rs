@@ -61,6 +61,12 @@ impl Process {
         Self::ancestry(hook).skip(1).find(|process| !SHELLS.contains(&process.name.as_str()))
     }
 
+    /// Empty where the system does not tell.
+    pub fn arguments(&self) -> Vec<String> {
+        let line = std::fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
+        String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+    }
+
     pub fn is_alive(&self) -> bool {
         Self::find(self.pid).is_some_and(|now| now.started == self.started)
     }

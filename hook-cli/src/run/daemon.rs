@@ -18,7 +18,7 @@ const MOMENT: Duration = Duration::from_millis(250);
 /// For a daemon to show that it is running at all.
 const SIGN_OF_LIFE: Duration = Duration::from_millis(750);
 /// For a running daemon to do what needs no person: check a tree, or record a request.
-const TASK: Duration = Duration::from_secs(10);
+pub const TASK: Duration = Duration::from_secs(10);
 /// Between the end of a wait for a person and the hook's deadline, for the daemon's answer to arrive in.
 const SLACK: Duration = Duration::from_secs(2);
 const HOST_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
@@ -99,14 +99,14 @@ impl Daemon<'_> {
     }
 
     /// Ends before the hook's deadline, so that the agent hears the real cause.
-    fn within(&self, span: Duration) -> Instant {
+    pub fn within(&self, span: Duration) -> Instant {
         let now = Instant::now();
         now + span.min(self.deadline.saturating_duration_since(now + Duration::from_millis(100)))
     }
 }
 
 /// A host that is killed sends no signal. Its end of standard output closes, unless a child has inherited it.
-fn await_answer(connection: &Connection, host: Option<&Process>, until: Instant) -> Result<(), Error> {
+pub fn await_answer(connection: &Connection, host: Option<&Process>, until: Instant) -> Result<(), Error> {
     let stdout = io::stdout();
     loop {
         let left = Timespec::try_from(until.saturating_duration_since(Instant::now())).unwrap_or(HOST_CHECK);

@@ -4,6 +4,7 @@ mod args;
 mod daemon;
 mod decide;
 mod last_words;
+mod wake;
 
 use std::io::{self, Read};
 use std::panic::{self, AssertUnwindSafe};
@@ -30,6 +31,7 @@ pub fn main() -> u8 {
             match (&args.mistake, occasion.event.stage) {
                 // The host may be another than the arguments say, so use the block that all of them know.
                 (Some(mistake), Stage::Before) => Output::blocking(&denial::failed(mistake)),
+                _ if wake::is_due(&args, &occasion) => wake::output(&response),
                 _ => occasion.reply(&response),
             }
         }
@@ -65,7 +67,9 @@ fn run(args: &Args, started: Instant, occasion: &mut Occasion) -> Response {
         }
         let event = hosts::event(&envelope, occasion)?;
         let daemon = Daemon { home: &args.home, host: args.host, payload: &payload, deadline: deadline(occasion) };
-        Ok(decide::response(&daemon, &event, hosts::follows_a_read(&envelope, occasion)))
+        let response = decide::response(&daemon, &event, hosts::follows_a_read(&envelope, occasion));
+        let awaits_news = wake::is_due(args, occasion) && response == Response::Pass(None);
+        Ok(if awaits_news { wake::await_news(&daemon) } else { response })
     };
     attempt().unwrap_or_else(|error: BadEvent| occasion.failure(denial::unreadable(&error)))
 }

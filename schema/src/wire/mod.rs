@@ -3,16 +3,20 @@
 
 mod guard;
 mod log;
+mod night;
 mod notify;
 mod policy;
 mod vouch;
 mod web;
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::guard::*;
 pub use self::log::*;
+pub use self::night::*;
 pub use self::notify::*;
 pub use self::policy::*;
 pub use self::vouch::*;
@@ -66,6 +70,14 @@ pub type Answer<T> = Result<T, String>;
 pub enum Query {
     /// [`Reply`]. A second frame follows with the host's event, byte for byte.
     Event(Report),
+    /// [`Reply`], with the notices of an idle agent once one of its parked calls is answered, or with none once there
+    /// is nothing to wait for. If that takes time, [`Ruling::Held`] comes first. A second frame follows with the event
+    /// that ended its turn.
+    News {
+        host: Host,
+        /// The host stands still meanwhile, so this lasts no longer than `wait`.
+        blocks: bool,
+    },
     /// [`Status`].
     Status,
     /// [`Pending`], oldest first. With `after`, only once the daemon's state has moved past that version.
@@ -91,6 +103,7 @@ pub enum Query {
     Web(WebQuery),
     Notify(NotifyQuery),
     Log(LogQuery),
+    Night(NightQuery),
 }
 
 /// What a hook says beside an event. The daemon reads the event itself, and lets none of this lower its verdict.
@@ -165,6 +178,8 @@ pub struct Status {
     pub grants: usize,
     /// Every agent is frozen.
     pub frozen: bool,
+    #[serde(default)]
+    pub away: Option<Away>,
     pub agents: Vec<LiveAgent>,
     /// When each host's hook last reached the daemon.
     pub last_fired: Vec<(Host, Time)>,
@@ -184,6 +199,9 @@ pub struct LiveAgent {
 pub struct Pending {
     pub version: u64,
     pub requests: Vec<Open>,
+    /// By request, where its agent has exited: the shell command that takes the session up again.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub resume: BTreeMap<Digest, String>,
 }
 
 /// An open request. Its content is read from the log, so that what is shown is what its id binds.

@@ -1,9 +1,10 @@
 //! A running client, whose model the test plays one call at a time.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use approvald_fixture::Fixture;
@@ -26,15 +27,39 @@ pub struct Agent<'a> {
 impl<'a> Agent<'a> {
     /// `command` is the client's program in the fixture's environment.
     pub fn start(client: Client, mut command: Command, args: &[&str], fixture: &Fixture, model: &'a Model) -> Self {
-        let (output, scratch) = (fixture.home.join("client.log"), fixture.home.with_file_name("tmp"));
-        fs::create_dir_all(&scratch).unwrap();
         client.aim(&mut command, &model.url);
-        let log = File::create(&output).unwrap();
-        command.args(args).env("TMPDIR", scratch).env("PWD", &fixture.project).process_group(0);
-        let process = command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        let mut agent = Self { model, process, output, turn: None };
+        command.args(args).stdin(Stdio::null());
+        let mut agent = Self::spawn(command, fixture, model);
         agent.result();
         agent
+    }
+
+    /// Starts a client that has been aimed at the model, and has yet to be given a prompt.
+    pub fn spawn(mut command: Command, fixture: &Fixture, model: &'a Model) -> Self {
+        let (output, scratch) = (fixture.home.join("client.log"), fixture.home.with_file_name("tmp"));
+        fs::create_dir_all(&scratch).unwrap();
+        let log = File::create(&output).unwrap();
+        command.env("TMPDIR", scratch).env("PWD", &fixture.project).process_group(0);
+        let process = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        Self { model, process, output, turn: None }
+    }
+
+    pub fn input(&mut self) -> &mut ChildStdin {
+        self.process.stdin.as_mut().unwrap()
+    }
+
+    pub fn prompt_and_close(&mut self, prompt: &str) {
+        self.process.stdin.take().unwrap().write_all(prompt.as_bytes()).unwrap();
+    }
+
+    /// All that the client has printed.
+    pub fn output(&self) -> String {
+        fs::read_to_string(&self.output).unwrap_or_default()
+    }
+
+    /// Ends the turn, without waiting for what comes of that.
+    pub fn go_idle(&mut self) {
+        self.turn.take().unwrap().answer(None);
     }
 
     /// Makes a call, and returns all that the model is then told.
@@ -68,7 +93,7 @@ impl<'a> Agent<'a> {
     /// Ends the turn. Returns what the model is told if the client makes it go on.
     #[track_caller]
     pub fn stop(&mut self) -> Option<String> {
-        self.turn.take().unwrap().answer(None);
+        self.go_idle();
         self.next_turn()
     }
 
@@ -103,7 +128,7 @@ impl Drop for Agent<'_> {
         let _ = kill_process_group(Pid::from_child(&self.process), Signal::KILL);
         self.process.wait().unwrap();
         if std::thread::panicking() {
-            let output = fs::read_to_string(&self.output).unwrap_or_default();
+            let output = self.output();
             eprintln!("client output:\n{}", &output[output.floor_char_boundary(output.len().saturating_sub(2000))..]);
         }
     }

@@ -11,6 +11,7 @@ mod prompts;
 mod quirks;
 mod replay;
 pub mod rig;
+mod waking;
 
 const HOLD: &str = "wait = \"5m\"";
 const PARK: &str = "wait = \"0s\"";

@@ -94,6 +94,14 @@ impl Rig {
         Agent::start(self.client, self.program(&self.client.program()), args, self, &self.model)
     }
 
+    /// Starts the client with these arguments alone, so that it stays between turns and takes its prompts from the test.
+    pub fn resident(&self, args: &[&str]) -> Agent<'_> {
+        let (mut command, mut aimed) = (self.program(&self.client.program()), Command::new(""));
+        self.client.aim(&mut aimed, &self.model.url);
+        command.args(args).envs(aimed.get_envs().map(|(name, value)| (name, value.unwrap()))).stdin(Stdio::piped());
+        Agent::spawn(command, self, &self.model)
+    }
+
     /// The output of an `approvald` command, run as the rig's user.
     pub fn ask(&self, args: &[&str]) -> Result<String, String> {
         let mut command = self.program(Path::new(APPROVALD));

@@ -1,5 +1,6 @@
 //! What policy makes of calls, and how a policy comes to be in force.
 
+mod allowances;
 mod commands;
 mod files;
 mod freezes;
@@ -70,14 +71,14 @@ fn verdict(situation: &Situation, command: &str) -> Verdict {
 }
 
 impl Sandbox {
-    fn tries(&self, command: &str) -> Heard {
+    pub(crate) fn tries(&self, command: &str) -> Heard {
         let event = self.pre_bash(command);
         let heard = self.send(&event);
         self.post(&event);
         heard
     }
 
-    fn tries_in(&self, session: &str, command: &str) -> Heard {
+    pub(crate) fn tries_in(&self, session: &str, command: &str) -> Heard {
         let event = crate::sandbox::with(&self.pre_bash(command), serde_json::json!({"session_id": session}));
         let heard = self.send(&event);
         self.post(&event);

@@ -65,7 +65,7 @@ pub fn time(text: &str) -> Result<Time, &'static str> {
 }
 
 /// As the log has it: absolute, with symlinks resolved. It need not exist any more.
-fn path(text: &str) -> std::io::Result<PathBuf> {
+pub fn path(text: &str) -> std::io::Result<PathBuf> {
     let machine = approvald_core::RealMachine::new(PathBuf::new());
     Ok(approvald_classifier::paths::resolve(&machine, &std::path::absolute(text)?))
 }

@@ -48,7 +48,7 @@ impl Arguments {
         let open: Open = cli.ask(&Query::Vouch(Vouching { worktree, files }))?;
         let card = Card::load(&cli.log()?, open)?;
         match signer {
-            Some(signer) if !self.yes => _ = review::answer(cli, &signer, open)?,
+            Some(signer) if !self.yes => _ = review::answer(cli, &signer, &Card::load(&cli.log()?, open)?)?,
             Some(signer) => {
                 say!("{}", render::card(&card.view(false)))?;
                 signer.decide(cli, vec![card.approval(None, requests::usual_lifetime(cli)?.0)])?;

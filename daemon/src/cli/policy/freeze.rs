@@ -71,7 +71,7 @@ pub fn live_session(cli: &Cli, prefix: Option<&str>) -> anyhow::Result<String> {
     pick(status.agents.into_iter().map(|live| live.agent.session).collect(), prefix, "live")
 }
 
-fn pick(mut sessions: Vec<String>, prefix: Option<&str>, which: &str) -> anyhow::Result<String> {
+pub fn pick(mut sessions: Vec<String>, prefix: Option<&str>, which: &str) -> anyhow::Result<String> {
     ensure!(prefix != Some(""), "the agent session's id is empty; see `approvald status`");
     sessions.sort();
     sessions.dedup();

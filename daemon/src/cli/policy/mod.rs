@@ -1,6 +1,8 @@
 //! The commands explain, replay, policy, trust, standing, freeze and thaw.
 
+mod allowance;
 mod check;
+mod endorse;
 mod explain;
 mod freeze;
 mod replay;

@@ -15,6 +15,7 @@ use approvald_schema::statement::Decision;
 use approvald_schema::wire::{LiveStanding, PolicyQuery, Query, Status};
 
 use super::freeze::live_session;
+use super::{allowance, endorse};
 use crate::cli::sign::KeyArgument;
 use crate::cli::{Cli, pick, print_json, say};
 use crate::policy::describe;
@@ -61,6 +62,13 @@ enum Command {
         #[command(flatten)]
         whose: Whose,
     },
+    /// Let an agent read or edit some files for a time
+    #[command(after_help = "Examples:\n  approvald standing path .github/workflows/ci.yml --write --for 2h\n  \
+                            approvald standing path 'config/*.env' --read --session 3f2a")]
+    Path(allowance::Arguments),
+    /// Show the protected changes here that passed without a question, as one diff, and sign for them
+    #[command(after_help = "Examples:\n  approvald standing sign\n  approvald standing sign .github --steps")]
+    Sign(endorse::Arguments),
     /// End a standing decision
     #[command(after_help = "Example:\n  approvald standing revoke 51d0")]
     Revoke {
@@ -92,6 +100,8 @@ impl Arguments {
     pub fn run(self, cli: &Cli) -> anyhow::Result<ExitCode> {
         let (standing, key) = match self.command.unwrap_or(Command::List { json: self.json }) {
             Command::List { json } => return list(cli, json),
+            Command::Path(arguments) => return arguments.run(cli),
+            Command::Sign(arguments) => return arguments.run(cli),
             Command::Revoke { id, key } => {
                 let id = pick(live(cli)?, |live| live.id, &id, ("standing decision", "standing"))?.id;
                 return key.unlock(cli)?.decide(cli, vec![Decision::Revoke { id }]);

@@ -31,7 +31,7 @@ pub fn run(cli: &Cli, probe: &Probe, signer: &Signer) -> anyhow::Result<()> {
             None => std::thread::sleep(Duration::from_millis(25)),
         }
     };
-    let approved = match review::answer(cli, signer, open) {
+    let approved = match review::answer(cli, signer, &Card::load(&cli.log()?, open)?) {
         Ok(Choice::Decide(decisions)) => matches!(decisions.as_slice(), [Decision::Approve { .. }]),
         unanswered => {
             hook.kill().and_then(|()| hook.wait()).context("cannot end the test's hook")?;

@@ -1,9 +1,10 @@
 //! One thing that a part does, before it has a verdict.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use approvald_schema::assessment::{Ground, Level, Verdict};
+use approvald_schema::assessment::{FileUse, Ground, Level, Verdict};
 use approvald_schema::config::Class;
+use approvald_schema::standing::Access;
 
 pub const OWN_FILES: &str = "the guard's own files";
 pub const HOLD: &str = "unsettled change";
@@ -13,6 +14,8 @@ pub struct Concern {
     pub what: String,
     pub basis: Basis,
     pub cover: Cover,
+    /// The one file that it reads or edits, if an allowance may cover that.
+    pub file: Option<FileUse>,
 }
 
 pub enum Basis {
@@ -47,7 +50,7 @@ impl Concern {
             WriteWorkspace | Run | GitWrite | GitRebase | GitStash | GitAmend | RemoteWrite => Level::Medium,
             _ => Level::High,
         };
-        Self { level, what: what.into(), basis: Basis::Class { class, by: None }, cover: Cover::Any }
+        Self { level, what: what.into(), basis: Basis::Class { class, by: None }, cover: Cover::Any, file: None }
     }
 
     pub fn fixed(verdict: Verdict, level: Level, what: impl Into<String>, source: impl Into<String>) -> Self {
@@ -56,6 +59,7 @@ impl Concern {
             what: what.into(),
             basis: Basis::Fixed { verdict, source: source.into(), ground: Ground::Firm },
             cover: Cover::Never,
+            file: None,
         }
     }
 
@@ -79,6 +83,10 @@ impl Concern {
             *ground = given;
         }
         self
+    }
+
+    pub fn using(self, path: &Path, access: Access) -> Self {
+        Self { file: path.to_str().map(|path| FileUse { path: path.to_owned(), access }), ..self }
     }
 
     pub fn level(self, level: Level) -> Self {

@@ -5,6 +5,7 @@ use std::path::Path;
 use approvald_schema::assessment::{Level, Verdict};
 use approvald_schema::config::Class;
 use approvald_schema::effect::Writing;
+use approvald_schema::standing::Access;
 
 use super::concern::{Concern, Cover, OWN_FILES};
 use super::{Judge, Place, Tier};
@@ -41,6 +42,10 @@ pub enum Change {
 }
 
 impl Change {
+    fn is_an_edit(self) -> bool {
+        matches!(self, Self::Write(how) if how != Writing::Metadata)
+    }
+
     pub fn verb(self) -> &'static str {
         match self {
             Self::Write(Writing::Create) => "creates",
@@ -71,7 +76,8 @@ impl Judge<'_> {
             Tier::Sensitive if device(path).is_some_and(is_harmless) => Class::ReadScratch,
             Tier::Sensitive => Class::ReadSensitive,
         };
-        Concern::of(class, format!("reads {shown}"))
+        let concern = Concern::of(class, format!("reads {shown}"));
+        if tree { concern } else { concern.using(path, Access::Read) }
     }
 
     /// A project's own secrets are handed to its programs all day, so only those from elsewhere count.
@@ -94,7 +100,8 @@ impl Judge<'_> {
             return None;
         }
         let concern = Concern::of(Class::ReadSecret, format!("{verb} the secret {shown}"));
-        Some(concern.by(format!("secret `{pattern}`")).cover(Cover::Spelled(path.into())))
+        let concern = concern.by(format!("secret `{pattern}`")).cover(Cover::Spelled(path.into()));
+        Some(if is_state || place.is_own() { concern } else { concern.using(path, Access::Read) })
     }
 
     pub(super) fn change(&self, path: &Path, tree: bool, change: Change, found: &mut Vec<Concern>) {
@@ -128,7 +135,12 @@ impl Judge<'_> {
         found.push(if place.is_own() {
             Concern::always_asks(format!("{does}, which the guard itself depends on"), OWN_FILES)
         } else {
-            self.change_of(&place, change, creates && tree, does)
+            let concern = self.change_of(&place, change, creates && tree, does);
+            if change.is_an_edit() && !tree && self.in_git_dir(&place) != Some(false) {
+                concern.using(path, Access::Write)
+            } else {
+                concern
+            }
         });
     }
 

@@ -4,6 +4,7 @@
 //! a concern its verdict, and `rules` then weighs rules, standing decisions and the ceiling.
 
 mod allow;
+mod allowance;
 mod concern;
 mod dotenv;
 mod files;

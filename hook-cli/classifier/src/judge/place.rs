@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use approvald_schema::assessment::Verdict;
 use approvald_schema::config::Class;
-use approvald_schema::standing::Standing;
+use approvald_schema::standing::{Access, Standing};
 
 use super::Judge;
 use crate::Repo;
@@ -162,7 +162,11 @@ impl Place<'_> {
             return writable().or_else(|| by_role.then(|| self.role_names()));
         }
         let (verdict, source) = self.judge.by_profile(Class::WriteProtected);
-        self.unlocked_by(&protected).or_else(|| (verdict == Verdict::Pass).then_some(source))
+        self.unlocked_by(&protected).or_else(|| match verdict {
+            Verdict::Pass => Some(source),
+            Verdict::Ask => self.judge.allowance_for(self.path, Access::Write),
+            Verdict::Refuse => None,
+        })
     }
 
     /// Whether it lies in a folder that a build or a package manager fills.

@@ -1,5 +1,7 @@
 //! Gives a part's concerns their verdicts, by the profiles, rules, standing decisions and ceiling.
 
+use std::path::Path;
+
 use approvald_schema::assessment::{Ground, Level, Reason, Verdict};
 use approvald_schema::config::{Class, Rule, RuleAction};
 use approvald_schema::effect::Part;
@@ -58,6 +60,10 @@ impl Judge<'_> {
         if concern.level > ceiling && verdict < Verdict::Refuse {
             (verdict, source) = (Verdict::Refuse, format!("ceiling {}", ceiling.name()));
         }
+        let file = concern.file.as_ref().filter(|_| verdict == Verdict::Ask);
+        if let Some(allowance) = file.and_then(|file| self.allowance_for(Path::new(&file.path), file.access)) {
+            (verdict, source) = (Verdict::Pass, allowance);
+        }
         if verdict == Verdict::Ask && ground.is_liftable() {
             let is_elevated = self.rulebook.standing.iter().any(|it| matches!(it, Standing::Elevate { .. }));
             if let Some(allow) = allows.iter().rfind(|allow| self.covers(allow, &concern.cover, ground, part)) {
@@ -67,7 +73,8 @@ impl Judge<'_> {
             }
         }
         let ground = if verdict == Verdict::Refuse { Ground::Firm } else { ground };
-        Reason { verdict, level: concern.level, what: concern.what, source, part: Some(index), ground }
+        let file = concern.file.filter(|_| verdict == Verdict::Ask);
+        Reason { verdict, level: concern.level, what: concern.what, source, part: Some(index), ground, file }
     }
 
     fn basis_of(&self, concern: &Concern) -> (Verdict, String, Ground) {

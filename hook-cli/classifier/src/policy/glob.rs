@@ -82,6 +82,11 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Whether it holds a character that means something in a pattern.
+pub fn is_wild(text: &str) -> bool {
+    text.contains(WILD)
+}
+
 /// Whether `path` is `dir` or lies below it.
 pub fn within(path: &Path, dir: &Path, fold: bool) -> bool {
     let lower = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::tool::{Tool, as_command, edit};
 use super::{Adapter, BadEvent, HostEvent, Occasion, Output, Response, Stage};
+use crate::process::Process;
 
 /// A command in a skill's text runs with no PreToolUse.
 const SKILL_COMMAND: &str = "PreSkillShellCommand";
@@ -91,4 +92,15 @@ pub fn reply(occasion: &Occasion, response: &Response) -> Output {
         (_, Response::Pass(Some(notice))) => specific(json!({"additionalContext": notice})),
         _ => Output::default(),
     }
+}
+
+/// A plain `claude -p` runs even a background hook to its end. A client that takes its prompts as a stream does not.
+pub fn stands_still_while_idle(client: Option<&Process>) -> bool {
+    let is_attended = std::env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|value| value == "1");
+    let takes_a_stream = |client: &Process| {
+        let arguments = client.arguments();
+        arguments.iter().any(|argument| argument == "--input-format=stream-json")
+            || arguments.array_windows().any(|[flag, value]| flag == "--input-format" && value == "stream-json")
+    };
+    !is_attended && !client.is_some_and(takes_a_stream)
 }

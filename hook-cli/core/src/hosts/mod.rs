@@ -151,3 +151,12 @@ pub fn follows_a_read(envelope: &Envelope, occasion: &Occasion) -> bool {
     occasion.event.stage == Stage::After
         && matches!(action(), Ok(Action::Read { .. } | Action::Search { .. } | Action::Inert))
 }
+
+/// Whether this host, which is the process `client`, does nothing else while a hook waits beside its idle agent.
+pub fn stands_still_while_idle(host: Host, client: Option<&crate::process::Process>) -> bool {
+    match host {
+        Host::Claude => claude::stands_still_while_idle(client),
+        Host::OpenCode => false,
+        Host::Codex | Host::Gemini | Host::Copilot | Host::Cursor => true,
+    }
+}

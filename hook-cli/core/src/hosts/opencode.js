@@ -27,12 +27,29 @@ function runHook(payload) {
   });
 }
 
-/** @param {{ directory: string }} context */
-export const Approvald = async ({ directory }) => {
+/**
+ * Resolves to the notice to wake an idle agent with, once one of its parked calls is answered. Empty if there is none.
+ * @param {object} payload
+ * @returns {Promise<string>}
+ */
+function awaitNews(payload) {
+  return new Promise((resolve) => {
+    const hook = spawn(PROGRAM, [...ARGS, "--wake", "yes"]);
+    let notice = "";
+    hook.on("error", () => resolve("")).on("close", (code) => resolve(code === 2 ? notice : ""));
+    hook.stderr.setEncoding("utf8").on("data", (text) => (notice += text));
+    hook.stdin.on("error", () => {}).end(JSON.stringify(payload));
+  });
+}
+
+/** @param {{ directory: string, client: { session: { promptAsync: (request: object) => Promise<unknown> } } }} context */
+export const Approvald = async ({ directory, client }) => {
   /** The session that each subagent's own descends from. @type {Map<string, string>} */
   const roots = new Map();
   /** @type {Map<string, string>} */
   const agentTypes = new Map();
+  /** The agent and model of each session's last prompt, which a wake-up keeps. @type {Map<string, object>} */
+  const manners = new Map();
 
   /** @type {(event: string, input: Input, output?: Output) => Promise<string>} */
   const send = (event, input, output) =>
@@ -47,6 +64,14 @@ export const Approvald = async ({ directory }) => {
   /** Only a call that is yet to run can be blocked. @type {(event: string, input: Input) => Promise<string>} */
   const report = (event, input) => send(event, input).catch(() => "");
 
+  /** @param {string} sessionID */
+  async function wake(sessionID) {
+    const text = await awaitNews({ hook_event_name: "session.idle", directory, input: { sessionID } });
+    if (!text) return;
+    const body = { ...manners.get(sessionID), parts: [{ type: "text", text }] };
+    await client.session.promptAsync({ path: { id: sessionID }, body });
+  }
+
   return {
     /** @type {(input: Input, output: Output) => Promise<void>} */
     "tool.execute.before": async (input, output) => {
@@ -59,8 +84,9 @@ export const Approvald = async ({ directory }) => {
       if (output.content) output.content.push({ type: "text", text: notice });
       else output.output = `${output.output ?? ""}\n\n${notice}`;
     },
-    /** @type {(input: { sessionID: string, agent?: string }) => Promise<void>} */
-    "chat.message": async ({ sessionID, agent }) => {
+    /** @type {(input: { sessionID: string, agent?: string, model?: object }) => Promise<void>} */
+    "chat.message": async ({ sessionID, agent, model }) => {
+      manners.set(sessionID, { agent, model });
       if (agent && roots.has(sessionID)) agentTypes.set(sessionID, agent);
     },
     /** @type {(input: { event: { type: string, properties: Record<string, any> } }) => Promise<void>} */
@@ -70,8 +96,11 @@ export const Approvald = async ({ directory }) => {
         roots.set(info.id, roots.get(info.parentID) ?? info.parentID);
       } else if (type === "message.part.updated" && part.type === "tool" && part.state.status === "error") {
         await report("tool.failed", { tool: part.tool, sessionID: part.sessionID, callID: part.callID });
-      } else if (type === "session.idle") {
+      } else if (type === "session.idle" && roots.has(sessionID)) {
         await report(type, { sessionID });
+      } else if (type === "session.idle") {
+        // Not awaited: the answer may be hours away.
+        wake(sessionID).catch(() => undefined);
       }
     },
   };

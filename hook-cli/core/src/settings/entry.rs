@@ -14,6 +14,9 @@ pub const HOOK_PROGRAM: &str = "approvald-hook";
 /// The name by which Gemini lists the hook, and can disable it.
 pub const HOOK_NAME: &str = "approvald";
 
+/// Has Claude Code run a hook in the background, and start a new turn if it exits with 2.
+pub const WAKE_FIELD: &str = "asyncRewake";
+
 /// Any other field may narrow when the hook runs, or change what runs. One host's field means nothing to another.
 fn is_plain_field(host: Host, name: &str) -> bool {
     let own: &[&str] = match host {
@@ -131,6 +134,14 @@ impl Entry {
         hosts::events(self.kind.host()).iter().any(|event| event.name == self.event && event.stage == Stage::Before)
     }
 
+    /// Whether the field has Claude Code run the hook in the background at the end of a turn, where nothing is gated.
+    fn wakes_by(&self, field: &str) -> bool {
+        field == WAKE_FIELD
+            && self.kind.host() == Host::Claude
+            && self.event == "Stop"
+            && self.option("--wake").is_some()
+    }
+
     fn fails_closed(&self) -> bool {
         match self.kind.host() {
             Host::Claude | Host::Codex => self.handler["onFailure"] == "block",
@@ -143,7 +154,7 @@ impl Entry {
     pub fn flaw(&self) -> Option<String> {
         let (host, mut fields) = (self.kind.host(), self.handler.as_object().into_iter().flatten());
         let is_grouped = matches!(host, Host::Claude | Host::Codex | Host::Gemini);
-        let odd = fields.find(|(name, value)| !is_plain_field(host, name) && **value != false);
+        let odd = fields.find(|(name, value)| !is_plain_field(host, name) && **value != false && !self.wakes_by(name));
         let rejoined = shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_default();
         let options = self.words.get(1..).unwrap_or_default();
         let plain = options.chunks(2).all(|pair| matches!(pair, [name, _] if name.starts_with("--")));

@@ -21,7 +21,7 @@ use approvald_classifier::paths::resolve;
 use approvald_schema::event::Host;
 
 pub use self::document::{Document, Syntax, Unreadable, read};
-pub use self::entry::{Entry, HOOK_NAME, HOOK_PROGRAM, Position};
+pub use self::entry::{Entry, HOOK_NAME, HOOK_PROGRAM, Position, WAKE_FIELD};
 pub use self::installed::{Added, Installed, InstalledHost, Service};
 pub use self::places::{Kind, Layer, PROJECT_FILES, Places, Scope};
 pub use self::switches::Switch;

@@ -20,7 +20,8 @@ impl StateFile {
     pub const SESSIONS: &str = "sessions";
     pub const PROJECTS: &str = "projects";
     pub const PINS: &str = "pins";
-    const AGENTS: &str = "agents";
+    pub const AGENTS: &str = "agents";
+    pub const ACTIVITY: &str = "activity";
 
     pub fn shared(home: &Home) -> Self {
         Self(home.state().join("state.json"))
@@ -35,9 +36,19 @@ impl StateFile {
         Self::keyed(home, Self::AGENTS, &[session.as_bytes()])
     }
 
-    /// Each [`Self::agent`] file that there is.
-    pub fn agents(home: &Home) -> impl Iterator<Item = Self> {
-        std::fs::read_dir(home.state().join(Self::AGENTS)).into_iter().flatten().flatten().map(|file| Self(file.path()))
+    /// The daemon's count of an agent session's routine calls.
+    pub fn activity(home: &Home, session: &str) -> Self {
+        Self::keyed(home, Self::ACTIVITY, &[session.as_bytes()])
+    }
+
+    /// Each file that there is in one of the folders above.
+    pub fn all(home: &Home, folder: &str) -> impl Iterator<Item = Self> + use<> {
+        std::fs::read_dir(home.state().join(folder)).into_iter().flatten().flatten().map(|file| Self(file.path()))
+    }
+
+    /// How long ago it was written.
+    pub fn age(&self) -> Option<std::time::Duration> {
+        self.0.metadata().and_then(|metadata| metadata.modified()).ok()?.elapsed().ok()
     }
 
     pub fn project(home: &Home, worktree: &Path) -> Self {

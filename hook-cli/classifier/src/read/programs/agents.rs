@@ -23,7 +23,7 @@ pub const PROGRAMS: &[Program] = &[
                 Code(|run, _| run.act(SelfApproval, "signs with an approver's key, which is for a person alone")),
             ),
             act("--reveal", Secret, "shows the secrets that approvald keeps masked"),
-            on("status|pending|audit|replay|doctor|completions|man|freeze", Inert),
+            on("status|pending|summary|audit|replay|doctor|completions|man|freeze", Inert),
             on("log verify|show|export|checkpoint|prove", Inert),
             on("log receipts", Opaque),
             on("vouch --ask", Inert),
@@ -38,12 +38,13 @@ pub const PROGRAMS: &[Program] = &[
         .stops(
             "approvald approve 1a2b --key k ;; approvald --home /tmp/h serve ;; approvald deny 1a2b ;; approvald \
              trust ;; approvald vouch a..b --yes ;; approvald thaw ;; approvald uninstall ;; approvald log erase 3 ;; approvald standing add x ;; \
+             approvald standing path list --write ;; approvald standing sign show ;; \
              approvald log show 3 --reveal ;; approvald run --role r -- git reset --hard ;; yes | approvald review",
         )
         .passes(
             "approvald pending --json ;; approvald explain -- approvald approve x --key k ;; approvald approver list \
              ;; approvald log verify --approver a.pub ;; approvald approve --help ;; approvald grants ;; approvald \
-             vouch a..b --ask",
+             vouch a..b --ask ;; approvald summary --since 8h",
         ),
     program(
         "approvald-hook",
