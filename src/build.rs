@@ -1,4 +1,4 @@
-//! Links the hook so that it starts quickly, as it must on every tool call.
+//! Links the hook and the wrapper so that they start quickly, as they must on every tool call.
 
 use std::env::var;
 use std::process::Command;
@@ -11,11 +11,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Ok(());
     }
     let link_with = |flag: &str| println!("cargo::rustc-link-arg-bin=approvald-hook={flag}");
-    // At a fixed address it has no relocations to apply.
-    link_with("-no-pie");
+    let link_both_with = |flag: &str| {
+        link_with(flag);
+        println!("cargo::rustc-link-arg-bin=approvald-confine={flag}");
+    };
+    // At a fixed address each has no relocations to apply.
+    link_both_with("-no-pie");
     // The flag above cancels rustc's `-static-pie`.
     if target("FEATURE").contains("crt-static") {
-        link_with("-static");
+        link_both_with("-static");
     }
     // With the code of routine calls side by side, it has fewer pages to map.
     let layout = format!("-T{}/src/hook-layout.ld", var("CARGO_MANIFEST_DIR")?);

@@ -56,6 +56,9 @@ impl Daemon {
     /// Without what the inbox and the notifiers add to it.
     pub fn status(&self) -> anyhow::Result<Status> {
         let (frozen, agents, last_fired) = (self.policies.frozen(), self.agents.live(), self.agents.last_fired());
+        let with_level =
+            |live: LiveAgent| LiveAgent { confinement: self.broker.confinement_of(&live.agent.session), ..live };
+        let agents: Vec<LiveAgent> = agents.into_iter().map(with_level).collect();
         let grant_lifetime = self.policies.config().grant_lifetime;
         let mut status = self.ledger.read(|log, state| {
             let is_frozen = |session: &String| frozen.contains(&None) || frozen.contains(&Some(session.clone()));

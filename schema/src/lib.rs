@@ -10,6 +10,7 @@ pub mod assessment;
 mod basic;
 pub mod call;
 pub mod config;
+pub mod confinement;
 pub mod effect;
 pub mod event;
 pub mod grant;

@@ -32,6 +32,8 @@ pub enum Step {
     },
     /// It was withdrawn because the call now passes without an answer.
     Covered,
+    /// Its hunks are what a confined call wrote to private copies. No call will make them, so approving writes them.
+    Diverted,
     /// When it was answered, every agent that had asked was gone.
     AgentGone,
     Written(Written),

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approver::Approver;
 use crate::assessment::{Level, Verdict};
+use crate::confinement::Confinement;
 use crate::grant::{Grant, Reservation, Share};
 use crate::progress::Progress;
 use crate::request::{Close, FileChange, Origin, Request, Shown};
@@ -79,6 +80,11 @@ pub enum Body {
     /// This many routine calls passed since the last such record.
     Passes {
         count: u64,
+    },
+    /// How far a shell call was confined. It holds for the agent session's later calls too, until the next such record.
+    Confinement {
+        origin: Origin,
+        level: Confinement,
     },
     /// The content of settled records older than this was erased.
     Erase {

@@ -90,6 +90,8 @@ pub struct Shown {
 pub enum Form {
     Shell,
     Mcp,
+    /// A confined program's try at something that it may not do.
+    Attempt,
     Other,
 }
 

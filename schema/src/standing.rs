@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::assessment::Ground;
+use crate::confinement::Attempt;
 use crate::effect::PushKind;
 use crate::{Digest, Time};
 
@@ -39,6 +40,17 @@ pub enum Standing {
         until: Time,
     },
     Path(Allowance),
+    /// In this worktree's confined calls, this program may do this with the path and all that is below it.
+    Reach {
+        worktree: String,
+        attempt: Attempt,
+    },
+    /// The approval of `request` runs its command unconfined, once, in place of allowing what it asked for.
+    Unconfined {
+        worktree: String,
+        request: Digest,
+        until: Time,
+    },
 }
 
 /// Some files may be read, or changed, without a question until then. The guard's own files never may.
@@ -107,7 +119,7 @@ pub enum Scope<'a> {
 
 impl Standing {
     pub fn is_live(&self, now: Time) -> bool {
-        !matches!(self, Self::Elevate { until, .. } | Self::Path(Allowance { until, .. }) if *until <= now)
+        !matches!(self, Self::Elevate { until, .. } | Self::Unconfined { until, .. } | Self::Path(Allowance { until, .. }) if *until <= now)
     }
 
     /// Whether it lets through anything that would ask without it.
@@ -120,6 +132,7 @@ impl Standing {
             Self::Allow { worktree, .. } | Self::AllowAgain { worktree, .. } | Self::Ask { worktree, .. } => {
                 Scope::Worktree(worktree)
             }
+            Self::Reach { worktree, .. } | Self::Unconfined { worktree, .. } => Scope::Worktree(worktree),
             Self::Folder { session, .. } | Self::Elevate { session, .. } => Scope::Session(session),
             Self::Path(Allowance { session: Some(session), .. }) => Scope::Session(session),
             Self::Path(Allowance { worktree, .. }) => Scope::Worktree(worktree),

@@ -7,6 +7,8 @@ mod steady;
 
 mod approvals;
 mod audit;
+#[cfg(target_os = "linux")]
+mod confined;
 mod faults;
 mod guard;
 mod hosts;

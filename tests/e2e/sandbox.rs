@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 pub const APPROVALD: &str = env!("CARGO_BIN_EXE_approvald");
 pub const HOOK: &str = env!("CARGO_BIN_EXE_approvald-hook");
+pub const WRAPPER: &str = env!("CARGO_BIN_EXE_approvald-confine");
 pub const CI: &str = ".github/workflows/ci.yml";
 
 pub struct Sandbox {
@@ -72,9 +73,16 @@ impl Sandbox {
         Self { state, key, fixture, daemon: None, programs: None }
     }
 
-    fn program(&self, built: &str) -> PathBuf {
+    pub fn program(&self, built: &str) -> PathBuf {
         let built = PathBuf::from(built);
         self.programs.as_ref().map_or(built.clone(), |folder| folder.join(built.file_name().unwrap()))
+    }
+
+    /// Where the tests run as root, all that it starts from now on runs as `nobody`.
+    pub fn give_up_root(&mut self) {
+        if self.fixture.give_up_root() {
+            self.programs = Some(self.copy_programs(&[APPROVALD, HOOK, WRAPPER].map(std::path::Path::new)));
+        }
     }
 
     /// Makes `~/.ssh/NAME` without a passphrase, and returns its path.

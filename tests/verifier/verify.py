@@ -23,7 +23,7 @@ Json = dict[str, Any]
 
 KINDS = {
     *("start", "rotate", "first_approver", "request", "decision", "close", "grant", "reserve", "release", "spend"),
-    *("judgement", "change", "unwatched", "policy", "freeze", "passes", "erase", "progress"),
+    *("judgement", "change", "unwatched", "policy", "freeze", "passes", "erase", "progress", "confinement"),
 }
 ANSWERS = {"approve", "deny", "keep", "restore"}
 

@@ -33,6 +33,7 @@ pub fn kind(body: &Body) -> &'static str {
         Body::Policy { .. } => "policy",
         Body::Freeze { .. } => "freeze",
         Body::Passes { .. } => "passes",
+        Body::Confinement { .. } => "confinement",
         Body::Erase { .. } => "erase",
     }
 }
@@ -92,6 +93,7 @@ pub fn summary(log: &Reader, body: &Body) -> Result<String, Error> {
         },
         Body::Freeze { session } => format!("froze {}", sessions(session)),
         Body::Passes { count } => format!("{} passed", counted(*count, "routine call")),
+        Body::Confinement { origin, level } => format!("a shell call of {} was {}", who(origin), level.words()),
         Body::Erase { before } => format!("erased the content of settled records from before {before}"),
     })
 }
@@ -130,6 +132,10 @@ fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
                 }
                 Standing::Ask { worktree, pattern } => format!("always asks for `{pattern}` in {worktree}"),
                 Standing::Folder { session, path } => format!("opened {path} to session {session}"),
+                Standing::Reach { worktree, attempt } => format!("always lets {attempt} in {worktree}"),
+                Standing::Unconfined { request, .. } => {
+                    format!("lets the command of {} run unconfined once", request.short())
+                }
                 Standing::Elevate { session, until } => format!("elevated session {session} until {until}"),
                 Standing::Path(allowance) => {
                     let (whom, verb) = (sessions(&allowance.session), allowance.access.verb());
@@ -161,6 +167,7 @@ fn progressed(request: &str, step: &Step) -> String {
         Step::Narrowed { hunk, .. } => format!("an approved change moved in beside hunk {} of {request}", hunk.short()),
         Step::Superseded { by } => format!("request {} took the place of {request}", by.short()),
         Step::Covered => format!("{request} no longer needs an answer"),
+        Step::Diverted => format!("the changes of {request} were diverted from a confined call"),
         Step::AgentGone => format!("the agent of {request} had gone"),
         Step::Written(written) => format!("wrote {} for {request}", counted(written.paths.len() as u64, "file")),
         Step::Failed { why } => format!("the answer to {request} could not be carried out: {why}"),

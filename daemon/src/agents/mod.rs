@@ -161,7 +161,7 @@ impl Agents {
         matches!(presence, Some(Presence::Unknown(Some(host))) if host.is_alive())
     }
 
-    /// The most recently heard first. `frozen` is left for the caller.
+    /// The most recently heard first. `frozen` and `confinement` are left for the caller.
     pub fn live(&self) -> Vec<LiveAgent> {
         let table = self.table.lock();
         let live = table.sessions.values().filter(|session| matches!(session.presence, Presence::Live(_)));
@@ -171,6 +171,7 @@ impl Agents {
                 worktree: worktree.clone(),
                 last_seen: *last_seen,
                 frozen: false,
+                confinement: None,
             })
             .collect();
         live.sort_by_key(|agent| std::cmp::Reverse(agent.last_seen));

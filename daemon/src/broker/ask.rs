@@ -90,7 +90,8 @@ impl Broker {
         if gated.topic == Topic::Prompt && wait.is_zero() {
             return Ok(Some(Placed::Unasked(Ruling::Pass)));
         }
-        let shown = tx.state().open_cases().find(|case| tx.state().has_shown(case, &gated.binding));
+        let shown =
+            tx.state().open_cases().find(|case| tx.state().has_shown(case, &gated.binding) && !case.is_diverted());
         if let Some(request) = shown.map(|case| case.id) {
             tx.join(request, agent)?;
             return Ok(Some(Placed::Asked { request, outdated: Vec::new() }));
@@ -217,7 +218,7 @@ impl Broker {
     }
 }
 
-fn is_full(state: &State, session: &str) -> bool {
+pub(super) fn is_full(state: &State, session: &str) -> bool {
     state.open_cases().count() >= MAX_OPEN
         || state.open_cases().filter(|case| case.session() == Some(session)).count() >= MAX_OPEN_PER_SESSION
 }

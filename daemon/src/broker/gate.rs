@@ -85,6 +85,7 @@ impl Broker {
     }
 
     pub(super) fn open_window(&self, judged: Judged<'_>, granted: Option<Granted>) {
+        self.expect_trace(&judged);
         if judged.assessment.may_write() {
             let (shown, Judged { agent, call, situation, assessment, hook }) = (judged.shown(), judged);
             let (agent, key, background) = (agent.clone(), call.key.clone(), call.background);

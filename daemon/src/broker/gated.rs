@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use approvald_core::confinement;
 use approvald_core::situation::Situation;
 use approvald_log::Sealer;
 use approvald_schema::Digest;
@@ -114,7 +115,12 @@ impl<'a> Gated<'a> {
                 shown.headline = card::edit_headline(&origin.worktree, files.iter().flat_map(|file| &file.hunks));
                 (Topic::Edit, files)
             }
-            _ => (Topic::Command, Vec::new()),
+            _ => {
+                if confinement::runs_free(&judged.assessment, true) && judged.situation.confines(judged.agent.host) {
+                    shown.headline += "; all of the command would run unconfined";
+                }
+                (Topic::Command, Vec::new())
+            }
         };
         let binding = Binding::of(&origin, topic, &shown, files.iter().flat_map(|file| &file.hunks));
         Ok(Self {

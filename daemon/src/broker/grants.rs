@@ -122,7 +122,7 @@ struct FreeHunk {
 }
 
 /// The database is within an agent's reach, so a grant counts only while its approver's signature says the same.
-fn check_proof(tx: &Tx, case: &Case, held: &HeldGrant) -> anyhow::Result<()> {
+pub(super) fn check_proof(tx: &Tx, case: &Case, held: &HeldGrant) -> anyhow::Result<()> {
     let Body::Decision(signed) = tx.log().get(held.grant.decision)?.record.body else {
         anyhow::bail!("record {} is not a decision", held.grant.decision);
     };

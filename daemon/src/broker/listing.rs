@@ -31,7 +31,7 @@ impl Broker {
             Topic::Unattributed | Topic::Vouch => Delivery::Stays,
             Topic::Breach => Delivery::Applies,
             _ if is_awaited => Delivery::Releases,
-            Topic::Edit if self.is_deserted(case) => Delivery::Applies,
+            Topic::Edit if case.is_diverted() || self.is_deserted(case) => Delivery::Applies,
             _ => Delivery::Retry,
         }
     }

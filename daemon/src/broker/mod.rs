@@ -5,6 +5,7 @@ mod ask;
 mod away;
 mod carry_out;
 mod check;
+mod confined;
 mod decide;
 mod desk;
 mod gate;
@@ -37,6 +38,7 @@ use tokio::sync::oneshot;
 
 use self::allowed::Allowed;
 use self::away::Absence;
+use self::confined::Levels;
 use self::desk::Desk;
 pub use self::desk::Ticket;
 use self::gate::Screened;
@@ -51,6 +53,7 @@ use crate::saved::SavedWork;
 use crate::worktrees::Worktrees;
 
 pub struct Broker {
+    home: Home,
     ledger: Arc<Ledger>,
     policies: Arc<Policies>,
     agents: Arc<Agents>,
@@ -58,10 +61,11 @@ pub struct Broker {
     worktrees: Arc<Worktrees>,
     saved: Arc<SavedWork>,
     absence: Absence,
-    /// These three are held only for a moment, and never while another lock is taken.
+    /// These four are held only for a moment, and never while another lock is taken.
     desk: Mutex<Desk>,
     allowed: Mutex<Allowed>,
     resting: Mutex<Resting>,
+    levels: Mutex<Levels>,
     passes: AtomicU64,
 }
 
@@ -97,10 +101,25 @@ impl Broker {
         let desk = Mutex::new(Desk::with_parked(ledger.state().open_cases().map(|case| case.id)));
         let (allowed, resting, passes) = Default::default();
         let absence = Absence::open(home);
-        let broker =
-            Self { ledger, policies, agents, guard, worktrees, saved, absence, desk, allowed, resting, passes };
+        let (home, levels) = (home.clone(), Mutex::new(Levels::new(home)));
+        let broker = Self {
+            home,
+            levels,
+            ledger,
+            policies,
+            agents,
+            guard,
+            worktrees,
+            saved,
+            absence,
+            desk,
+            allowed,
+            resting,
+            passes,
+        };
         broker.resume_answers();
         broker.post_untold_outcomes();
+        broker.collect_abandoned();
         if let Err(error) = broker.resume_grants() {
             tracing::error!("cannot take up the grants from before this start: {error:#}");
         }
@@ -146,6 +165,7 @@ impl Broker {
             tracing::error!("cannot settle a reserved grant: {error:#}");
         }
         self.guard.close(agent, ending);
+        self.log_levels(agent, ending);
         if *ending == Ending::Session {
             self.agents.ended(&agent.session);
             self.record_passes();

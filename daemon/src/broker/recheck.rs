@@ -9,8 +9,10 @@ use approvald_log::Sealer;
 use approvald_schema::Digest;
 use approvald_schema::assessment::{Assessment, Ground, Verdict};
 use approvald_schema::call::{Action, Call};
+use approvald_schema::confinement::Attempt;
 use approvald_schema::event::Agent;
 use approvald_schema::hunk::{Hunk, apply};
+use approvald_schema::progress::Step;
 use approvald_schema::record::Body;
 use approvald_schema::request::{Form, Request, Shown, Topic};
 use approvald_schema::statement::Decision;
@@ -85,7 +87,15 @@ impl Broker {
             return Ok(if topic == Topic::Prompt && is_parked { Freshness::Stale } else { Freshness::Fresh });
         }
         let (shown, hunks) = self.content_of(case)?;
-        if !self.desk.lock().is_awaited(&case.id) && case.askers().all(|agent| self.passes(case, &shown, agent)) {
+        if let Some(attempt) = Attempt::all_in(&shown).first() {
+            let is_covered =
+                self.policies.situation_at(Path::new(&case.request.origin.worktree), None).always_allows(attempt);
+            return Ok(if is_covered { Freshness::Covered } else { Freshness::Fresh });
+        }
+        if !case.is_diverted()
+            && !self.desk.lock().is_awaited(&case.id)
+            && case.askers().all(|agent| self.passes(case, &shown, agent))
+        {
             return Ok(Freshness::Covered);
         }
         if topic == Topic::Edit {
@@ -151,6 +161,9 @@ impl Broker {
             let asked =
                 tx.state().open_cases().find(|other| tx.state().has_shown(other, &binding)).map(|other| other.id);
             let by = asked.map_or_else(|| tx.append(Body::Request(request), sealer).map(|stored| stored.hash), Ok)?;
+            if case.is_diverted() {
+                tx.progress(by, Step::Diverted)?;
+            }
             tx.supersede(case.id, by).map(|()| Some(by))
         };
         self.ledger.write_then(supersede, |by| by.into_iter().for_each(|by| self.desk.lock().hand_over(case.id, by)))

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod approvers;
+mod confine;
 mod guard;
 mod log;
 mod night;
@@ -77,6 +78,8 @@ enum Command {
     #[command(flatten)]
     Guard(guard::Command),
     #[command(flatten)]
+    Confine(confine::Command),
+    #[command(flatten)]
     Log(log::Command),
 }
 
@@ -119,6 +122,7 @@ pub fn main() -> ExitCode {
         Command::Notify(command) => command.run(&cli),
         Command::Policy(command) => command.run(&cli),
         Command::Guard(command) => command.run(&cli),
+        Command::Confine(command) => command.run(&cli),
         Command::Log(command) => command.run(&cli),
     });
     result.unwrap_or_else(|error| {

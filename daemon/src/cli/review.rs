@@ -72,7 +72,7 @@ fn choose(cli: &Cli, card: &Card) -> anyhow::Result<Choice> {
     let mut view = card.view(false);
     say!("\n{}", render::card(&view))?;
     let (yes, no) = if card.request.topic.is_change() { ("keep", "restore") } else { ("approve", "deny") };
-    let offers = policy::offers(&card.shown, &card.request.origin);
+    let offers = policy::offers_on(card.id, &card.shown, &card.request.origin);
     let mut told = None;
     loop {
         let advice = super::notify::advice(cli, card.id);

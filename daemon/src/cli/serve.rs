@@ -73,8 +73,9 @@ fn describe(status: &Status) -> anyhow::Result<ExitCode> {
     }
     for live in &status.agents {
         let (session, frozen) = (escape(&live.agent.session), if live.frozen { ", frozen" } else { "" });
+        let confinement = live.confinement.map(|level| format!(", {}", level.words())).unwrap_or_default();
         say!(
-            "Agent      {} {session} in {}, seen {}{frozen}",
+            "Agent      {} {session} in {}, seen {}{confinement}{frozen}",
             live.agent.host,
             escape(&live.worktree),
             ago(live.last_seen)

@@ -7,7 +7,7 @@ use approvald_schema::Digest;
 use approvald_schema::assessment::{Ground, Reason, Verdict};
 use approvald_schema::effect::Effect;
 use approvald_schema::hunk::{Change, Hunk};
-use approvald_schema::request::{Origin, Shown, Topic};
+use approvald_schema::request::{Form, Origin, Shown, Topic};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Binding {
@@ -30,6 +30,7 @@ impl Binding {
     ) -> anyhow::Result<Self> {
         let place = serde_json::to_vec(&(&origin.worktree, &origin.roles, topic))?;
         match topic {
+            Topic::Command if shown.form == Some(Form::Attempt) => Self::of_attempts(&place, shown),
             Topic::Command | Topic::Prompt => Self::of_command(&place, shown),
             Topic::Edit | Topic::Breach | Topic::Unattributed => Self::of_hunks(place, hunks),
             Topic::Vouch => Self::of_hunks([place, shown.commits.concat().into_bytes()].concat(), hunks),
@@ -55,6 +56,13 @@ impl Binding {
             reasons: asking().filter(|reason| reason.ground != Ground::StandingAsk).map(identity).collect(),
             carries_from: effects.filter(|_| carries).filter_map(carried_from).map(Path::to_owned).collect(),
         })
+    }
+
+    /// All of one command's attempts are the same call, and none is the command itself.
+    fn of_attempts(place: &[u8], shown: &Shown) -> anyhow::Result<Self> {
+        let call = Digest::of_parts(&[place, &serde_json::to_vec(&(Form::Attempt, &shown.command, &shown.cwd))?]);
+        let effects = Digest::of_parts(&[&call.0, &serde_json::to_vec(&shown.parts)?]);
+        Ok(Self { call, effects, reasons: BTreeSet::new(), carries_from: Vec::new() })
     }
 
     fn of_hunks<'a>(mut bytes: Vec<u8>, hunks: impl IntoIterator<Item = &'a Hunk>) -> anyhow::Result<Self> {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use approvald_log::Reader;
 use approvald_log::cases::{Answer, Case, Closure, GrantUse, Outcome};
 use approvald_schema::hunk::{Change, Hunk, Lines};
-use approvald_schema::request::{Shown, Topic};
+use approvald_schema::request::{Form, Shown, Topic};
 use approvald_schema::{Digest, Time};
 
 use super::what_was_written;
@@ -71,7 +71,12 @@ pub fn denial(log: &Reader, case: &Case) -> anyhow::Result<String> {
     let shown = case.shown(log)?;
     let request = named(case, &shown);
     let Some(Answer::Denied { note, parts }) = case.answer() else { return partial_approval(log, case, &request) };
-    let mut text = format!("approvald: denied. A person denied {request}, so the call did not run.");
+    let consequence = match shown.form {
+        _ if case.is_diverted() => "those changes stay unwritten",
+        Some(Form::Attempt) => "that stays refused",
+        _ => "the call did not run",
+    };
+    let mut text = format!("approvald: denied. A person denied {request}, so {consequence}.");
     for part in parts.iter().filter_map(|index| shown.parts.get(*index)) {
         write!(text, " They rejected this part: `{}`.", part.text)?;
     }
@@ -111,6 +116,9 @@ fn choice(case: &Case, shown: &Shown) -> String {
             format!("a person rejected the change in request {id}. Their note: {}", mask(note))
         }
         Some(Answer::Restore { note: None }) => format!("a person rejected the change in request {id}."),
+        _ if case.is_diverted() => {
+            format!("a person approved {}{}.", if is_whole { "" } else { "part of " }, named(case, shown))
+        }
         _ if is_whole => format!("a person approved {} while you were gone.", named(case, shown)),
         _ => format!("a person approved part of {} while you were gone.", named(case, shown)),
     }

@@ -68,7 +68,7 @@ pub fn decided(decision: &Decision, case: &Case, resume: Option<String>) -> Deci
         Outcome::Granted(GrantUse::Unused) => {
             "The agent will be told at its next step, and the call passes when it retries.".to_owned()
         }
-        Outcome::CarriedOut(written) if !case.request.topic.is_change() => {
+        Outcome::CarriedOut(written) if !case.request.topic.is_change() && !case.is_diverted() => {
             format!("Its agent has gone. {}", what_was_written(case, written))
         }
         Outcome::CarriedOut(written) => what_was_written(case, written),

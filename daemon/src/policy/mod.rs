@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use self::memory::Memory;
-pub use self::offers::{Offer, describe, offers};
+pub use self::offers::{Offer, describe, offers_on};
 use self::track::{Kind, Tracked};
 use crate::ledger::Ledger;
 

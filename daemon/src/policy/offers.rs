@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use approvald_classifier::judge::{Breadth, bounds};
 use approvald_classifier::policy::CommandPattern;
-use approvald_schema::Time;
 use approvald_schema::assessment::{FileUse, Ground, Verdict};
 use approvald_schema::config::Class;
+use approvald_schema::confinement::Attempt;
 use approvald_schema::effect::{Effect, Part};
 use approvald_schema::event::Agent;
 use approvald_schema::request::{Origin, Shown};
 use approvald_schema::standing::{Allowance, Standing};
 use approvald_schema::statement::Decision;
+use approvald_schema::{Digest, Time};
 
 use crate::text::mask;
 
@@ -22,6 +23,9 @@ const MCP_PREFIX: &str = "mcp__";
 
 const ELEVATION_MINUTES: u64 = 30;
 const ALLOWANCE_MINUTES: u64 = 60;
+
+/// The request's grant must still be good too.
+const UNCONFINED_WITHIN: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {
@@ -57,6 +61,10 @@ pub fn describe(standing: &Standing) -> String {
         }
         Standing::Ask { worktree, pattern } => format!("Always ask about `{pattern}` in {worktree}"),
         Standing::Folder { session, path } => format!("Let the agent session {session} write in {path}"),
+        Standing::Reach { worktree, attempt } => format!("Always let {attempt}, in {worktree}"),
+        Standing::Unconfined { request, .. } => {
+            format!("Run the command of request {} unconfined, once", request.short())
+        }
         Standing::Elevate { session, until } => {
             format!("Pass the high calls of the agent session {session} until {until}")
         }
@@ -68,6 +76,14 @@ pub fn describe(standing: &Standing) -> String {
             format!("Let {whom} {} {} until {until}", access.verb(), allowance.pattern())
         }
     }
+}
+
+/// All that can be signed beside the approval of the request `id`.
+pub fn offers_on(id: Digest, shown: &Shown, origin: &Origin) -> Vec<Offer> {
+    let Some(attempt) = Attempt::all_in(shown).into_iter().next() else { return offers(shown, origin) };
+    let (worktree, until) = (origin.worktree.clone(), Time::now().plus(UNCONFINED_WITHIN));
+    let always = Standing::Reach { worktree: worktree.clone(), attempt };
+    vec![Offer::of(vec![always]), Offer::of(vec![Standing::Unconfined { worktree, request: id, until }])]
 }
 
 /// Those that would spare the person the next request like this one, the narrowest first, and last the one that makes

@@ -77,6 +77,7 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Vouch(vouching) => to_value(daemon.broker.ask_to_vouch(vouching)?)?,
         Query::Policy(query) => daemon.policies.answer(query)?,
         Query::Guard(query) => daemon.guard.answer(query, peer)?,
+        Query::Confine(query) => daemon.broker.answer_supervisor(query, peer)?,
         Query::Log(query) => to_value(daemon.anchors.answer(query)?)?,
         Query::Night(NightQuery::Away { until }) => to_value(daemon.broker.go_away(until)?)?,
         Query::Night(NightQuery::Back) => to_value(daemon.broker.come_back()?)?,

@@ -25,16 +25,24 @@ const HELD: (u64, u64) = (3600, 2_000_000);
 pub struct Hook {
     pub program: PathBuf,
     pub home: Home,
+    /// Shell calls are to go through the wrapper.
+    pub confines: bool,
     /// Seconds that a host waits for a held call.
     timeout: u64,
 }
 
 impl Hook {
     /// The next step when [`Self::check`] fails.
-    pub const REINSTALL: &str = "install both binaries from one release into one folder, then run `approvald setup`";
+    pub const REINSTALL: &str =
+        "install all three programs from one release into one folder, then run `approvald setup`";
 
     pub fn new(program: PathBuf, home: &Home, wait: Duration) -> Self {
-        Self { program, home: home.clone(), timeout: wait.saturating_add(MARGIN).as_secs().clamp(HELD.0, HELD.1) }
+        Self {
+            program,
+            home: home.clone(),
+            confines: false,
+            timeout: wait.saturating_add(MARGIN).as_secs().clamp(HELD.0, HELD.1),
+        }
     }
 
     /// The hook that was installed together with this program.
@@ -88,6 +96,12 @@ impl Hook {
             Host::Claude | Host::Codex | Host::Gemini => json!({"matcher": "*", "hooks": [handler]}),
             Host::Copilot | Host::Cursor | Host::OpenCode => handler,
         })
+    }
+
+    /// The value that has Claude Code start the wrapper. It takes all from the last ` -` on for options.
+    pub fn claude_prefix(&self) -> Option<Value> {
+        let link = approvald_core::confinement::wrapper_link(&self.home);
+        text_of(&link).ok().filter(|link| !link.contains(" -")).map(Value::from)
     }
 
     pub fn opencode_plugin(&self) -> String {

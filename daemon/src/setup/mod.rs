@@ -4,6 +4,7 @@
 //! that into text that keeps the person's own layout, and a [`change`] writes it.
 
 pub mod change;
+pub mod confinement;
 pub mod doctor;
 pub mod hook;
 pub mod keys;

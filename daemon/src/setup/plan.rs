@@ -15,6 +15,9 @@ use super::rewrite::rewrite;
 /// With terminal sessions on, Codex can type into one through `write_stdin`, which no hook sees.
 pub const CODEX_TTY: &str = "features.unified_exec_tty";
 
+/// Has Claude Code start each shell call through the wrapper.
+pub const CLAUDE_WRAPPER: &str = "env.CLAUDE_CODE_SHELL_PREFIX";
+
 #[derive(Default)]
 pub struct Plan {
     drafts: Vec<Draft>,
@@ -79,6 +82,9 @@ impl Plan {
             ],
             (Host::Gemini, true) => vec![(layer, "hooksConfig.enabled", json!(true))],
             (Host::Copilot | Host::Cursor, _) => vec![(layer, "version", json!(1))],
+            (Host::Claude, _) => {
+                self.wrapper_setting(hook, layer)?.map(|link| (layer, CLAUDE_WRAPPER, link)).into_iter().collect()
+            }
             _ => Vec::new(),
         };
         for (layer, key, value) in defaults {
@@ -97,6 +103,19 @@ impl Plan {
         Ok(record)
     }
 
+    /// The value to give [`CLAUDE_WRAPPER`]. Where it is no longer wanted, it is taken out.
+    fn wrapper_setting(&mut self, hook: &Hook, layer: &Layer) -> anyhow::Result<Option<Value>> {
+        let (draft, link) = (self.draft(layer)?, hook.claude_prefix());
+        if link.is_some() && draft.new.get(CLAUDE_WRAPPER) == link.as_ref() {
+            match hook.confines {
+                // Emptied in its place, it is added again whether or not the record knew of it.
+                true => *draft.slot(&CLAUDE_WRAPPER.split('.').collect::<Vec<_>>())? = Value::Null,
+                false => _ = take(&mut draft.new.value, &CLAUDE_WRAPPER.split('.').collect::<Vec<_>>()),
+            }
+        }
+        Ok(link.filter(|_| hook.confines))
+    }
+
     /// Takes this home's hook out of `layer`, with whatever else `record` says that setup added.
     pub fn remove(&mut self, home: &Home, layer: &Layer, record: Option<&InstalledHost>) -> anyhow::Result<()> {
         let text = text_in(layer);
@@ -109,6 +128,13 @@ impl Plan {
             return if ours { self.replace(layer, None) } else { Ok(()) };
         }
         self.register(layer, &[], |entry| entry.home().is_some_and(|dir| settings::same_file(dir, home.dir())))?;
+        if layer.kind == Kind::Claude {
+            let draft = self.draft(layer)?;
+            let link = approvald_core::confinement::wrapper_link(home);
+            if draft.new.shell_prefix().and_then(Value::as_str).is_some_and(|prefix| link == Path::new(prefix)) {
+                take(&mut draft.new.value, &CLAUDE_WRAPPER.split('.').collect::<Vec<_>>());
+            }
+        }
         let Some(record) = record else { return Ok(()) };
         for Added { file, key, value } in &record.added {
             let draft = self.draft(&if *file == layer.path { layer.clone() } else { codex_config(layer) })?;

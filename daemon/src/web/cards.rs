@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::words::{self, Pieces};
 use crate::card::{Card, HunkView, Line, Sign, View};
-use crate::policy::offers;
+use crate::policy::offers_on;
 
 #[derive(Serialize)]
 pub struct Layout {
@@ -43,7 +43,7 @@ impl Layout {
         let mut view = card.view(reveal);
         let hunks = std::mem::take(&mut view.hunks);
         let files = hunks.chunk_by(|a, b| a.path == b.path).map(|it| File::of(it[0].path.clone(), it)).collect();
-        Self { seq, view, files, has_offers: !offers(&card.shown, &card.request.origin).is_empty() }
+        Self { seq, view, files, has_offers: !offers_on(card.id, &card.shown, &card.request.origin).is_empty() }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use approvald_schema::confinement::Confinement;
 use approvald_schema::wire::{Advice, Away, LiveAgent, Open};
 use approvald_schema::{Digest, Time};
 use axum::Extension;
@@ -37,6 +38,7 @@ struct Present {
 
 #[derive(Serialize)]
 struct AgentView {
+    confinement: Option<&'static str>,
     host: String,
     /// Exact, to freeze or thaw it by. `name` is for showing.
     session: String,
@@ -79,7 +81,8 @@ fn event(inbox: &Inbox, cookie: Digest) -> Option<anyhow::Result<Event>> {
 
 fn present(inbox: &Inbox) -> anyhow::Result<Present> {
     let (pending, status) = (inbox.daemon.broker.pending(), inbox.status()?);
-    let agent = |LiveAgent { agent, worktree, last_seen, frozen }| AgentView {
+    let agent = |LiveAgent { agent, worktree, last_seen, frozen, confinement }| AgentView {
+        confinement: confinement.map(Confinement::words),
         host: agent.host.to_string(),
         name: escape(&agent.session.chars().take(8).collect::<String>()),
         session: agent.session,

@@ -95,7 +95,10 @@ async fn offers(State(inbox): Shared, Path(seq): Path<u64>) -> Answer {
         let log = inbox.log()?;
         let offer = |offer: Offer| Ok(json!({"label": escape(&offer.label), "decisions": offer.decisions()?}));
         let card = Card::of_record(&log, log.get(seq)?)?;
-        policy::offers(&card.shown, &card.request.origin).into_iter().map(offer).collect::<anyhow::Result<Vec<_>>>()
+        policy::offers_on(card.id, &card.shown, &card.request.origin)
+            .into_iter()
+            .map(offer)
+            .collect::<anyhow::Result<Vec<_>>>()
     })
 }
 

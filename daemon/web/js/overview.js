@@ -38,11 +38,11 @@ export function overviewPage(device) {
   let waiting = 0;
 
   /** @param {AgentView} agent */
-  function agentRow({ host, session, name, worktree, last_seen, frozen }) {
+  function agentRow({ host, session, name, worktree, last_seen, frozen, confinement }) {
     const action = frozen
       ? button("", "Thaw", () => sign(device, [{ decision: "thaw", session }]), `Thaw ${host} ${name}`)
       : button("", "Freeze", () => post("freeze", { session }), `Freeze ${host} ${name}`);
-    return row([h("strong", "", host), " in ", place(worktree)], [frozen && h("span", "tag cold", "Frozen"), `${name} · seen `, when(last_seen)], action);
+    return row([h("strong", "", host), " in ", place(worktree)], [frozen && h("span", "tag cold", "Frozen"), `${name} · ${confinement ? `${confinement} · ` : ""}seen `, when(last_seen)], action);
   }
 
   const drawProblems = redrawn(problems, (/** @type {string[]} */ list) => list.map((problem) => h("p", "notice warn", icon("warn"), problem)));

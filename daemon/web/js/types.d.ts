@@ -27,6 +27,7 @@ export interface AgentView {
   name: string;
   worktree: string;
   last_seen: number;
+  confinement: string | null;
   frozen: boolean;
 }
 

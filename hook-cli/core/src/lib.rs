@@ -6,8 +6,10 @@
 //! The hook starts on every call, so nothing here may use an async runtime, an argument parser or a regex engine.
 
 pub mod client;
+pub mod confinement;
 pub mod denial;
 pub mod git;
+pub mod git_config;
 mod home;
 pub mod hosts;
 pub mod live;

@@ -5,7 +5,8 @@ use approvald_schema::call::{Action, Call};
 use approvald_schema::event::{Event, EventKind};
 use approvald_schema::wire::{Reply, Ruling};
 
-use super::daemon::Daemon;
+use super::confine;
+use super::daemon::{Ahead, Daemon};
 use approvald_core::hosts::Response;
 use approvald_core::process::Process;
 use approvald_core::running::{Ending, Journal, Running};
@@ -49,17 +50,29 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Response {
     let ahead = could_write.then(|| daemon.send_ahead());
     let situation = &Situation::load(daemon.home, event);
     let assessment = situation.assess(call);
+    let response = rule(daemon, event, call, situation, &assessment, ahead);
+    confine::wrap(daemon.home, &event.agent, call, &assessment, response)
+}
+
+fn rule(
+    daemon: &Daemon,
+    event: &Event,
+    call: &Call,
+    situation: &Situation,
+    assessment: &Assessment,
+    ahead: Option<Ahead>,
+) -> Response {
     if assessment.enforced() == Verdict::Refuse {
         let reply = daemon.consult().unwrap_or_default();
         let ruling = match reply.ruling {
             denied @ Ruling::Deny(_) => denied,
-            _ => Ruling::Deny(denial::refused(&assessment)),
+            _ => Ruling::Deny(denial::refused(assessment)),
         };
         return obey(Reply { ruling, ..reply });
     }
     // Saving before the question is what lets the person be told if it cannot be done.
     let save =
-        |runs| saved::Occasion { agent: Some(&event.agent), runs }.save(daemon.home, situation, call, &assessment);
+        |runs| saved::Occasion { agent: Some(&event.agent), runs }.save(daemon.home, situation, call, assessment);
     let unsaved = save(assessment.enforced() == Verdict::Pass).err().filter(|_| !assessment.observing);
     if assessment.enforced() == Verdict::Pass && unsaved.is_none() {
         let observed = assessment.verdict() != Verdict::Pass;
@@ -92,7 +105,7 @@ fn before(daemon: &Daemon, event: &Event, call: &Call) -> Response {
             _ => allowed,
         },
         Err(client::Error::Declined(cause)) => Response::Deny(denial::declined(&cause)),
-        Err(cause) => Response::Deny(denial::daemon_down(&with_unsaved(&assessment, unsaved), &cause)),
+        Err(cause) => Response::Deny(denial::daemon_down(&with_unsaved(assessment, unsaved), &cause)),
     }
 }
 

@@ -1,6 +1,7 @@
 //! One run of the hook, from its arguments to its exit code.
 
 mod args;
+mod confine;
 mod daemon;
 mod decide;
 mod last_words;

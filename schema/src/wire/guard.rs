@@ -57,6 +57,8 @@ pub enum Fate {
     Granted,
     /// Outside the role, and left in place.
     Reported,
+    /// Outside the role. The command was confined, so it changed only a private copy.
+    Diverted,
     Restored,
     /// Outside the role, and it could not be put back.
     NotRestored,

@@ -23,6 +23,7 @@ pub use self::vouch::*;
 pub use self::web::*;
 use crate::approver::Approver;
 use crate::config::Span;
+use crate::confinement::{ConfineQuery, Confinement};
 use crate::event::{Agent, Host};
 use crate::statement::Signed;
 use crate::{Digest, Time};
@@ -104,6 +105,7 @@ pub enum Query {
     Notify(NotifyQuery),
     Log(LogQuery),
     Night(NightQuery),
+    Confine(ConfineQuery),
 }
 
 /// What a hook says beside an event. The daemon reads the event itself, and lets none of this lower its verdict.
@@ -193,6 +195,9 @@ pub struct LiveAgent {
     pub worktree: String,
     pub last_seen: Time,
     pub frozen: bool,
+    /// Of its latest shell call. Absent if none has been seen to run since confinement was first turned on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confinement: Option<Confinement>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -13,7 +13,7 @@ fn a_scripts_change_is_put_back_the_model_is_told_and_approving_applies_it() {
     // Policy does not follow imports. The script also fails, which the client reports by another event.
     fixture.write("tools/fix.py", "import sys, generator\ngenerator.run(sys.argv[1])\nsys.exit(3)\n");
     fixture.write("tools/generator.py", "def run(path):\n    print('# generated', file=open(path, 'a'), flush=True)\n");
-    let rig = Rig::new(Claude, fixture, "wait = \"0s\"");
+    let rig = Rig::unconfined(Claude, fixture, "wait = \"0s\"");
     rig.write(CI, format!("{CI_YML}# uncommitted\n"));
     rig.look();
     let mut agent = rig.agent();
@@ -30,7 +30,7 @@ fn a_scripts_change_is_put_back_the_model_is_told_and_approving_applies_it() {
 
 #[test]
 fn removing_the_hook_is_undone_unless_uninstall_does_it() {
-    let rig = Rig::new(Claude, Fixture::clean(), "wait = \"0s\"");
+    let rig = Rig::unconfined(Claude, Fixture::clean(), "wait = \"0s\"");
     let (settings, installed) = ("home/.claude/settings.json", rig.read("../.claude/settings.json"));
     rig.begin(rig.pre_bash(OPAQUE));
     rig.write("../.claude/settings.json", "{}");

@@ -64,7 +64,7 @@ fn mcp_calls_are_judged_and_the_tree_is_checked_after_a_call(client: Client) {
         ["mcp = 'mcp__demo__echo'", "command = 'node *'"].map(|on| format!("[[rules]]\n{on}\naction = 'ask'\n"));
     fixture.write(".approvald.toml", format!("on_breach = 'restore'\n{}", rules.concat()));
     fixture.write("tidy.js", "require('fs').appendFileSync(process.argv[2].split('+').join('/'), '# tidied')");
-    let rig = Rig::new(client, fixture, PARK);
+    let rig = Rig::unconfined(client, fixture, PARK);
     let mut agent = rig.agent();
     agent.call_until(&client.mcp(), "parked");
     rig.approve();

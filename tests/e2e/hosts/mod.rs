@@ -3,6 +3,8 @@
 pub mod agent;
 mod claude;
 pub mod client;
+#[cfg(target_os = "linux")]
+mod confined;
 mod every_client;
 mod failures;
 pub mod model;

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -14,15 +13,12 @@ use serde_json::Value;
 use super::agent::Agent;
 use super::client::Client;
 use super::model::Model;
-use crate::sandbox::{APPROVALD, HOOK, Sandbox, eventually, text};
-
-const NOBODY: u32 = 65534;
+use crate::sandbox::{APPROVALD, HOOK, Sandbox, WRAPPER, eventually, text};
 
 pub struct Rig {
     pub client: Client,
     sandbox: Sandbox,
     model: Model,
-    user: Option<u32>,
 }
 
 impl std::ops::Deref for Rig {
@@ -39,21 +35,24 @@ impl Rig {
         Self::prepare(client, fixture, config).set_up()
     }
 
+    /// For the tests of what the tree guard does about a program that nothing stops.
+    pub fn unconfined(client: Client, fixture: Fixture, config: &str) -> Self {
+        Self::prepare(client, fixture, config).set_up_with(&["--no-confine"])
+    }
+
     /// Installs from copies of the programs, which the test may then break.
     pub fn with_copies(client: Client, fixture: Fixture, config: &str) -> Self {
         let rig = Self::prepare(client, fixture, config);
-        rig.copy(&[Path::new(APPROVALD), Path::new(HOOK)]);
+        rig.copy_programs(&[APPROVALD, HOOK, WRAPPER].map(Path::new));
         rig.set_up()
     }
 
-    /// Where the tests run as root, everything in this rig runs as `nobody`. Ask it things through [`Self::ask`].
+    /// Where the tests run as root, everything in this rig runs as `nobody`.
     pub fn unprivileged(client: Client, fixture: Fixture, config: &str) -> Self {
         let mut rig = Self::prepare(client, fixture, config);
-        if rustix::process::geteuid().is_root() {
-            rig.sh(&format!("mkdir ../../tmp && chown -R {NOBODY}:{NOBODY} ../.."));
-            // That user may not be able to reach this checkout.
-            rig.copy(&[Path::new(APPROVALD), Path::new(HOOK), &client.program()]);
-            rig.user = Some(NOBODY);
+        rig.sandbox.give_up_root();
+        if rig.programs.is_some() {
+            rig.copy_programs(&[&client.program()]);
         }
         rig.set_up()
     }
@@ -62,26 +61,24 @@ impl Rig {
         self.home.with_file_name("bin").join(program.as_ref().file_name().unwrap())
     }
 
-    fn copy(&self, programs: &[&Path]) {
-        for program in programs {
-            self.sh(&format!("mkdir -p ../../bin; ln '{0}' ../../bin || cp '{0}' ../../bin", program.display()));
-        }
-    }
-
     fn prepare(client: Client, fixture: Fixture, config: &str) -> Self {
         let (sandbox, model) = (Sandbox::idle(fixture), Model::start());
         fs::DirBuilder::new().mode(0o700).create(&sandbox.state).unwrap();
         sandbox.write(sandbox.state.join("config.toml"), format!("listen = \"127.0.0.1:0\"\n{config}\n"));
         sandbox.keygen("approver");
         client.configure(&sandbox, &model.url);
-        Self { client, sandbox, model, user: None }
+        Self { client, sandbox, model }
     }
 
     fn set_up(self) -> Self {
+        self.set_up_with(&[])
+    }
+
+    fn set_up_with(self, flags: &[&str]) -> Self {
         let (root, key) = (self.home.with_file_name("root"), self.key.to_str().unwrap());
         let place = ["--host", self.client.host().name(), "--root", root.to_str().unwrap(), "--service", "detached"];
         let answers = ["--key", key, "--no-recovery", "--no-test"];
-        self.ask(&[&["setup"][..], &place, &answers].concat()).unwrap();
+        self.ask(&[&["setup"][..], &place, &answers, flags].concat()).unwrap();
         self
     }
 
@@ -127,11 +124,7 @@ impl Rig {
 
     fn program(&self, path: &Path) -> Command {
         let copy = self.copy_of(path);
-        let mut command = self.command(if copy.exists() { &copy } else { path });
-        if let Some(user) = self.user {
-            command.uid(user).gid(user);
-        }
-        command
+        self.command(if copy.exists() { &copy } else { path })
     }
 }
 

@@ -70,7 +70,7 @@ fn claude_code() {
             (USER, Replace("{", "{\"disableAllHooks\": true,"), "switches", "disableAllHooks"),
             ("project/.claude/settings.json", OFF, "switches", "project/.claude/settings.json"),
             ("project/.claude/settings.local.json", OFF, "switches", "settings.local.json"),
-            (USER, Replace("{", r#"{"env": {"CLAUDE_CODE_SIMPLE": 1},"#), "switches", "SIMPLE"),
+            (USER, Replace(r#""env": {"#, r#""env": {"CLAUDE_CODE_SIMPLE": 1,"#), "switches", "SIMPLE"),
             (".bashrc", Write("# mine\nalias c='claude --bare'"), "flags", ".bashrc:2"),
             (".zshrc", Write("c() { claude --safe-mode \"$@\"; }"), "flags", "--safe-mode"),
         ],

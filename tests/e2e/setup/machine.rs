@@ -10,7 +10,7 @@ use approvald_core::process::Process;
 use approvald_fixture::Fixture;
 use serde_json::Value;
 
-use crate::sandbox::{APPROVALD, HOOK, Sandbox, eventually, text};
+use crate::sandbox::{APPROVALD, HOOK, Sandbox, WRAPPER, eventually, text};
 use crate::steady;
 
 pub const ALL_HOSTS: &str = "--host=claude,codex,gemini,copilot,opencode,cursor";
@@ -62,10 +62,12 @@ impl Machine {
         machine
     }
 
-    /// Runs copies of both programs from `~/NAME` from now on.
+    /// Runs copies of the programs from `~/NAME` from now on.
     pub fn install_programs(&mut self, name: &str) {
         // A process of its own holds the files open, so that no other test's child inherits them while they are busy.
-        self.sh(&format!("mkdir -p ~/{name} && rm -f ~/{name}/approvald* && cp '{APPROVALD}' '{HOOK}' ~/{name}"));
+        self.sh(&format!(
+            "mkdir -p ~/{name} && rm -f ~/{name}/approvald* && cp '{APPROVALD}' '{HOOK}' '{WRAPPER}' ~/{name}"
+        ));
         self.program = self.home.join(name).join("approvald");
     }
 

@@ -1,5 +1,7 @@
 //! setup, uninstall and doctor, on a scratch machine with stand-ins for its service managers.
 
+#[cfg(target_os = "linux")]
+mod confinement;
 mod doctor;
 mod first_run;
 mod machine;

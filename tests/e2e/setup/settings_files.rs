@@ -36,7 +36,7 @@ fn uninstall_gives_back_every_byte_and_keeps_the_log() {
     assert_eq!(fs::metadata(machine.home.join(CLAUDE)).unwrap().permissions().mode() & 0o777, 0o640);
     let (text, settings) = (machine.get(CLAUDE), machine.settings(CLAUDE));
     assert!(text.contains(OWN_HOOK) && text.contains("1.50") && !text.replace("\r\n", "").contains('\n'), "{text}");
-    assert_eq!(settings.as_object().unwrap().keys().collect::<Vec<_>>(), ["zoom", "hooks", "model"]);
+    assert_eq!(settings.as_object().unwrap().keys().collect::<Vec<_>>(), ["zoom", "hooks", "model", "env"]);
     assert_eq!(settings["hooks"]["PreToolUse"].as_array().unwrap().len(), 2);
 
     machine.call(&["uninstall"]).succeeds().says("the log");

@@ -28,6 +28,7 @@ pub struct Case {
     pub(super) failure: Option<String>,
     pub(super) written: Option<Written>,
     agent_gone: bool,
+    diverted: bool,
     /// The other agent sessions that made the same call.
     joined: Vec<Agent>,
     told: BTreeSet<String>,
@@ -72,9 +73,24 @@ pub enum Closure {
 impl Case {
     pub(super) fn new(stored: &Stored, request: Request) -> Self {
         let (id, seq, time) = (stored.hash, stored.record.seq, stored.record.time);
-        let (grant, failure, written, agent_gone, joined, told, narrowed) = Default::default();
+        let (grant, failure, written, agent_gone, diverted, joined, told, narrowed) = Default::default();
         let (stage, records) = (Stage::Open, vec![seq]);
-        Self { id, seq, time, request, grant, records, stage, failure, written, agent_gone, joined, told, narrowed }
+        Self {
+            id,
+            seq,
+            time,
+            request,
+            grant,
+            records,
+            stage,
+            failure,
+            written,
+            agent_gone,
+            diverted,
+            joined,
+            told,
+            narrowed,
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -138,6 +154,11 @@ impl Case {
     /// Whether every agent that had asked was gone when it was answered.
     pub fn agent_was_gone(&self) -> bool {
         self.agent_gone
+    }
+
+    /// Whether its hunks are what a confined call wrote to private copies.
+    pub fn is_diverted(&self) -> bool {
+        self.diverted
     }
 
     /// A sole asker's grant can hardly be taken without it knowing, so that takes no record of its own.
@@ -208,6 +229,7 @@ impl Case {
             (Step::Narrowed { hunk, before, after }, _) => _ = self.narrowed.insert(hunk, (before, after)),
             (Step::Superseded { by }, Stage::Closed(_)) => self.stage = Stage::Closed(Closure::Superseded { by }),
             (Step::Covered, Stage::Closed(_)) => self.stage = Stage::Closed(Closure::Covered),
+            (Step::Diverted, _) => self.diverted = true,
             (Step::AgentGone, _) => self.agent_gone = true,
             (Step::Written(written), _) => self.written = Some(written),
             (Step::Failed { why }, _) => {

@@ -60,7 +60,7 @@ impl Case {
             Outcome::Granted(GrantUse::Revoked)
         } else if !held.is_in_time(now) {
             Outcome::Granted(GrantUse::Expired)
-        } else if self.agent_was_gone() && !held.grant.hunks.is_empty() {
+        } else if (self.agent_was_gone() || self.is_diverted()) && !held.grant.hunks.is_empty() {
             Outcome::Writing
         } else {
             Outcome::Granted(GrantUse::Unused)

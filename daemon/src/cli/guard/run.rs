@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::cli::{COULD_NOT, Cli, print_json};
+use crate::cli::{COULD_NOT, Cli, confine, print_json};
 use crate::text::escape;
 
 #[derive(Debug, clap::Args)]
@@ -24,6 +24,9 @@ pub struct Run {
     /// Put nothing back. Needed in a worktree where another agent is live
     #[arg(long)]
     report_only: bool,
+    /// Do not confine the command, as for a script that starts an agent
+    #[arg(long)]
+    no_confine: bool,
     /// Print the report as JSON. The command's own output then goes to standard error
     #[arg(long)]
     json: bool,
@@ -37,12 +40,16 @@ impl Run {
         let cwd = std::env::current_dir().context("cannot find the current folder")?;
         let command = self.command.join(" ".as_ref()).to_string_lossy().into_owned();
         let start = GuardQuery::StartRun { role: self.role.clone(), cwd, command, report_only: self.report_only };
+        let is_confined = !self.no_confine && !self.report_only && confine::suits_a_run(cli, &self.command);
+        let command = if is_confined { confine::for_run(cli, &self.command)? } else { self.unconfined()? };
         let run: u64 = ask(cli, start).context("the command was not started")?;
-        let ended = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.supervise());
+        let ended =
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.supervise(command));
         let report = ask::<RunReport>(cli, GuardQuery::EndRun { run });
         let code = ended?;
-        let report = report.context("the command has ended, and what it changed is unchecked")?;
-        if has_children() {
+        let mut report = report.context("the command has ended, and what it changed is unchecked")?;
+        report.touched.extend(confine::diverted_in_run(cli, report.worktree.as_ref()));
+        if has_children() && !is_confined {
             writeln!(
                 io::stderr(),
                 "approvald: the command left processes running, which are no longer under the role"
@@ -65,8 +72,15 @@ impl Run {
         }))
     }
 
+    fn unconfined(&self) -> anyhow::Result<Command> {
+        let (program, arguments) = self.command.split_first().context("no command was given")?;
+        let mut command = Command::new(program);
+        command.args(arguments);
+        Ok(command)
+    }
+
     /// Runs the command to its end, whatever signals come, and returns its exit code as a shell would.
-    async fn supervise(&self) -> anyhow::Result<u8> {
+    async fn supervise(&self, mut command: Command) -> anyhow::Result<u8> {
         // A process whose parent exits then stays a descendant, and so stays under the role.
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
@@ -74,12 +88,10 @@ impl Run {
         let _ignored = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
         let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
         let mut exits = signal(SignalKind::child())?;
-        let (program, arguments) = self.command.split_first().context("no command was given")?;
-        let mut command = Command::new(program);
         if self.json {
             command.stdout(io::stderr());
         }
-        let child = command.args(arguments).spawn().with_context(|| format!("cannot start {}", program.display()))?;
+        let child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let child = Pid::from_child(&child);
         loop {
             while let Some((pid, status)) = rustix::process::wait(WaitOptions::NOHANG)? {
@@ -112,6 +124,7 @@ impl Run {
                 Fate::Git => "by git",
                 Fate::Granted => "approved",
                 Fate::Reported => "breach, left in place",
+                Fate::Diverted => "breach, not written",
                 Fate::Restored => "breach, restored",
                 Fate::NotRestored => "breach, NOT restored",
             };

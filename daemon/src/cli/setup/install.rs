@@ -11,13 +11,14 @@ use approvald_schema::approver::{Approver, ApproverKey};
 use approvald_schema::event::Host;
 use approvald_schema::wire::Query;
 
+use super::confine;
 use super::enrol::Enrolment;
 use super::{Cli, apply, aside, at_terminal, host_name, rehearsal, step};
 use crate::cli::sign::Signer;
 use crate::cli::{review, web};
 use crate::setup::change::Change;
 use crate::setup::hook::Hook;
-use crate::setup::plan::{CODEX_TTY, Plan};
+use crate::setup::plan::{CLAUDE_WRAPPER, CODEX_TTY, Plan};
 use crate::setup::probe::Probe;
 use crate::setup::service::{self, Manager};
 use crate::setup::{self, doctor};
@@ -28,6 +29,7 @@ Examples:
   approvald setup --host claude --host codex
   approvald setup --key ~/.ssh/id_ed25519
   approvald setup --managed
+  approvald setup --confine
   approvald setup --passphrase-file secret.txt --service detached </dev/null";
 
 const NEW_CONFIG: &str = "\
@@ -56,6 +58,8 @@ pub struct Setup {
     service: Option<Manager>,
     #[command(flatten)]
     enrolment: Enrolment,
+    #[command(flatten)]
+    confinement: confine::Flags,
     /// Skip the checks and the test request at the end
     #[arg(long)]
     no_test: bool,
@@ -67,12 +71,15 @@ impl Setup {
         refuse_sudo(cli)?;
         let program = Hook::beside_this_program()?;
         Hook::check(&program).map_err(|error| anyhow!("{error}; {}", Hook::REINSTALL))?;
-        let hook = Hook::new(program, &cli.home, setup::config(&cli.home)?.wait.0);
+        let mut hook = Hook::new(program, &cli.home, setup::config(&cli.home)?.wait.0);
         let earlier = setup::installed(&cli.home)?;
         let root = self.root.as_deref().or(earlier.as_ref().map(|earlier| earlier.root.as_path()));
         let root = std::path::absolute(root.unwrap_or(Path::new("/")))?;
         let places = setup::places(&cli.user_home, &root);
         let records = earlier.as_ref().map_or(&[][..], |earlier| &earlier.hosts);
+        self.plan(&hook, &places, records)?;
+        let choice = self.confinement.choose(cli, earlier.as_ref())?;
+        hook.confines = choice.is_on();
         self.plan(&hook, &places, records)?;
         let first = (!cli.home.database().exists()).then(|| self.enrolment.prepare(cli, &[])).transpose()?;
 
@@ -84,6 +91,7 @@ impl Setup {
             root,
             service,
             hosts: records.to_vec(),
+            confined: earlier.as_ref().and_then(|earlier| earlier.confined.clone()),
         };
         setup::record(&cli.home, Some(&installed))?;
         let mut enrolment = match first {
@@ -95,6 +103,10 @@ impl Setup {
         // Planned again, since a running agent may have written its settings while the person typed.
         let changes;
         (installed.hosts, changes) = self.plan(&hook, &places, records)?;
+        if choice.is_on() {
+            setup::confinement::link(&cli.home, &setup::confinement::wrapper()?)?;
+        }
+        installed.confined = choice.is_made().then(|| confined_hosts(&hook, &installed.hosts));
         setup::record(&cli.home, Some(&installed))?;
         apply(cli, &changes)?;
         if !service::knows_displaced(&cli.home, &cli.user_home) {
@@ -102,6 +114,8 @@ impl Setup {
         }
         installed.hosts.iter().for_each(|record| describe(record, &changes));
         self.caveats(&installed, &places);
+        choice.describe(&installed);
+        self.confinement.check(&installed)?;
         if self.no_test {
             return Ok(ExitCode::SUCCESS);
         }
@@ -195,6 +209,18 @@ impl Setup {
             }
         }
     }
+}
+
+/// Claude Code is confined only if each of its settings files got the wrapper.
+fn confined_hosts(hook: &Hook, records: &[InstalledHost]) -> Vec<Host> {
+    let is_wrapped = |record: &InstalledHost| {
+        record.host != Host::Claude || record.added.iter().any(|added| added.key == CLAUDE_WRAPPER)
+    };
+    let is_confined = |host: &Host| {
+        let mut own = records.iter().filter(|record| record.host == *host).peekable();
+        hook.confines && own.peek().is_some() && own.all(is_wrapped)
+    };
+    approvald_core::confinement::HOSTS.into_iter().filter(is_confined).collect()
 }
 
 /// Under sudo the home and keys would become root's, out of the person's reach.

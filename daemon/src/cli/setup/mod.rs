@@ -1,5 +1,6 @@
 //! The commands setup, uninstall, doctor, completions and man.
 
+mod confine;
 mod doctor;
 mod enrol;
 mod install;

@@ -52,6 +52,9 @@ impl Uninstall {
         apply(cli, &changes)?;
         if let Some(installed) = &mut installed {
             installed.hosts.retain(|record| !chosen(record.host));
+            // With no host left, it is offered again and not taken for turned off.
+            installed.confined.take_if(|hosts| !hosts.is_empty() && hosts.iter().all(|host| chosen(*host)));
+            installed.confined.iter_mut().for_each(|hosts| hosts.retain(|host| !chosen(*host)));
             setup::record(&cli.home, Some(installed))?;
         }
         for layer in layers.iter().filter(|layer| changes.iter().any(|change| change.path == layer.path)) {

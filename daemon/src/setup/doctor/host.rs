@@ -45,6 +45,7 @@ pub fn check(report: &mut Report, patient: &Patient, host: Host) {
     };
     off_switches::check(report, patient, host, layer.scope == Scope::Managed);
     if sound {
+        super::confinement::check_host(report, patient, host);
         canary(report, patient, &layer);
     } else {
         // A command that is not the one that setup wrote could be anything.

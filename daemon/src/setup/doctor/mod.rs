@@ -1,5 +1,6 @@
 //! Checks that approvald is on, and says what it could not check.
 
+mod confinement;
 mod daemon;
 mod files;
 mod host;
@@ -132,6 +133,7 @@ pub fn examine(home: &Home, user_home: &Path, root: Option<&Path>, only: &[Host]
     if home.dir().is_dir() {
         daemon::check(&mut report, &patient);
         files::check(&mut report, &patient);
+        confinement::check(&mut report, &patient);
     } else {
         report.fail("home", format!("{} does not exist", home.dir().display()), format!("{SETUP}, or give --home"));
     }

@@ -75,7 +75,7 @@ pub const MANAGED: &[&str] = &[
     "/Library/Application Support/GeminiCli",
 ];
 
-pub const BINARIES: [&str; 2] = ["approvald", "approvald-hook"];
+pub const BINARIES: [&str; 3] = ["approvald", "approvald-hook", "approvald-confine"];
 
 pub const PROTECTED: &[&str] = &[
     ".github/workflows/",

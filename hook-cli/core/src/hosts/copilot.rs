@@ -103,7 +103,7 @@ fn reply(occasion: &Occasion, response: &Response) -> Output {
         Response::Deny(reason) => json!({"permissionDecision": "deny", "permissionDecisionReason": reason}),
         Response::Allow(_) => json!({"permissionDecision": "allow"}),
         Response::Pass(Some(_)) if occasion.event.hears => json!({}),
-        Response::Pass(_) => return Output::default(),
+        Response::Pass(_) | Response::Rewrite { .. } => return Output::default(),
     };
     if fields.get("permissionDecision").is_some() {
         fields["hookSpecificOutput"] = fields.clone();

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use approvald_schema::call::{Action, EditOp};
 use percent_encoding::percent_decode_str;
-use serde_json::json;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::tool::{Tool, edit};
-use super::{Adapter, BadEvent, HostEvent, Occasion, Output, Response, Stage};
+use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Output, Response, Stage};
+use crate::confinement;
 
 /// Gemini looks through 50 folders, but skips those that git ignores.
 const MOST_FOLDERS: usize = 2000;
@@ -23,10 +25,25 @@ pub const ADAPTER: Adapter = Adapter {
         HostEvent::new("SessionEnd", Stage::SessionEnd),
     ],
     timeout: 60,
-    prepare: |_| Ok(()),
+    prepare,
     action,
     reply,
 };
+
+/// A call's key is the digest of its input, and after the call that has the wrapper's line in it.
+fn prepare(envelope: &mut Envelope) -> Result<(), BadEvent> {
+    if envelope.event_name() == Some("AfterTool") && envelope.tool_name.as_deref() == Some("run_shell_command") {
+        envelope.built_input = envelope.tool_input.and_then(|input| unwrapped(input.get()));
+    }
+    Ok(())
+}
+
+/// Every other byte stays as it is.
+fn unwrapped(input: &str) -> Option<Box<RawValue>> {
+    let arguments: Value = serde_json::from_str(input).ok()?;
+    let line = Value::from(confinement::wrapping_of(arguments["command"].as_str()?)?).to_string();
+    RawValue::from_string(input.replacen(line.strip_suffix('"')?, "\"", 1)).ok()
+}
 
 fn action(tool: &mut Tool) -> Result<Action, BadEvent> {
     if let Some(mcp) = &tool.envelope.mcp_context {
@@ -114,6 +131,9 @@ fn ambiguous(path: &str, why: &str) -> BadEvent {
 fn reply(occasion: &Occasion, response: &Response) -> Output {
     match (response, response.notice()) {
         (Response::Deny(reason), _) => Output::json(json!({"decision": "deny", "reason": reason})),
+        (Response::Rewrite { command, .. }, _) => Output::json(
+            json!({"hookSpecificOutput": {"hookEventName": occasion.event.name, "tool_input": {"command": command}}}),
+        ),
         (_, Some(notice)) if occasion.event.hears => Output::json(
             json!({"hookSpecificOutput": {"hookEventName": occasion.event.name, "additionalContext": notice}}),
         ),

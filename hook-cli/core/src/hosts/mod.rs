@@ -115,6 +115,10 @@ pub fn event(envelope: &Envelope, occasion: &Occasion) -> Result<Event, BadEvent
     let kind = match occasion.event.stage {
         Stage::Before => EventKind::Before(call()?),
         Stage::Prompt => Tool::of(envelope)?.prompt(occasion)?.map_or(EventKind::Other, EventKind::Prompt),
+        // OpenCode's own rules may have stopped it, so this does not say that it ran.
+        Stage::After if opencode::is_failed_command(envelope) => {
+            EventKind::BatchEnd { keys: vec![Tool::of(envelope)?.key()] }
+        }
         Stage::After => {
             let tool = Tool::of(envelope)?;
             match claude::entered_worktree(&tool, occasion) {

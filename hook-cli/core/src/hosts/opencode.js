@@ -75,7 +75,9 @@ export const Approvald = async ({ directory, client }) => {
   return {
     /** @type {(input: Input, output: Output) => Promise<void>} */
     "tool.execute.before": async (input, output) => {
-      await send("tool.execute.before", input, { args: output.args });
+      const reply = await send("tool.execute.before", input, { args: output.args });
+      // A shell call that is to be confined comes back with the wrapper's line before it.
+      if (reply.startsWith("{") && output.args) Object.assign(output.args, JSON.parse(reply));
     },
     /** @type {(input: Input, output?: Output) => Promise<void>} */
     "tool.execute.after": async (input, output) => {

@@ -66,6 +66,10 @@ fn prepare<'a>(envelope: &mut Envelope<'a>) -> Result<(), BadEvent> {
     Ok(())
 }
 
+pub(super) fn is_failed_command(envelope: &Envelope) -> bool {
+    envelope.event_name() == Some("tool.failed") && envelope.tool_name.as_deref() == Some("bash")
+}
+
 fn action(tool: &mut Tool) -> Result<Action, BadEvent> {
     Ok(match tool.name {
         "bash" => {
@@ -102,6 +106,7 @@ fn without_last_empty_line(mut action: Action) -> Action {
 fn reply(_: &Occasion, response: &Response) -> Output {
     match response {
         Response::Deny(reason) => Output::blocking(reason),
+        Response::Rewrite { command, .. } => Output::json(json!({"command": command})),
         _ => Output { stdout: response.notice().unwrap_or_default().to_owned(), ..Output::default() },
     }
 }

@@ -24,6 +24,11 @@ pub enum Response {
     /// A person approved exactly this.
     Allow(Option<String>),
     Deny(String),
+    /// The shell call runs as this command, which hands it to the wrapper.
+    Rewrite {
+        command: String,
+        notice: Option<String>,
+    },
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -58,7 +63,7 @@ impl Occasion {
 impl Response {
     pub(super) fn notice(&self) -> Option<&str> {
         match self {
-            Self::Pass(notice) | Self::Allow(notice) => notice.as_deref(),
+            Self::Pass(notice) | Self::Allow(notice) | Self::Rewrite { notice, .. } => notice.as_deref(),
             Self::Deny(_) => None,
         }
     }

@@ -20,6 +20,9 @@ pub struct Installed {
     pub service: Service,
     /// One for each file. A host has several if the person keeps several folders for it.
     pub hosts: Vec<InstalledHost>,
+    /// The hosts whose shell calls are confined. Absent until the person has said yes or no.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confined: Option<Vec<Host>>,
 }
 
 /// What keeps the daemon running.
@@ -67,6 +70,10 @@ impl Installed {
 
     pub fn path(home: &Home) -> PathBuf {
         home.dir().join("installed.json")
+    }
+
+    pub fn confines(&self, host: Host) -> bool {
+        self.confined.as_ref().is_some_and(|hosts| hosts.contains(&host))
     }
 
     /// `None` before the first setup, and after an uninstall.

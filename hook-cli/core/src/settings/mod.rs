@@ -13,6 +13,7 @@ mod places;
 mod switches;
 #[cfg(test)]
 mod tests;
+mod wrapper;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ pub use self::entry::{Entry, HOOK_NAME, HOOK_PROGRAM, Position, WAKE_FIELD};
 pub use self::installed::{Added, Installed, InstalledHost, Service};
 pub use self::places::{Kind, Layer, PROJECT_FILES, Places, Scope};
 pub use self::switches::Switch;
+pub use self::wrapper::removes_wrapper;
 
 /// How the change from `before` to `after` of the file at `path` switches the hook off, if it does.
 pub fn switches_off(path: &Path, before: Option<&[u8]>, after: Option<&[u8]>) -> Option<String> {
@@ -79,7 +81,7 @@ pub fn blocks_reload(home: &crate::Home, path: &Path) -> Option<String> {
     if let Some(switch) = document.switches().into_iter().find(stops) {
         return Some(format!("it sets {}", switch.setting));
     }
-    let claude = holds_hook?;
+    let Some(claude) = holds_hook else { return document.unwraps(home, path) };
     if let Some(error) = document.schema_error() {
         return Some(format!("{error}, which makes Claude Code drop the file's hooks"));
     }
@@ -89,8 +91,8 @@ pub fn blocks_reload(home: &crate::Home, path: &Path) -> Option<String> {
         let runs = |entry: &Entry| installed.as_ref().is_some_and(|installed| entry.program() == installed.hook);
         entries.iter().filter(ours).any(|entry| entry.event == *event && runs(entry) && entry.flaw().is_none())
     };
-    let lost = claude.events.iter().find(|event| !sound(event))?;
-    Some(format!("it removes or weakens approvald's {lost} hook"))
+    let lost = claude.events.iter().find(|event| !sound(event));
+    lost.map(|lost| format!("it removes or weakens approvald's {lost} hook")).or_else(|| document.unwraps(home, path))
 }
 
 /// The person's settings files and service that no default pattern finds, with symlinks resolved: dotfiles that are

@@ -18,7 +18,8 @@ use approvald_schema::Time;
 use approvald_schema::assessment::Assessment;
 use approvald_schema::call::Call;
 use approvald_schema::config::{Config, Mode, OnBreach};
-use approvald_schema::event::{Agent, Event};
+use approvald_schema::confinement::Attempt;
+use approvald_schema::event::{Agent, Event, Host};
 use approvald_schema::request::Origin;
 use approvald_schema::standing::Standing;
 use approvald_schema::state::{Pin, Project, Run, Session, Shared};
@@ -241,6 +242,34 @@ impl Situation {
         let in_home = |path: &PathBuf| Some(format!("~/{}", path.strip_prefix(&self.shared.user_home).ok()?.to_str()?));
         let patterns = defaults::OWN.iter().copied().chain(policy.all_protected()).map(str::to_owned);
         patterns.chain(self.shared.displaced.iter().filter_map(in_home)).collect()
+    }
+
+    /// The patterns of the secrets, by default and by the workspace's policy.
+    pub fn secret_patterns(&self) -> impl Iterator<Item = &str> {
+        let defaults = [defaults::SECRET, defaults::PRIVATE_KEYS, defaults::SYSTEM_SECRET];
+        defaults.into_iter().flatten().copied().chain(self.rulebook.policy.secret.iter().map(String::as_str))
+    }
+
+    /// Whether a standing decision lets a confined program do this.
+    pub fn always_allows(&self, wanted: &Attempt) -> bool {
+        let allows =
+            |standing: &Standing| matches!(standing, Standing::Reach { attempt, .. } if attempt.covers(wanted));
+        self.rulebook.standing.iter().any(allows)
+    }
+
+    /// Whether a person has said to run some command unconfined once. Only the daemon knows which, and if it has run.
+    pub fn may_lift_a_call(&self) -> bool {
+        self.rulebook.standing.iter().any(|standing| matches!(standing, Standing::Unconfined { .. }))
+    }
+
+    /// Whether this host's shell calls go through the wrapper.
+    pub fn confines(&self, host: Host) -> bool {
+        crate::confinement::is_on(&self.home, host)
+    }
+
+    /// approvald's home, with symlinks resolved.
+    pub fn state_folder(&self) -> &Path {
+        &self.rulebook.state
     }
 
     /// By the policy of the worktree that it lies in. Here and below, `path` has its symlinks resolved.

@@ -18,6 +18,7 @@ pub const PROGRAMS: &[Program] = &[
         .rules(&[
             on("explain|help", Inert),
             on("run", Code(under_a_role)),
+            on("confine", Code(|run, _| wrap(run, Args::parse_until(OPTIONS, run.arguments(), 1).from(1)))),
             on(
                 "--key",
                 Code(|run, _| run.act(SelfApproval, "signs with an approver's key, which is for a person alone")),
@@ -39,18 +40,21 @@ pub const PROGRAMS: &[Program] = &[
             "approvald approve 1a2b --key k ;; approvald --home /tmp/h serve ;; approvald deny 1a2b ;; approvald \
              trust ;; approvald vouch a..b --yes ;; approvald thaw ;; approvald uninstall ;; approvald log erase 3 ;; approvald standing add x ;; \
              approvald standing path list --write ;; approvald standing sign show ;; \
-             approvald log show 3 --reveal ;; approvald run --role r -- git reset --hard ;; yes | approvald review",
+             approvald log show 3 --reveal ;; approvald run --role r -- git reset --hard ;; yes | approvald review \
+             ;; approvald confine -- git push --force",
         )
         .passes(
             "approvald pending --json ;; approvald explain -- approvald approve x --key k ;; approvald approver list \
              ;; approvald log verify --approver a.pub ;; approvald approve --help ;; approvald grants ;; approvald \
-             vouch a..b --ask ;; approvald summary --since 8h",
+             vouch a..b --ask ;; approvald summary --since 8h ;; approvald confine -- make test",
         ),
     program(
         "approvald-hook",
         Code(|run, _| run.act(Unguard, "feeds approvald's hook an event that no agent's host sent")),
     )
     .stops("echo {} | approvald-hook"),
+    program("approvald-confine", Code(|run, _| run.act(Unguard, "starts approvald's wrapper, which only a host may")))
+        .stops("approvald-confine --ticket 1a-2-3"),
     program("claude claude-code codex gemini gemini-cli copilot opencode opencode-ai cursor-agent", Code(agent))
         .options(
             "--settings= --setting-sources= -c|--config= --disable= --config-dir= --model= --permission-mode= \
