@@ -14,6 +14,7 @@ mod guard;
 mod hosts;
 mod inbox;
 mod layers;
+mod manual;
 mod night;
 mod notify;
 mod policy;

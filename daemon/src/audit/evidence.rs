@@ -67,8 +67,7 @@ impl Item {
 
     /// A person has signed for a permitted change, in the record `decision`.
     fn endorse(&mut self, approval: Account, decision: u64) {
-        let note = self.account.note.as_ref().map(|permit| format!("signed afterwards; it passed by {permit}"));
-        self.account = Account { note, ..approval };
+        self.account = Account { note: self.account.note.take(), afterwards: true, ..approval };
         self.records.push(decision);
         // A request comes before its commit, but a change that is committed at once is logged after it.
         self.time = self.time.minus(NOTICING);

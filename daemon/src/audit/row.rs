@@ -31,6 +31,8 @@ pub struct Account {
     /// Of the decision, or else of the change.
     pub time: Option<Time>,
     pub note: Option<String>,
+    /// It was permitted and signed for later, so the approval names a change record and not a request.
+    pub afterwards: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -44,7 +46,16 @@ pub struct Approval {
 
 impl Account {
     pub fn unaccounted(note: Option<String>) -> Self {
-        Self { status: Status::Unaccounted, signed: false, approval: None, log: None, record: None, time: None, note }
+        Self {
+            status: Status::Unaccounted,
+            signed: false,
+            approval: None,
+            log: None,
+            record: None,
+            time: None,
+            note,
+            afterwards: false,
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use approvald_core::Home;
-use approvald_core::saved::{Entry, Store};
+use approvald_core::saved::{Cause, Entry, Store};
 use approvald_schema::config::{SavedConfig, Span};
 
 pub use self::moved::move_entry;
@@ -74,4 +74,13 @@ pub fn summary(entry: &Entry) -> String {
     let more = entry.files.len() + entry.tips.len() - names.len();
     names.extend((more > 0).then(|| format!("and {more} more")));
     names.join(", ")
+}
+
+/// How the saved files stand to the entry's command.
+pub fn occasion(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Discard => "before",
+        Cause::Breach => "undone after",
+        Cause::Replaced => "replaced by",
+    }
 }

@@ -80,7 +80,8 @@ pub fn saved(saved: &SavedWork, since: Time) -> anyhow::Result<Vec<Placed>> {
     // What was saved for a call that never ran is still in its place.
     let was_lost = |entry: &Entry| entry.cause != Cause::Discard || entry.agent.is_none() || !entry.ran.is_empty();
     let place = |entry: Entry| {
-        let (what, how) = (saved::summary(&entry), format!("Before {}", brief(&entry.command)));
+        let what = saved::summary(&entry);
+        let how = format!("{} `{}`", saved::occasion(entry.cause), brief(&entry.command));
         let happening = Happening { saved: Some(entry.id), ..happening(entry.time, HappeningKind::Saved, what, how) };
         Placed { agent: entry.agent, worktree: entry.worktree.0.to_string_lossy().into_owned(), happening }
     };

@@ -165,7 +165,11 @@ fn reason(row: &Row) -> String {
             other => other,
         };
         let what = if account.status == Status::Command { "a command approved " } else { "" };
-        parts.push(format!("{what}by {} ({proof}), request {}", approval.approver, approval.request.short()));
+        let subject = match account.record.filter(|_| account.afterwards) {
+            Some(record) => format!("afterwards, record {record}"),
+            None => format!("request {}", approval.request.short()),
+        };
+        parts.push(format!("{what}by {} ({proof}), {subject}", approval.approver));
     }
     match account.status {
         Status::Adopted => parts.push("no agent call seen".to_owned()),

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::bail;
-use approvald_core::saved::{Cause, Entry, SavedFile};
+use approvald_core::saved::{Entry, SavedFile};
 use console::style;
 use indicatif::HumanBytes;
 
@@ -81,11 +81,7 @@ pub fn diff(saved: &SavedWork, restoration: &Restoration, reveal: bool) -> anyho
 }
 
 fn heading(entry: &Entry) -> String {
-    let why = match entry.cause {
-        Cause::Discard => "before",
-        Cause::Breach => "undone after",
-        Cause::Replaced => "replaced by",
-    };
+    let why = saved::occasion(entry.cause);
     let (age, worktree) = (render::ago(entry.time), escape(&entry.worktree.0.to_string_lossy()));
     format!("{}  {age} in {worktree}, {why}: {}", style(entry.id.short()).bold(), brief(&escape(&entry.command)))
 }
