@@ -97,6 +97,70 @@ fn each_layer_of_the_daemon_uses_only_those_above_it() {
     assert_no_circle(uses);
 }
 
+#[test]
+fn the_guards_files_import_each_other_in_no_circle() {
+    let (guard, mut folders) = (top().join("daemon/src/guard"), vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop() {
+        let from_the_crate: String = folder.iter().map(|name| format!("{}::", name.display())).collect();
+        let mut uses = BTreeMap::new();
+        for (module, files) in modules(&guard.join(&folder)) {
+            let own = guard.join(&folder).join(&module);
+            let head = if own.is_dir() { own.join("mod.rs") } else { own.with_extension("rs") };
+            let mut used = names_after(&code(&head), "super::");
+            for code in files.iter().map(|file| code(file)) {
+                assert!(!code.contains("super::super"), "{module} hides an import from this test");
+                used.extend(names_after(&code, &format!("crate::guard::{from_the_crate}")));
+            }
+            folders.extend(own.is_dir().then(|| folder.join(&module)));
+            uses.insert(module, used);
+        }
+        if from_the_crate.is_empty() {
+            assert!(uses["site"].contains("tree") && uses["examine"].contains("expected"), "imports are found");
+            let of_the_top: Vec<&String> = uses.values().flatten().filter(|name| *name == "Guard").collect();
+            assert!(of_the_top.is_empty(), "a part of the guard uses the whole");
+        }
+        assert_no_circle(uses);
+    }
+}
+
+/// The layers that act on the user's files reach the file system in no other way, apart from the home's own files.
+#[test]
+fn the_users_files_are_touched_only_through_worktrees() {
+    const WAYS: [&str; 15] = [
+        "fs::read",
+        "fs::write",
+        "fs::remove",
+        "fs::rename",
+        "fs::create",
+        "fs::copy",
+        "fs::metadata",
+        "fs::symlink",
+        "File::",
+        "Command::new",
+        "Git::new",
+        "git::command",
+        "RealMachine",
+        "saving.file(",
+        "same_file(",
+    ];
+    const METHODS: [&str; 5] = [".exists()", ".canonicalize()", ".read_dir()", ".read_link()", ".symlink_metadata()"];
+    const OF_THE_HOME: [&str; 6] = [
+        "guard/expected.rs",
+        "guard/memory.rs",
+        "guard/stored.rs",
+        "guard/watcher.rs",
+        "broker/confined/diverted.rs",
+        "broker/confined/levels.rs",
+    ];
+    let ways_in = |file: &Path| Vec::from_iter(WAYS.iter().chain(&METHODS).filter(|way| code(file).contains(**way)));
+    let layers = modules(&top().join("daemon/src"));
+    assert!(layers["worktrees"].iter().any(|file| !ways_in(file).is_empty()), "the search finds them");
+    for file in ["hunks", "card", "saved", "outcome", "guard", "broker"].iter().flat_map(|layer| &layers[*layer]) {
+        let is_of_the_home = OF_THE_HOME.iter().any(|name| file.ends_with(name));
+        assert_eq!(ways_in(file).is_empty(), !is_of_the_home, "{}: {:?}", file.display(), ways_in(file));
+    }
+}
+
 /// Takes away the modules that use none of those left, until none is.
 #[track_caller]
 fn assert_no_circle(mut uses: BTreeMap<String, BTreeSet<String>>) {

@@ -10,7 +10,7 @@ use approvald_schema::wire::{Need, Ruling};
 
 use super::gated::{Gated, Judged};
 use super::{Broker, Incoming, words};
-use crate::guard::{Granted, Window};
+use crate::guard::{Granted, Opening};
 
 /// From this many identical denials on, the agent is told to stop, and no more of them are logged.
 const TOO_OFTEN: u32 = 3;
@@ -89,7 +89,7 @@ impl Broker {
         if judged.assessment.may_write() {
             let (shown, Judged { agent, call, situation, assessment, hook }) = (judged.shown(), judged);
             let (agent, key, background) = (agent.clone(), call.key.clone(), call.background);
-            self.guard.open(Window { agent, key, background, hook, shown, situation, assessment, granted });
+            self.guard.open(Opening { agent, key, background, hook, shown, situation, assessment, granted });
         }
     }
 }

@@ -20,7 +20,6 @@ mod proposal;
 mod put_back;
 mod recheck;
 mod release;
-mod settle;
 mod vouch;
 mod words;
 
@@ -120,9 +119,6 @@ impl Broker {
         broker.resume_answers();
         broker.post_untold_outcomes();
         broker.collect_abandoned();
-        if let Err(error) = broker.resume_grants() {
-            tracing::error!("cannot take up the grants from before this start: {error:#}");
-        }
         broker
     }
 
@@ -161,9 +157,6 @@ impl Broker {
 
     fn end(&self, agent: &Agent, ending: &Ending) {
         self.allowed.lock().end(agent, ending);
-        if let Err(error) = self.settle(agent, ending) {
-            tracing::error!("cannot settle a reserved grant: {error:#}");
-        }
         self.guard.close(agent, ending);
         self.log_levels(agent, ending);
         if *ending == Ending::Session {

@@ -14,14 +14,19 @@ pub fn expect(home: &Home, path: &Path, content: Option<&[u8]>) -> io::Result<()
     fs::write(marker(home, path)?, spelling(content.map(Digest::of)))
 }
 
-/// Whether this content was announced. An announcement is used up by the change that it names.
-pub(super) fn take(home: &Home, path: &Path, content: Option<Digest>) -> bool {
-    let Ok(marker) = marker(home, path) else { return false };
-    fs::read_to_string(&marker).is_ok_and(|text| text == spelling(content)) && fs::remove_file(marker).is_ok()
+pub(super) fn is_announced(home: &Home, path: &Path, content: Option<Digest>) -> bool {
+    marker(home, path).and_then(fs::read_to_string).is_ok_and(|text| text == spelling(content))
+}
+
+/// An announcement is used up by the change that it names.
+pub(super) fn use_up(home: &Home, path: &Path, content: Option<Digest>) {
+    if is_announced(home, path, content) {
+        _ = marker(home, path).and_then(fs::remove_file);
+    }
 }
 
 fn marker(home: &Home, path: &Path) -> io::Result<PathBuf> {
-    Ok(super::folder(home)?.join(format!("expected-{}", Digest::of(path.as_os_str().as_bytes()))))
+    Ok(super::memory::folder(home)?.join(format!("expected-{}", Digest::of(path.as_os_str().as_bytes()))))
 }
 
 fn spelling(content: Option<Digest>) -> String {

@@ -2,13 +2,21 @@
 
 use std::path::Path;
 
-use approvald_classifier::read;
-use approvald_core::{RealMachine, settings};
-use approvald_schema::call::Call;
-use approvald_schema::effect::{Effect, Hazard};
+use approvald_core::git::Failure;
+use approvald_core::settings;
+use approvald_schema::effect::Hazard;
 use approvald_schema::hunk::{FileData, Mode};
 
+use super::effects;
 use crate::worktrees::Worktrees;
+
+/// A key of git's config, and its value.
+pub type Setting = (String, String);
+
+pub struct ChangedSettings {
+    pub added: Vec<Setting>,
+    pub removed: Vec<Setting>,
+}
 
 /// Why the change needs nobody's approval, if it does not. `by_git` if a git command that policy passed was running.
 pub fn harmless(
@@ -17,31 +25,64 @@ pub fn harmless(
     before: Option<&FileData>,
     after: Option<&FileData>,
     by_git: bool,
-) -> Option<&'static str> {
-    let after = after.filter(|after| after.mode.git() != Mode::SYMLINK)?;
+) -> Result<Option<&'static str>, Failure> {
+    let Some(after) = after.filter(|after| after.mode.git() != Mode::SYMLINK) else { return Ok(None) };
     if before.is_some_and(|before| before.mode.git() == Mode::SYMLINK || before.bytes == after.bytes) {
-        return None;
+        return Ok(None);
     }
     let (old, new) = (before.map(|data| data.bytes.as_slice()), after.bytes.as_slice());
-    if path.ends_with(".ssh/known_hosts") {
+    Ok(if path.ends_with(".ssh/known_hosts") {
         new.starts_with(old.unwrap_or_default()).then_some("only adds known hosts")
     } else if old.is_none() && super::first_dotenv::is_copy(worktrees, path, new) {
         Some("a first dotenv file, copied from its template or from another worktree")
     } else if is_git_config(path) {
-        let (old, mut new) = (risky_settings(worktrees, old.unwrap_or_default())?, risky_settings(worktrees, new)?);
-        let is_address =
-            |key: &str| key.ends_with(".url") && (key.starts_with("remote.") || key.starts_with("submodule."));
-        // A remote that is new redirects no push, and a removed one receives none.
-        let only_here = |these: &[(String, String)], key: &String| {
-            by_git && is_address(key) && these.iter().all(|(other, _)| other != key)
-        };
-        let kept: Vec<_> = old.iter().filter(|(key, _)| !only_here(&new, key)).cloned().collect();
-        new.retain(|(key, _)| !only_here(&old, key));
-        (kept == new).then_some("changes no key of git's config that runs code or redirects a push")
+        keeps_risky_settings(worktrees, old.unwrap_or_default(), new, by_git)?
+            .then_some("changes no key of git's config that runs code or redirects a push")
     } else {
         settings::is_harmless(path, old, Some(new))
             .then_some("the kind of change that a host makes to its own settings")
+    })
+}
+
+/// How the change switches the hook off, if it does.
+pub fn switches_off(path: &Path, before: Option<&FileData>, after: Option<&FileData>) -> Option<String> {
+    let is_plain = |data: &&FileData| data.mode.git() != Mode::SYMLINK;
+    if before.is_some_and(|data| !is_plain(&data)) {
+        return None;
     }
+    let (before, after) = (before.map(|data| data.bytes.as_slice()), after.filter(is_plain));
+    settings::switches_off(path, before, after.map(|data| data.bytes.as_slice()))
+}
+
+fn keeps_risky_settings(worktrees: &Worktrees, old: &[u8], new: &[u8], by_git: bool) -> Result<bool, Failure> {
+    let (Some(mut old), Some(mut new)) = (read_settings(worktrees, old)?, read_settings(worktrees, new)?) else {
+        return Ok(false);
+    };
+    old.retain(|setting| is_risky(worktrees, setting));
+    new.retain(|setting| is_risky(worktrees, setting));
+    let is_address = |key: &str| key.ends_with(".url") && (key.starts_with("remote.") || key.starts_with("submodule."));
+    // A remote that is new redirects no push, and a removed one receives none.
+    let counts = |(key, _): &Setting, others: &[Setting]| {
+        !by_git || !is_address(key) || others.iter().any(|(other, _)| other == key)
+    };
+    Ok(old.iter().filter(|setting| counts(setting, &new)).eq(new.iter().filter(|setting| counts(setting, &old))))
+}
+
+/// A key whose values have changed their order has them all removed and added, since a later value wins. `None` if
+/// git cannot read either.
+pub fn changed_settings(worktrees: &Worktrees, old: &[u8], new: &[u8]) -> Result<Option<ChangedSettings>, Failure> {
+    let (Some(old), Some(new)) = (read_settings(worktrees, old)?, read_settings(worktrees, new)?) else {
+        return Ok(None);
+    };
+    let kept = |these: &[Setting], those: &[Setting], key: &str| -> Vec<Setting> {
+        these.iter().filter(|setting| setting.0 == key && those.contains(setting)).cloned().collect()
+    };
+    let has_changed = |setting: &&Setting| {
+        !(old.contains(setting) && new.contains(setting))
+            || kept(&old, &new, &setting.0) != kept(&new, &old, &setting.0)
+    };
+    let [added, removed] = [&new, &old].map(|settings| settings.iter().filter(has_changed).cloned().collect());
+    Ok(Some(ChangedSettings { added, removed }))
 }
 
 pub fn is_git_config(path: &Path) -> bool {
@@ -53,24 +94,21 @@ pub fn is_git_config(path: &Path) -> bool {
             && in_git_dir())
 }
 
-/// In the file's order, since a later value wins. `None` if git cannot read it.
-fn risky_settings(worktrees: &Worktrees, config: &[u8]) -> Option<Vec<(String, String)>> {
-    let (read, listing) = worktrees.git(Path::new("/"), &["config", "--file", "-", "--list", "-z"], config).ok()?;
-    let listing = String::from_utf8_lossy(&listing);
+/// In the file's order. `None` if git rejects it, or is not installed.
+fn read_settings(worktrees: &Worktrees, config: &[u8]) -> Result<Option<Vec<Setting>>, Failure> {
+    let git = worktrees.git_in(Path::new("/")).args(["config", "--file", "-", "--list", "-z"]).input(config);
+    let output = match git.output() {
+        Err(Failure::NotStarted(why)) if why.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        output => output?,
+    };
+    let listing = String::from_utf8_lossy(&output.stdout);
     let settings = listing.split_terminator('\0').map(|setting| setting.split_once('\n').unwrap_or((setting, "")));
-    read.then(|| {
-        settings
-            .filter(|(key, value)| is_risky(worktrees, key, value))
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect()
-    })
+    Ok(output.status.success().then(|| settings.map(|(key, value)| (key.into(), value.into())).collect()))
 }
 
 /// Whether setting it by command would need approval.
-fn is_risky(worktrees: &Worktrees, key: &str, value: &str) -> bool {
+pub fn is_risky(worktrees: &Worktrees, (key, value): &Setting) -> bool {
     let [key, value] = [key, value].map(|word| word.replace('\'', r"'\''"));
-    let call = Call::shell(format!("git config '{key}' '{value}'"), worktrees.user_home());
-    let mut effects =
-        read::parts(&call, &RealMachine::new(worktrees.user_home())).into_iter().flat_map(|part| part.effects);
-    effects.any(|effect| matches!(effect, Effect::Act { hazard: Hazard::GitConfig, .. }))
+    let parts = worktrees.parts_of(format!("git config '{key}' '{value}'"));
+    parts.iter().any(|part| effects::has_hazard(part, Hazard::GitConfig))
 }

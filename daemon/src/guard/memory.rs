@@ -1,13 +1,16 @@
-//! What the guard remembers across a restart, in `guard/tree.db`. Writes reach the disk only when a case needs it.
+//! What the guard remembers across a restart, in a database for each site. Writes reach the disk only when a
+//! dispute needs it.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, DirBuilder, File};
+use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use approvald_core::Home;
 use approvald_schema::Digest;
 use approvald_schema::hunk::FileData;
 use rusqlite::{Connection, OptionalExtension, params};
@@ -32,8 +35,17 @@ pub trait Fact: Serialize + DeserializeOwned {
 
 pub struct Memory {
     db: Connection,
-    wal: PathBuf,
+    path: PathBuf,
     added: u64,
+}
+
+/// Where the guard keeps what it must remember.
+pub fn folder(home: &Home) -> io::Result<PathBuf> {
+    make_private(home.dir().join("guard"))
+}
+
+pub fn make_private(folder: PathBuf) -> io::Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).map(|()| folder)
 }
 
 impl Memory {
@@ -43,14 +55,15 @@ impl Memory {
             let db = Connection::open(path)?;
             let found: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
             ensure!(found <= VERSION, "a later release of approvald wrote it");
+            // A call waits while a new one is made, and an empty database has nothing to lose.
+            db.pragma_update(None, "synchronous", if found == 0 { "OFF" } else { "NORMAL" })?;
             db.execute_batch(
                 "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;
-                 PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512; PRAGMA journal_size_limit = 4000000;",
+                 PRAGMA cache_size = -512; PRAGMA journal_size_limit = 4000000;",
             )?;
             db.execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {VERSION}; COMMIT"))?;
-            let mut wal = path.as_os_str().to_owned();
-            wal.push("-wal");
-            Ok(Self { db, wal: wal.into(), added: SWEEP_AFTER })
+            db.pragma_update(None, "synchronous", "NORMAL")?;
+            Ok(Self { db, path: path.into(), added: SWEEP_AFTER })
         };
         open().with_context(|| format!("cannot open {}", path.display()))
     }
@@ -73,7 +86,14 @@ impl Memory {
     /// Makes them survive a power cut too.
     pub fn flush(&self) -> Result<()> {
         self.commit()?;
-        File::open(&self.wal).and_then(|wal| wal.sync_all()).context("cannot flush the tree guard's database")
+        let sync = |path: &Path| File::open(path).and_then(|file| file.sync_all());
+        let wal = self.path.with_extension("db-wal");
+        sync(&self.path).and_then(|()| sync(&wal)).context("cannot flush the tree guard's database")
+    }
+
+    pub fn delete(self) -> io::Result<()> {
+        drop(self.db);
+        fs::remove_file(self.path)
     }
 
     pub fn put<T: Fact>(&self, key: impl AsRef<Path>, fact: &T) -> Result<()> {

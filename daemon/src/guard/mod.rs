@@ -1,98 +1,73 @@
 //! The tree guard: accounts for every change to a guarded file.
 //!
-//! The [`tree`] knows what each guarded file held and hears which were touched. A [`window`] is a call that may be
-//! writing, and the [`watch`] keeps the open ones. A touched file is [`pending`] until one of its windows closes, and
-//! then its change gets a [`verdict`], with help from [`by_git`] and [`meaning`]. That goes on [`record`], and what a
-//! person must settle becomes a [`case`]. Every write of the guard's own is a [`plan`], which survives a crash.
+//! A [`window`] is the time in which a call may be writing. Each repository is a [`site`] of its own, as is the home,
+//! and learns of windows and of the [`watcher`]'s events through its [`mailbox`]. Its [`tree`] knows what each guarded
+//! file held. A touched file is [`pending`] until one of its windows closes. Then [`examine`] gathers the evidence,
+//! from which the [`finding`] follows. That goes on [`record`], and what a person must settle becomes one of the
+//! [`disputes`]. Every write of the guard's own is a [`plan`], which survives a crash.
 
+mod accounted;
+mod answer;
+mod approval;
 mod by_git;
-mod case;
+mod changed;
+mod displaced;
+mod disputes;
+mod effects;
+mod examine;
 mod expected;
+mod finding;
 mod first_dotenv;
+mod ground;
+mod mailbox;
 mod meaning;
 mod memory;
+mod opening;
 mod pending;
 mod plan;
 mod prepare;
 mod record;
 mod resume;
 mod run;
+mod seal;
+mod services;
+mod site;
+mod sites;
 mod snapshot;
+mod stored;
 mod tree;
-mod verdict;
-mod watch;
+mod watcher;
 mod window;
+mod windows;
 mod words;
 
-use std::collections::BTreeMap;
-use std::fs::DirBuilder;
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use approvald_core::Home;
-use approvald_core::running::Ending;
-use approvald_schema::Digest;
+use approvald_core::running::{Ending, Journal, Running};
 use approvald_schema::event::Agent;
 use approvald_schema::wire::GuardQuery;
-use parking_lot::{Mutex, MutexGuard};
+use approvald_schema::{Digest, Time};
+use parking_lot::Mutex;
 
+pub use self::answer::Written;
 pub use self::expected::expect;
-use self::pending::Occasion;
-use self::tree::Inbox;
-use self::watch::Watch;
-pub use self::window::{Granted, Window};
+pub use self::opening::{Granted, Opening};
+use self::services::Services;
+use self::sites::{CHECKING, OPENING, Sites};
+use self::watcher::Watcher;
+use self::window::Window;
 use crate::agents::Agents;
 use crate::ledger::Ledger;
 use crate::policy::Policies;
 use crate::worktrees::Worktrees;
 
-/// How long the worker lets events gather before it takes them in.
-const GATHER: Duration = Duration::from_millis(25);
-
-/// How many names a scan gets through before it lets a waiting call go first.
-const SLICE: usize = 400;
-
-/// What the guard works with.
-struct Services {
-    home: Home,
-    ledger: Arc<Ledger>,
-    policies: Arc<Policies>,
-    agents: Arc<Agents>,
-    worktrees: Arc<Worktrees>,
-    inbox: Arc<Inbox>,
-    /// By topic. Apart from the watch, so that `status` never waits for a check.
-    problems: Mutex<BTreeMap<&'static str, String>>,
-}
-
-impl Services {
-    fn set_problem(&self, topic: &'static str, problem: Option<String>) {
-        let mut problems = self.problems.lock();
-        match problem {
-            Some(problem) if problems.insert(topic, problem.clone()).is_none() => tracing::warn!("{problem}"),
-            Some(_) => {}
-            None => _ = problems.remove(topic),
-        }
-    }
-}
-
-/// What the guard wrote to carry out an answer.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Written {
-    pub paths: Vec<PathBuf>,
-    /// The entry of saved work that holds what was replaced.
-    pub saved: Option<Digest>,
-    /// Git's index or a commit may still hold what was rejected.
-    pub still_in_git: bool,
-}
-
-/// None of its methods is called with the ledger locked. It speaks to an agent through [`Agents::tell`].
+/// None of its methods is called inside a transaction of the ledger. It speaks to an agent through [`Agents::tell`].
 pub struct Guard {
     services: Arc<Services>,
-    watch: Mutex<Watch>,
+    sites: Arc<Sites>,
+    journal: Mutex<Journal>,
 }
 
 impl Guard {
@@ -102,92 +77,121 @@ impl Guard {
         policies: Arc<Policies>,
         agents: Arc<Agents>,
         worktrees: Arc<Worktrees>,
-    ) -> anyhow::Result<Arc<Self>> {
-        let (inbox, problems) = Default::default();
-        let services = Arc::new(Services { home: home.clone(), ledger, policies, agents, worktrees, inbox, problems });
-        let watch = Watch::start(Arc::clone(&services)).with_context(|| {
+    ) -> Result<Arc<Self>> {
+        let start = || {
+            let barriers = memory::folder(home)?.join("barrier");
+            let (watcher, watched) = Watcher::start(&barriers, policies.config().guard.max_watches)?;
+            let (territories, windows, disputed, health, holds) = Default::default();
+            let home = home.clone();
+            Self::resume(
+                Services {
+                    home,
+                    ledger,
+                    policies,
+                    agents,
+                    worktrees,
+                    watcher,
+                    territories,
+                    windows,
+                    disputed,
+                    health,
+                    holds,
+                },
+                watched.unwrap_or_else(Time::now),
+            )
+        };
+        start().map(Arc::new).with_context(|| {
             let folder = home.dir().join("guard");
             format!("the tree guard cannot start; if {} is damaged, move it away to start afresh", folder.display())
-        })?;
-        let guard = Arc::new(Self { services, watch: Mutex::new(watch) });
-        let worker = Arc::clone(&guard);
-        std::thread::Builder::new().name("tree guard".to_owned()).spawn(move || worker.work())?;
-        Ok(guard)
+        })
     }
 
-    /// Scans, and judges what no call's end will: it sleeps until a file changes or something falls due.
-    fn work(&self) {
-        loop {
-            let mut watch = self.watch.lock();
-            watch.attend();
-            finish_scan(&mut watch);
-            let due = watch.next_due();
-            drop(watch);
-            self.services.inbox.wait(due);
-            std::thread::sleep(GATHER);
+    /// Judges what has changed since the daemon was last watching.
+    fn resume(services: Services, watched: Time) -> Result<Self> {
+        let services = Arc::new(services);
+        let (sites, journal) = (Sites::load(&services, watched)?, Journal::open(&services.home));
+        services.publish_holds();
+        let resumed = resume::windows(&services, journal.running(), watched)?;
+        let count = resumed.running.len();
+        let mut windows = Vec::new();
+        for window in resumed.running.into_iter().chain(resumed.ended) {
+            let joined = sites.join(&window.ground, false)?.iter().map(|handle| handle.id).collect();
+            windows.push(Arc::new(Window { sites: joined, ..window }));
         }
+        windows.iter().for_each(|window| services.windows.add(window));
+        let handles = sites.all();
+        let has_guarded = handles.len() > 1 || services.territories.has_new_wishes();
+        if has_guarded && let Err(error) = services.note_unwatched(None, watched, "the daemon was not running") {
+            tracing::error!("cannot log that the daemon was not running: {error:#}");
+        }
+        sites.start(&handles, &windows)?;
+        windows[count..].iter().for_each(|window| services.windows.shut(window));
+        sites.end(&windows[count..], OPENING);
+        if let Err(error) = services.store().expire() {
+            tracing::warn!("cannot drop old saved work: {error}");
+        }
+        Ok(Self { services, sites, journal: Mutex::new(journal) })
     }
 
     /// The call runs once this returns.
-    pub fn open(&self, window: Window) {
-        let asked = Instant::now();
-        self.watch.lock().open(window, asked);
+    pub fn open(&self, opening: Opening) {
+        self.sites.end(self.services.windows.make_room().as_slice(), OPENING / 4);
+        if let Some(host) = self.services.agents.host_of(&opening.agent.session) {
+            let Opening { agent, key, background, situation, .. } = &opening;
+            let (agent, key, workspace) = (agent.clone(), key.clone(), situation.workspace().to_owned());
+            self.journal.lock().began(Running { agent, key, background: *background, workspace, host });
+        }
+        let window = opening.into_window(&self.services);
+        match self.sites.join(&window.ground, true) {
+            Ok(handles) => {
+                let window = Arc::new(Window { sites: handles.iter().map(|handle| handle.id).collect(), ..window });
+                self.services.windows.add(&window);
+                self.sites.open(&handles, &window, OPENING);
+            }
+            Err(error) => self.services.report_failure(&[Arc::new(window)], &error.to_string()),
+        }
     }
 
-    /// What the agent is told here goes out with the reply to this very event.
+    /// What the agent is told here goes out with the reply to this very event. The grants that were reserved for the
+    /// calls that have ended are spent or released.
     pub fn close(&self, agent: &Agent, ending: &Ending) {
-        let asked = Instant::now();
-        self.watch.lock().close(agent, ending, asked);
+        let affected = self.services.windows.end(agent, ending);
+        if !affected.is_empty() {
+            self.sites.end(&affected, CHECKING);
+            self.journal.lock().ended(agent, ending);
+        }
     }
 
     /// Judges what no call may still be writing, so that the next start does not ask about a person's last edits.
     pub fn stop(&self) {
-        self.watch.lock().attempt(&[], |watch| {
-            watch.catch_up()?;
-            watch.settle(Occasion::Stopping)
-        });
+        self.sites.stop();
     }
 
     /// Does what a recorded keep or restore says. Nothing is written unless every file can be merged and saved.
     ///
     /// After an error no change record has the request in `under`, and it can be answered again. The exception is a
     /// request whose content the guard no longer has, which is closed.
-    pub fn carry_out(&self, request: Digest) -> anyhow::Result<Written> {
-        self.watch.lock().carry_out(request)
+    pub fn carry_out(&self, request: Digest) -> Result<Written> {
+        answer::carry_out(&self.services, &self.sites, request)
     }
 
     /// Writes the approved hunks of an edit whose agent has gone, and spends their grant.
-    pub fn apply(&self, request: Digest) -> anyhow::Result<Written> {
-        self.watch.lock().apply(request)
+    pub fn apply(&self, request: Digest) -> Result<Written> {
+        answer::apply(&self.services, &self.sites, request)
     }
 
     pub fn problems(&self) -> Vec<String> {
-        self.services.problems.lock().values().cloned().collect()
+        self.services.problems()
     }
 
     /// `peer` is the client's process id.
-    pub fn answer(&self, query: GuardQuery, peer: u32) -> anyhow::Result<serde_json::Value> {
-        let mut watch = self.watch.lock();
+    pub fn answer(&self, query: GuardQuery, peer: u32) -> Result<serde_json::Value> {
         Ok(match query {
             GuardQuery::StartRun { role, cwd, command, report_only } => {
-                let run = watch.prepare_run(role, &cwd, command, report_only, peer)?;
-                finish_scan(&mut watch);
-                watch.start_run(run)?.into()
+                let asked = run::Asked { role, cwd: &cwd, command, report_only, peer };
+                run::start(&self.services, &self.sites, asked)?.into()
             }
-            GuardQuery::EndRun { run } => serde_json::to_value(watch.end_run(run, peer)?)?,
+            GuardQuery::EndRun { run } => serde_json::to_value(run::end(&self.services, &self.sites, run, peer)?)?,
         })
     }
-}
-
-fn finish_scan(watch: &mut MutexGuard<'_, Watch>) {
-    while watch.scan(SLICE) {
-        MutexGuard::bump(watch);
-    }
-}
-
-/// Where the guard keeps what it must remember.
-fn folder(home: &Home) -> io::Result<PathBuf> {
-    let folder = home.dir().join("guard");
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-    Ok(folder)
 }

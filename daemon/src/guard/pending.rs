@@ -1,16 +1,15 @@
 //! Notes which windows were open when a file was touched, and decides when to judge the change.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use approvald_schema::Time;
 
-use super::case::Case;
-use super::tree::Sighting;
-use super::watch::Watch;
-use super::window::Suspect;
+use super::effects;
+use super::tree::{Sighting, Tree};
+use super::window::Window;
 
 /// How long a file must lie still before it is judged without a call's end to go by.
 const QUIET: Duration = Duration::from_millis(150);
@@ -18,153 +17,234 @@ const QUIET: Duration = Duration::from_millis(150);
 /// The same for a file that a background command may still be writing.
 const QUIET_IN_BACKGROUND: Duration = Duration::from_secs(2);
 
+/// The same for a draft, which is renamed within this time if it is one.
+const QUIET_AS_DRAFT: Duration = Duration::from_secs(5);
+
 /// The longest that a change waits for another call that may explain it, or before a failed check is tried again.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// The names under which editors and tools write a file before they rename it into place.
+const DRAFTS: [&str; 11] = [
+    "*.{tmp,temp,new,part,lock,crswap}",
+    "*.tmp[.-]*[0-9a-f]",
+    "*.tmp*[0-9]",
+    "*.[0-9][0-9][0-9][0-9]*[0-9]",
+    ".tmp*",
+    "tmp????????",
+    "sed??????",
+    ".*.??????",
+    ".goutputstream-*",
+    "*___jb_{tmp,old}___",
+    "*.sb-????????-??????",
+];
 
 /// A touched file that has not been judged.
 pub struct Pending {
     /// The windows that were open when it was touched.
-    pub suspects: Vec<Arc<Suspect>>,
+    pub windows: Vec<Arc<Window>>,
     /// The start of an unwatched period in which it may have changed.
     pub gap: Option<Time>,
     pub unknowable: Option<String>,
+    /// It was touched while no window was open.
+    pub between_calls: bool,
     pub first: Time,
     last: Instant,
+    is_draft: bool,
     /// It has been read since it was last touched, and does not switch the hook off.
     screened: bool,
-    pub failed: bool,
+    failure: Option<Failure>,
 }
 
-impl Pending {
-    /// Its check failed, and is tried again later.
-    pub fn fail(&mut self) {
-        (self.failed, self.last) = (true, Instant::now());
-    }
+struct Failure {
+    why: String,
+    /// Trying again would keep calls waiting, so only time brings that about.
+    was_slow: bool,
 }
 
 /// What makes it the time to judge.
-#[derive(Clone, Copy)]
-pub enum Occasion<'a> {
-    Opening(&'a Suspect),
-    Ending(&'a [Arc<Suspect>]),
+pub enum Occasion {
+    Starting,
+    Opening(Arc<Window>),
+    Ending(Vec<Arc<Window>>),
     /// The guard is about to write these paths.
-    Writing(&'a [PathBuf]),
-    Quiet,
+    Writing(Vec<PathBuf>),
     Stopping,
 }
 
-impl Watch {
-    pub fn take_sightings(&mut self) {
-        for (path, sighting) in std::mem::take(&mut self.tree.sightings) {
-            let suspects: Vec<_> = self.windows.iter().filter(|window| window.covers(&self.tree, &path)).collect();
-            self.tree.unsettled.insert(path.clone());
-            let (first, last) = (Time::now(), Instant::now());
-            let fresh = Pending {
-                suspects: Vec::new(),
-                gap: None,
-                unknowable: None,
-                first,
-                last,
-                screened: false,
-                failed: false,
-            };
-            let pending = self.pending.entry(path).or_insert(fresh);
-            (pending.last, pending.screened) = (last, false);
-            for suspect in suspects {
-                if !pending.suspects.iter().any(|known| Arc::ptr_eq(known, suspect)) {
-                    pending.suspects.push(Arc::clone(suspect));
+impl Pending {
+    fn new(tree: &Tree, path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        Self {
+            windows: Vec::new(),
+            gap: None,
+            unknowable: None,
+            between_calls: false,
+            first: Time::now(),
+            last: Instant::now(),
+            is_draft: tree.known(path).is_none() && DRAFTS.iter().any(|draft| fast_glob::glob_match(draft, name)),
+            screened: false,
+            failure: None,
+        }
+    }
+
+    pub fn has(&self, window: &Arc<Window>) -> bool {
+        self.windows.iter().any(|known| Arc::ptr_eq(known, window))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Arc<Window>> {
+        self.windows.iter().filter(|window| window.is_in_foreground())
+    }
+
+    fn is_due(&self, tree: &Tree, path: &Path, occasion: &Occasion) -> bool {
+        match occasion {
+            Occasion::Starting => true,
+            Occasion::Writing(paths) => paths.iter().any(|wanted| wanted == path),
+            _ if self.failure.as_ref().is_some_and(|failure| failure.was_slow) => false,
+            Occasion::Stopping => self.running().next().is_none(),
+            Occasion::Opening(window) if self.has(window) || !window.covers(tree, path) => false,
+            Occasion::Opening(window) => {
+                window.names(tree, path) || self.is_rivalled(path, window) || !self.is_in_hand(tree, path)
+            }
+            Occasion::Ending(windows) => {
+                let ours: Vec<&Arc<Window>> = windows.iter().filter(|window| self.has(window)).collect();
+                let answers_for_it = |window: &&Arc<Window>| window.run().is_some() || window.names(tree, path);
+                !ours.is_empty()
+                    && !self.awaits_a_grant(tree, path)
+                    && (ours.iter().any(answers_for_it) || !self.is_in_hand(tree, path))
+            }
+        }
+    }
+
+    /// Whether someone is known to be writing the file, and is left to finish.
+    fn is_in_hand(&self, tree: &Tree, path: &Path) -> bool {
+        // An editing tool writes its draft beside its file, under a name of its own choice.
+        let may_be_its_draft = |window: &Window| {
+            window.is_edit()
+                && tree.known(path).is_none()
+                && effects::paths(&window.assessment).any(|edited| edited.parent() == path.parent())
+        };
+        self.is_draft
+            || self.running().any(|window| window.names(tree, path) || window.runs_git() || may_be_its_draft(window))
+    }
+
+    fn awaits_a_grant(&self, tree: &Tree, path: &Path) -> bool {
+        let mut approved = self.running().filter(|window| !window.approval.grants.is_empty());
+        approved.any(|window| window.names(tree, path) || window.names_to_git(path))
+    }
+
+    /// What an approved command has written is settled before another agent's program can add to it.
+    fn is_rivalled(&self, path: &Path, opening: &Window) -> bool {
+        let showed_it = |window: &Window| window.approval.shown.as_ref().is_some_and(|shown| shown.is_about(path));
+        self.running().any(|window| showed_it(window) && opening.is_rival_of(window) && opening.is_opaque())
+    }
+
+    /// How long the file must lie still before it is judged by time. `None` if a call's end will come.
+    fn patience(&self) -> Option<Duration> {
+        let open = self.windows.iter().filter(|window| !window.closed.is_up()).count();
+        match (self.running().count(), open) {
+            _ if self.failure.is_some() => Some(LONGEST_WAIT),
+            (0, _) if self.is_draft => Some(QUIET_AS_DRAFT),
+            (0, 0) => Some(QUIET),
+            (0, _) => Some(QUIET_IN_BACKGROUND),
+            _ => (open < self.windows.len()).then_some(LONGEST_WAIT),
+        }
+    }
+
+    fn needs_screening(&self) -> bool {
+        !self.screened && self.failure.is_none()
+    }
+}
+
+/// A site's pending files.
+#[derive(Default)]
+pub struct Backlog(BTreeMap<PathBuf, Pending>);
+
+impl Backlog {
+    pub fn iter(&self) -> impl Iterator<Item = (&PathBuf, &Pending)> {
+        self.0.iter()
+    }
+
+    pub fn get(&self, path: &Path) -> Option<&Pending> {
+        self.0.get(path)
+    }
+
+    /// Takes in the tree's sightings. `open` are the windows as of the events so far, and `begun` are later ones
+    /// whose writes a scan may have come across already.
+    pub fn take_sightings(&mut self, tree: &mut Tree, open: &[Arc<Window>], begun: &[Arc<Window>]) {
+        for (path, sighting) in std::mem::take(&mut tree.sightings) {
+            if !tree.territory.holds(&path) {
+                continue;
+            }
+            let is_new = tree.unsettled.insert(path.clone());
+            let covers = |window: &&Arc<Window>| window.covers(tree, &path);
+            let mut windows: Vec<&Arc<Window>> = open.iter().filter(covers).collect();
+            let pending = self.0.entry(path.clone()).or_insert_with(|| Pending::new(tree, &path));
+            pending.between_calls |= windows.is_empty() && (is_new || sighting == Sighting::Touched);
+            windows.extend(begun.iter().filter(|_| sighting != Sighting::Touched).filter(covers));
+            for window in windows {
+                if !pending.has(window) {
+                    pending.windows.push(Arc::clone(window));
                 }
             }
+            (pending.last, pending.screened) = (Instant::now(), false);
             match sighting {
-                Sighting::Touched => {}
+                Sighting::Touched | Sighting::Found => {}
                 Sighting::Gap(since) => _ = pending.gap.get_or_insert(since),
                 Sighting::Unknowable(why) => pending.unknowable = Some(why),
             }
         }
     }
 
-    /// Judges the pending files whose time has come.
-    pub fn settle(&mut self, occasion: Occasion<'_>) -> Result<()> {
-        self.take_sightings();
-        let due = self.pending.iter().filter(|(path, pending)| self.is_due(path, pending, occasion));
-        let due: Vec<PathBuf> = due.map(|(path, _)| path.clone()).collect();
-        if due.is_empty() {
-            return Ok(());
-        }
-        let findings = self.examine(&due)?;
-        self.record(findings)?;
-        for path in &due {
-            self.pending.remove(path);
-            self.tree.unsettled.remove(path);
-        }
-        Ok(())
+    /// The call began before its window opened, so what has changed just now may be its doing.
+    pub fn note_late(&mut self, tree: &Tree, window: &Window) {
+        let covered = self.0.iter_mut().filter(|(path, _)| window.covers(tree, path));
+        covered.for_each(|(_, pending)| _ = pending.gap.get_or_insert(window.opened));
     }
 
-    fn is_due(&self, path: &Path, pending: &Pending, occasion: Occasion<'_>) -> bool {
-        let names = |suspect: &Suspect| suspect.names(&self.tree, path, pending.first);
-        let running = || pending.suspects.iter().filter(|suspect| suspect.is_open() && !suspect.is_background());
-        let awaits_a_grant =
-            || running().any(|suspect| !suspect.grants.is_empty() && (names(suspect) || suspect.names_to_git(path)));
-        // Another call that is known to be writing the file is left to finish, unless this one answers for it too.
-        let is_claimed = || running().any(|suspect| names(suspect) || suspect.git_parts().next().is_some());
-        match occasion {
-            Occasion::Writing(paths) => paths.iter().any(|wanted| wanted == path),
-            Occasion::Opening(window) => window.covers(&self.tree, path) && (names(window) || !is_claimed()),
-            Occasion::Ending(windows) => {
-                let mut ours = windows
-                    .iter()
-                    .filter(|window| pending.suspects.iter().any(|suspect| Arc::ptr_eq(suspect, window)))
-                    .peekable();
-                ours.peek().is_some()
-                    && !awaits_a_grant()
-                    && (!is_claimed() || ours.any(|window| names(window) || window.run().is_some()))
-            }
-            Occasion::Stopping => running().next().is_none(),
-            Occasion::Quiet => {
-                let still = pending.last.elapsed();
-                patience(pending).is_some_and(|patience| still >= patience)
-                    || (!pending.screened && !pending.failed && still >= QUIET && self.switches_off(path))
+    /// The files whose time has come. One that `switches_off` the hook waits for no call.
+    pub fn due(&mut self, tree: &Tree, occasions: &[Occasion], switches_off: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+        let mut due = Vec::new();
+        for (path, pending) in &mut self.0 {
+            let still = pending.last.elapsed();
+            let to_screen = pending.needs_screening() && still >= QUIET;
+            pending.screened |= to_screen;
+            if occasions.iter().any(|occasion| pending.is_due(tree, path, occasion))
+                || pending.patience().is_some_and(|patience| still >= patience)
+                || (to_screen && switches_off(path))
+            {
+                due.push(path.clone());
             }
         }
+        due
     }
 
-    /// The worker's round.
-    pub fn attend(&mut self) {
-        self.attempt(&[], |watch| {
-            watch.catch_up()?;
-            let still = watch.pending.iter().filter(|(_, pending)| pending.last.elapsed() >= QUIET);
-            let still: Vec<PathBuf> = still.map(|(path, _)| path.clone()).collect();
-            watch.settle(Occasion::Quiet)?;
-            for path in still {
-                watch.pending.entry(path).and_modify(|pending| pending.screened = true);
-            }
-            let (windows, cases) = (&watch.windows, &watch.cases);
-            let in_use = |top: &Path| {
-                let suspects = windows.iter().chain(watch.pending.values().flat_map(|pending| &pending.suspects));
-                suspects.into_iter().any(|suspect| suspect.situation.workspace() == top)
-            };
-            watch.tree.tidy(in_use, || cases.values().flat_map(Case::contents).collect())
-        });
-    }
-
-    /// When the worker must next look, if nothing wakes it before.
     pub fn next_due(&self) -> Option<Instant> {
-        let due = |pending: &Pending| {
-            let screening = (!pending.screened && !pending.failed).then_some(QUIET);
-            Some(pending.last + screening.or(patience(pending))?)
-        };
-        let has_run = self.windows.iter().any(|window| window.run().is_some());
-        self.pending.values().filter_map(due).chain(has_run.then(|| Instant::now() + Duration::from_secs(1))).min()
+        let due =
+            |pending: &Pending| Some(pending.last + pending.needs_screening().then_some(QUIET).or(pending.patience())?);
+        self.0.values().filter_map(due).min()
     }
-}
 
-/// How long the file must lie still before it is judged by time. `None` if a call's end will come.
-fn patience(pending: &Pending) -> Option<Duration> {
-    let open = || pending.suspects.iter().filter(|suspect| suspect.is_open());
-    match () {
-        () if pending.failed => Some(LONGEST_WAIT),
-        () if open().next().is_none() => Some(QUIET),
-        () if open().all(|suspect| suspect.is_background()) => Some(QUIET_IN_BACKGROUND),
-        () => (open().count() < pending.suspects.len()).then_some(LONGEST_WAIT),
+    pub fn remove(&mut self, tree: &mut Tree, path: &Path) {
+        self.0.remove(path);
+        tree.unsettled.remove(path);
+    }
+
+    /// Its check is tried again later.
+    pub fn fail(&mut self, path: &Path, why: String, was_slow: bool) {
+        if let Some(pending) = self.0.get_mut(path) {
+            (pending.failure, pending.last) = (Some(Failure { why, was_slow }), Instant::now());
+        }
+    }
+
+    pub fn failure_of(&self, path: &Path) -> Option<&str> {
+        Some(&self.0.get(path)?.failure.as_ref()?.why)
+    }
+
+    pub fn any_failure(&self) -> Option<&str> {
+        self.0.keys().find_map(|path| self.failure_of(path))
     }
 }

@@ -1,23 +1,28 @@
 //! The guard's own writes. A plan is on the disk before its first step, and its record is logged after its last,
 //! so a crash leaves nothing half done: the next start goes through the plan again.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use approvald_core::saved::{Cause, RawPath, Store};
+use approvald_core::saved::{Cause, RawPath, Saving};
 use approvald_log::{Sealer, Stored};
 use approvald_schema::Digest;
-use approvald_schema::hunk::FileData;
+use approvald_schema::hunk::{FileData, Mode};
 use approvald_schema::record::{Accounting, Body, Change};
 use approvald_schema::request::Origin;
 use serde::{Deserialize, Serialize};
 
+use super::changed::Failures;
+use super::displaced::{self, Displaced};
 use super::memory::Fact;
+use super::seal::Sides;
+use super::services::Services;
 use super::snapshot::{Snapshot, Version, version};
-use super::watch::Watch;
-use crate::worktrees::Inventory;
+use super::tree::Tree;
+use super::{accounted, words};
+use crate::worktrees::{Inventory, MAX_FILE, Replacement, Worktrees};
 
 /// One file to replace.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,13 +34,40 @@ pub struct Step {
     /// What the record measures the change from.
     pub base: Option<Version>,
     pub secret: bool,
+    #[serde(default)]
+    pub answered: Option<Answered>,
+}
+
+/// What an answer makes of a disputed change, before that is merged with what has changed since.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Answered {
+    pub leaves: Option<Version>,
+}
+
+impl Step {
+    /// From what `path` now holds to `wanted`, whose content is kept for it.
+    pub fn new(
+        tree: &mut Tree,
+        path: &Path,
+        now: Option<&Snapshot>,
+        wanted: Option<&Snapshot>,
+        secret: bool,
+    ) -> Result<Self> {
+        [now, wanted].into_iter().flatten().try_for_each(|snapshot| tree.memory.keep(snapshot))?;
+        let (from, to) = (version(now), version(wanted));
+        Ok(Self { path: RawPath(path.into()), from, to, base: from, secret, answered: None })
+    }
+
+    pub fn writes(&self) -> bool {
+        self.from != self.to
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub id: Digest,
-    /// The sequence number and hash of a record without which the plan is void.
-    pub after: Option<(u64, Digest)>,
+    /// The record without which the plan is void.
+    pub after: Option<RecordId>,
     pub steps: Vec<Step>,
     pub origin: Origin,
     pub outcome: Accounting,
@@ -47,153 +79,164 @@ impl Fact for Plan {
     const KIND: &'static str = "plan";
 }
 
-/// Why each file that could not be replaced was not.
-pub type Failures = BTreeMap<PathBuf, String>;
+/// The sequence number and hash of a record whose transaction may not have been committed.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct RecordId(u64, Digest);
+
+impl RecordId {
+    pub fn of(stored: &Stored) -> Self {
+        Self(stored.record.seq, stored.hash)
+    }
+
+    pub fn is_logged(self, services: &Services) -> bool {
+        services.ledger.read(|log, _| log.get(self.0).is_ok_and(|stored| stored.hash == self.1))
+    }
+}
 
 impl Plan {
     pub fn new(origin: Origin, outcome: Accounting) -> Result<Self> {
         let id = approvald_log::random()?;
         Ok(Self { id, after: None, steps: Vec::new(), origin, outcome, under: Vec::new(), note: None })
     }
-}
 
-impl Watch {
-    pub fn store(&self) -> Store {
-        Store::new(&self.services.home, self.services.policies.config().saved.clone())
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.steps.iter().map(|step| step.path.0.as_path())
     }
 
-    /// Saves what the steps would replace. A step whose file cannot be saved is taken out of the plan.
-    pub fn save_displaced(&self, plan: &mut Plan, cause: Cause, command: &str) -> (Option<Digest>, Failures) {
-        let (store, mut failures) = (self.store(), Failures::new());
-        let displaced: Vec<&Step> =
-            plan.steps.iter().filter(|step| step.from.is_some() && step.from != step.to).collect();
-        let mut room = self.services.policies.config().saved.max_call_mib.saturating_mul(1 << 20);
-        let mut save = || {
-            let mut saving = store.begin(cause, Path::new(&plan.origin.worktree), command.to_owned())?;
-            for step in &displaced {
-                let size = step.from.map_or(0, |from| from.size);
-                let saved = match room.checked_sub(size) {
-                    Some(left) => saving.file(&step.path.0, step.secret).inspect(|_| room = left),
-                    None => Err(io::Error::other("it is over the limit `saved.max_call_mib`")),
-                };
-                failures.extend(
-                    saved.err().map(|error| (step.path.0.clone(), format!("it cannot be saved first: {error}"))),
-                );
-            }
-            saving.finish()
-        };
-        let saved = if displaced.is_empty() { Ok(None) } else { save() };
-        if let Err(error) = &saved {
-            failures.extend(
-                displaced.iter().map(|step| (step.path.0.clone(), format!("it cannot be saved first: {error}"))),
-            );
-        }
-        plan.steps.retain(|step| !failures.contains_key(&step.path.0));
-        (saved.ok().flatten(), failures)
-    }
-
-    /// Puts the plan on the disk. Call it inside the transaction that appends `after`, if there is one.
-    pub fn commit_to(&self, plan: &mut Plan, after: Option<&Stored>) -> Result<()> {
-        plan.after = after.map(|stored| (stored.record.seq, stored.hash));
-        self.tree.memory.put(plan.id.to_string(), plan)?;
-        self.tree.memory.flush()
-    }
-
-    pub fn resume_plans(&mut self) -> Result<()> {
-        for (key, plan) in self.tree.memory.all::<Plan>()? {
-            let on_record =
-                |(seq, hash)| self.services.ledger.read(|log, _| log.get(seq).is_ok_and(|stored| stored.hash == hash));
-            if plan.after.is_none_or(on_record) {
-                self.follow(plan)?;
-            } else {
-                self.tree.memory.forget::<Plan>(key)?;
-            }
-        }
-        self.publish_holds();
-        Ok(())
+    /// Makes the plan survive the daemon's death. Call it inside the transaction that appends `after`.
+    pub fn remember(&mut self, tree: &Tree, after: Option<&Stored>) -> Result<()> {
+        self.after = after.map(RecordId::of);
+        tree.memory.put(self.id.to_string(), self)?;
+        tree.memory.commit()
     }
 
     /// Takes the steps that are still to be taken, and logs them.
-    pub fn follow(&mut self, mut plan: Plan) -> Result<Failures> {
+    pub fn follow(
+        &mut self,
+        services: &Services,
+        tree: &mut Tree,
+        displaced: &mut Displaced,
+        inventory: &Inventory<'_>,
+    ) -> Result<Failures> {
+        tree.memory.flush()?;
         // Removals go first, since a symlink or a file may stand where a folder must be.
-        plan.steps.sort_by_key(|step| step.to.is_some());
+        self.steps.sort_by_key(|step| step.to.is_some());
         let (mut failures, mut sealer, mut files) = (Failures::new(), Sealer::default(), Vec::new());
-        let worktrees = self.services.worktrees.clone();
-        let inventory = Inventory::new(&worktrees, plan.steps.iter().map(|step| &step.path.0));
-        for step in &plan.steps {
+        for step in &self.steps {
             let path = step.path.0.as_path();
-            match self.take(step) {
-                Ok(now) => {
-                    if plan.outcome != Accounting::Restored {
-                        self.account(path, now.as_ref(), true)?;
-                    }
-                    let base = self.content_of(step.base)?;
-                    if step.base != step.to {
-                        let (base, now) = (base.as_ref(), now.as_ref());
-                        files.push(self.seal_file(&mut sealer, &inventory, path, base, now, step.secret)?);
-                    }
+            let now = match self.take(services, tree, displaced, step) {
+                Ok(now) => now,
+                Err(error) => {
+                    failures.insert(path.into(), format!("{error:#}"));
+                    continue;
                 }
-                Err(error) => _ = failures.insert(path.into(), format!("{error:#}")),
+            };
+            if self.outcome != Accounting::Restored {
+                accounted::trust(tree, path, now.as_ref())?;
+            }
+            if step.base != step.to {
+                let base = content_of(services, tree, step.base)?;
+                let sides = Sides { path, before: base.as_ref(), after: now.as_ref(), secret: step.secret };
+                files.push(sides.seal(tree, inventory, &mut sealer)?);
             }
         }
-        if !failures.is_empty() && plan.outcome != Accounting::Granted {
-            // The request has not been carried out.
-            plan.under.clear();
-        }
-        if !files.is_empty() || !plan.under.is_empty() {
+        // A request is carried out wholly or not at all, whereas a grant is behind whatever was written.
+        let under = if failures.is_empty() || self.outcome == Accounting::Granted { &self.under[..] } else { &[] };
+        if !files.is_empty() || (failures.is_empty() && !under.is_empty()) {
             let failed =
                 (!failures.is_empty()).then(|| format!("{} of its files could not be written", failures.len()));
-            let outcome = if files.is_empty() && failed.is_some() { Accounting::Unchecked } else { plan.outcome };
-            let change =
-                Change { origin: plan.origin, outcome, files, under: plan.under.clone(), note: failed.or(plan.note) };
-            self.services.ledger.append(Body::Change(change), sealer)?;
+            let (origin, outcome, note) = (self.origin.clone(), self.outcome, failed.or(self.note.clone()));
+            services
+                .ledger
+                .append(Body::Change(Change { origin, outcome, files, under: under.to_vec(), note }), sealer)?;
         }
-        self.note_steps_taken(plan.id, &failures)?;
-        plan.under.iter().try_for_each(|request| self.drop_case(request))?;
-        self.tree.memory.forget::<Plan>(plan.id.to_string())?;
-        self.tree.memory.commit()?;
         Ok(failures)
     }
 
     /// Returns what the file holds afterwards.
-    fn take(&mut self, step: &Step) -> Result<Option<Snapshot>> {
-        let (worktrees, path) = (self.services.worktrees.clone(), step.path.0.as_path());
-        let target = self.content_of(step.to)?;
-        if step.from == step.to {
+    fn take(
+        &self,
+        services: &Services,
+        tree: &mut Tree,
+        displaced: &mut Displaced,
+        step: &Step,
+    ) -> Result<Option<Snapshot>> {
+        let (worktrees, path) = (&services.worktrees, step.path.0.as_path());
+        let target = content_of(services, tree, step.to)?;
+        if !step.writes() {
             return Ok(target);
         }
-        let mut now = Snapshot::take(&worktrees, path)?;
-        if version(now.as_ref()) != step.to {
-            let data =
-                target.as_ref().map(|target| target.data.as_ref().context(super::words::NOT_KEPT)).transpose()?;
-            let unchanged = || match version(Snapshot::take(&worktrees, path)?.as_ref()) == step.from {
-                true => Ok(()),
-                false => Err(io::Error::other("it has changed again")),
-            };
-            worktrees.write_if(path, data, unchanged)?;
-            now = target.map(|target| target.for_keeping(path));
+        let name = Digest::of_parts(&[&self.id.0, path.as_os_str().as_bytes()]);
+        let (aside, within) =
+            (displaced::place(services, &name.to_string())?, self.folder_to_keep(tree, path).to_owned());
+        let replacement = Replacement { path, data: None, within: &within, aside: &aside };
+        let holds = |wanted| Ok::<_, io::Error>(version(Snapshot::take(worktrees, path)?.as_ref()) == wanted);
+        let old = if holds(step.to)? {
+            worktrees.finish(&replacement).unwrap_or_default()
+        } else {
+            let data = target.as_ref().map(|target| target.data.as_ref().context(words::NOT_KEPT)).transpose()?;
+            let is_unchanged = || holds(step.from)?.then_some(()).ok_or_else(|| io::Error::other(words::CHANGED_AGAIN));
+            tree.unwatch_file(path);
+            worktrees.replace(&Replacement { data, ..replacement }, is_unchanged)?
+        };
+        if let Some(old) = old {
+            let from = step.from.unwrap_or(Version::of(&FileData { bytes: Vec::new(), mode: Mode::FILE }));
+            let (path, worktree) = (step.path.clone(), self.origin.worktree.clone());
+            let origin = displaced::Origin { path, worktree, secret: step.secret, saved: from, shown: from };
+            displaced.follow(&tree.memory, aside, old, origin)?;
         }
-        self.tree.accept(path, now.as_ref(), false)?;
+        let now = target.map(|target| target.for_keeping(path));
+        tree.accept(path, now.as_ref(), false)?;
         Ok(now)
     }
 
-    /// Content that the guard does not keep may still be in the store of saved work.
-    pub fn content_of(&self, version: Option<Version>) -> Result<Option<Snapshot>> {
-        let saved =
-            |version: Version| Some(FileData { bytes: self.store().load(version.digest).ok()?, mode: version.mode });
-        let recalled = self.tree.memory.recall(version)?;
-        Ok(recalled.map(|Snapshot { version, data }| Snapshot { version, data: data.or_else(|| saved(version)) }))
+    /// A workspace that has been moved or removed is not made again.
+    fn folder_to_keep<'a>(&'a self, tree: &'a Tree, path: &'a Path) -> &'a Path {
+        let tops = [tree.top_of(path), Path::new(&self.origin.worktree)].into_iter();
+        tops.filter(|top| path.starts_with(top)).max_by_key(|top| top.as_os_str().len()).unwrap_or(Path::new("/"))
     }
+}
 
-    /// A step from what `path` now holds to `wanted`, whose content is kept for it.
-    pub fn step(
-        &mut self,
-        path: &Path,
-        now: Option<&Snapshot>,
-        wanted: Option<&Snapshot>,
-        secret: bool,
-    ) -> Result<Step> {
-        [now, wanted].into_iter().flatten().try_for_each(|snapshot| self.tree.memory.keep(snapshot))?;
-        Ok(Step { path: RawPath(path.into()), from: version(now), to: version(wanted), base: version(now), secret })
+/// Saves what the steps would replace. Returns the entry of saved work, and the files that could not be saved.
+pub fn save_displaced<'a>(
+    services: &Services,
+    origin: &Origin,
+    steps: impl Iterator<Item = &'a Step>,
+    cause: Cause,
+    command: &str,
+) -> (Option<Digest>, Failures) {
+    let steps: Vec<(&Step, Version)> =
+        steps.filter(|step| step.writes()).filter_map(|step| Some((step, step.from?))).collect();
+    let (store, mut failures) = (services.store(), Failures::new());
+    let unsaved = |step: &Step, error: &io::Error| (step.path.0.clone(), format!("it cannot be saved first: {error}"));
+    let mut room = services.policies.config().saved.max_call_mib.saturating_mul(1 << 20);
+    let mut save_all = || {
+        let mut saving = store.begin(cause, Path::new(&origin.worktree), command.to_owned())?;
+        for (step, from) in &steps {
+            failures.extend(
+                save(&services.worktrees, &mut saving, step, *from, &mut room).err().map(|error| unsaved(step, &error)),
+            );
+        }
+        saving.finish()
+    };
+    match if steps.is_empty() { Ok(None) } else { save_all() } {
+        Ok(saved) => (saved, failures),
+        Err(error) => (None, steps.iter().map(|(step, _)| unsaved(step, &error)).collect()),
     }
+}
+
+fn save(worktrees: &Worktrees, saving: &mut Saving<'_>, step: &Step, from: Version, room: &mut u64) -> io::Result<()> {
+    *room = room.checked_sub(from.size).ok_or_else(|| io::Error::other("it is over the limit `saved.max_call_mib`"))?;
+    match worktrees.save(saving, &step.path.0, step.secret)? {
+        Some(saved) if saved != from.digest && from.size <= MAX_FILE => Err(io::Error::other(words::CHANGED_AGAIN)),
+        _ => Ok(()),
+    }
+}
+
+/// Content that the guard does not keep may still be in the store of saved work.
+pub fn content_of(services: &Services, tree: &Tree, version: Option<Version>) -> Result<Option<Snapshot>> {
+    let saved =
+        |version: Version| Some(FileData { bytes: services.store().load(version.digest).ok()?, mode: version.mode });
+    let recalled = tree.memory.recall(version)?;
+    Ok(recalled.map(|Snapshot { version, data }| Snapshot { version, data: data.or_else(|| saved(version)) }))
 }

@@ -3,85 +3,87 @@
 //! The text of such a call is not kept, so its window names no file: a change in it is unattributed, unless it is
 //! git's or the very edit that was reserved for the call.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use approvald_schema::Digest;
+use approvald_core::running::Running;
+use approvald_schema::Time;
 use approvald_schema::assessment::Assessment;
 use approvald_schema::event::Agent;
 use approvald_schema::hunk::Change;
 use approvald_schema::request::Shown;
 
-use super::watch::Watch;
-use super::window::{Actor, Suspect};
+use super::approval::{Approval, Reserved};
+use super::ground::Ground;
+use super::services::Services;
+use super::window::{Actor, Window};
 
 /// The approved hunks of one file that a call was allowed to write.
-struct Reserved {
+struct Edit {
     agent: Agent,
     key: String,
     workspace: PathBuf,
-    grant: Digest,
-    path: PathBuf,
+    reserved: Reserved,
     changes: Vec<Change>,
 }
 
-impl Watch {
-    /// Also opens windows for approved edits that have ended unseen, and returns those, to be shut after one check.
-    pub fn resume_windows(&mut self) -> Result<Vec<Arc<Suspect>>> {
-        let mut reserved = self.reserved()?;
-        for call in self.journal.running() {
-            self.services.agents.resume(&call.agent, &call.workspace, call.host);
-            let mut suspect = self.stand_in(call.agent, call.key, call.workspace, &mut reserved)?;
-            *suspect.background.get_mut() = call.background;
-            self.windows.push(Arc::new(suspect));
-        }
-        let running = self.windows.len();
-        while let Some(edit) = reserved.first() {
-            let suspect = self.stand_in(edit.agent.clone(), edit.key.clone(), edit.workspace.clone(), &mut reserved)?;
-            self.windows.push(Arc::new(suspect));
-        }
-        Ok(self.windows[running..].to_vec())
-    }
+pub struct Resumed {
+    pub running: Vec<Window>,
+    /// Those of approved edits that have ended unseen, to be shut after one check.
+    pub ended: Vec<Window>,
+}
 
-    /// Takes the call's own edits out of `reserved`.
-    fn stand_in(&mut self, agent: Agent, key: String, cwd: PathBuf, reserved: &mut Vec<Reserved>) -> Result<Suspect> {
-        let own: Vec<Reserved> =
-            reserved.extract_if(.., |edit| edit.agent.session == agent.session && edit.key == key).collect();
-        let shown = Shown {
-            tool: "a call that was running when the daemon started".to_owned(),
-            cwd: cwd.to_string_lossy().into_owned(),
-            ..Shown::default()
-        };
-        let situation = self.services.policies.situation_at(&cwd, None);
-        let mut suspect = Suspect::new(Actor::Call { agent, key }, shown, situation, Assessment::default());
-        suspect.opened = self.tree.current;
-        self.prepare(&mut suspect)?;
-        for edit in own {
-            if !suspect.grants.contains(&edit.grant) {
-                suspect.grants.push(edit.grant);
-            }
-            suspect.edits.get_mut().entry(edit.path).or_default().extend(edit.changes);
-        }
-        Ok(suspect)
+/// The daemon was watching until `watched`.
+pub fn windows(services: &Services, calls: Vec<Running>, watched: Time) -> Result<Resumed> {
+    let (mut edits, mut resumed) = (reserved_edits(services)?, Resumed { running: Vec::new(), ended: Vec::new() });
+    for call in calls {
+        services.agents.resume(&call.agent, &call.workspace, call.host);
+        let window = stand_in(services, call.agent, call.key, &call.workspace, &mut edits);
+        call.background.then(|| window.background.raise());
+        resumed.running.push(Window { opened: watched, ..window });
     }
+    while let Some(edit) = edits.first() {
+        let (agent, key, workspace) = (edit.agent.clone(), edit.key.clone(), edit.workspace.clone());
+        resumed.ended.push(Window { opened: watched, ..stand_in(services, agent, key, &workspace, &mut edits) });
+    }
+    Ok(resumed)
+}
 
-    fn reserved(&self) -> Result<Vec<Reserved>> {
-        self.services.ledger.read(|log, state| {
-            let mut edits = Vec::new();
-            for (case, reservation, call) in state.reservations(log)? {
-                let Some(asker) = case.request.origin.agent.clone() else { continue };
-                let hunks = case.hunks(log)?.into_iter().filter(|(id, _)| reservation.share.hunks.contains(id));
-                edits.push(Reserved {
-                    agent: Agent { session: reservation.session.clone(), ..asker },
-                    key: call.key,
-                    workspace: case.request.origin.worktree.clone().into(),
-                    grant: reservation.share.grant,
-                    path: call.path.into(),
-                    changes: hunks.map(|(_, hunk)| hunk.change).collect(),
-                });
-            }
-            Ok(edits)
-        })
+/// Takes the call's own edits out of `edits`.
+fn stand_in(services: &Services, agent: Agent, key: String, cwd: &Path, edits: &mut Vec<Edit>) -> Window {
+    let (mut grants, mut reserved, mut changes) = (Vec::new(), Vec::new(), HashMap::<PathBuf, Vec<Change>>::new());
+    for edit in edits.extract_if(.., |edit| edit.agent.session == agent.session && edit.key == key) {
+        grants.push(edit.reserved.reservation.share.grant);
+        changes.entry(edit.reserved.path.clone()).or_default().extend(edit.changes);
+        reserved.push(edit.reserved);
     }
+    grants.dedup();
+    let tool = "a call that was running when the daemon started".to_owned();
+    let shown = Shown { tool, cwd: cwd.to_string_lossy().into_owned(), ..Shown::default() };
+    let (situation, assessment) = (services.policies.situation_at(cwd, None), Assessment::default());
+    let ground = Ground::of(&services.worktrees, &situation, cwd, &assessment, false);
+    let mut window = Window::new(Actor::Call { agent, key }, shown, situation, assessment, ground);
+    window.approval = Approval::of_edit(grants, reserved, changes);
+    window.let_go.raise();
+    window
+}
+
+fn reserved_edits(services: &Services) -> Result<Vec<Edit>> {
+    services.ledger.read(|log, state| {
+        let mut edits = Vec::new();
+        for (case, reservation, call) in state.reservations(log)? {
+            let Some(asker) = case.request.origin.agent.clone() else { continue };
+            let hunks = case.hunks(log)?.into_iter().filter(|(id, _)| reservation.share.hunks.contains(id));
+            let minted = case.grant.as_ref().map_or(case.time, |held| held.minted);
+            edits.push(Edit {
+                agent: Agent { session: reservation.session.clone(), ..asker },
+                workspace: case.request.origin.worktree.clone().into(),
+                reserved: Reserved::since(minted, reservation.clone(), &call),
+                key: call.key,
+                changes: hunks.map(|(_, hunk)| hunk.change).collect(),
+            });
+        }
+        Ok(edits)
+    })
 }

@@ -1,91 +1,108 @@
-//! The time in which a call may be writing, and what its text says that it could write.
+//! The time in which a call or a run may be writing.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
+use approvald_core::process::Process;
 use approvald_core::situation::Situation;
-use approvald_schema::assessment::{Assessment, Verdict};
-use approvald_schema::effect::{Effect, Hazard, Part, Writing};
+use approvald_schema::Time;
+use approvald_schema::assessment::Assessment;
+use approvald_schema::effect::{Effect, Hazard, Part};
 use approvald_schema::event::Agent;
-use approvald_schema::hunk::{Change, FileData};
 use approvald_schema::request::{Origin, Shown};
-use approvald_schema::{Digest, Time};
+use approvald_schema::wire::Touched;
 use parking_lot::Mutex;
 
-use super::run::Run;
-use super::tree::Tree;
-
-/// A server that was handed a file runs for hours. A change this long after its start is more likely a person's.
-const HANDED_FOR: Duration = Duration::from_secs(60);
-
-/// A call that is about to run.
-pub struct Window {
-    pub agent: Agent,
-    pub key: String,
-    pub background: bool,
-    /// The process id of the hook, which waits only a moment for the window to open.
-    pub hook: u32,
-    pub shown: Shown,
-    pub situation: Situation,
-    pub assessment: Assessment,
-    /// Set if a person approved the call.
-    pub granted: Option<Granted>,
-}
-
-pub struct Granted {
-    pub grants: Vec<Digest>,
-    /// What an approved edit leaves at each path. Empty for a command, which may write what its effects name.
-    pub files: Vec<(PathBuf, Option<FileData>)>,
-}
+use super::approval::Approval;
+use super::effects;
+use super::ground::Ground;
+use super::tree::{SiteId, Tree};
 
 pub enum Actor {
     Call { agent: Agent, key: String },
     Run(Run),
 }
 
-/// An open window, or a closed one that is still under suspicion for a change.
-pub struct Suspect {
+/// An `approvald run`, which answers for its whole worktree.
+pub struct Run {
+    pub report_only: bool,
+    pub process: Process,
+    /// The calls in which an agent openly started it, by agent session and key.
+    pub callers: Vec<(String, String)>,
+    /// If an agent's call started it without an approval for that, it permits only what one of these does.
+    pub limits: Vec<Situation>,
+    pub touched: Mutex<BTreeMap<PathBuf, Touched>>,
+    pub unchecked: Mutex<Vec<String>>,
+}
+
+impl Run {
+    pub fn was_started_by(&self, window: &Window) -> bool {
+        let Actor::Call { agent, key } = &window.actor else { return false };
+        self.callers.iter().any(|caller| (&caller.0, &caller.1) == (&agent.session, key))
+    }
+
+    pub fn note_unchecked(&self, why: String) {
+        let mut unchecked = self.unchecked.lock();
+        if !unchecked.contains(&why) {
+            unchecked.push(why);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Flag(AtomicBool);
+
+impl Flag {
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+/// It outlives its closing for as long as a change in it waits to be judged.
+pub struct Window {
     pub actor: Actor,
     pub opened: Time,
-    /// The folders whose files it answers for, besides those in the home.
-    pub areas: Vec<PathBuf>,
+    /// The process id of the hook. The call begins once that has exited.
+    pub hook: Option<u32>,
     pub shown: Shown,
     pub situation: Situation,
     pub assessment: Assessment,
-    /// Empty unless a person approved the call.
-    pub grants: Vec<Digest>,
-    /// The hunks of an approved edit that have not appeared yet.
-    pub edits: Mutex<HashMap<PathBuf, Vec<Change>>>,
+    pub ground: Ground,
+    /// The sites that hold its ground, and the home.
+    pub sites: Vec<SiteId>,
+    pub approval: Approval,
     /// The stashes when it opened, if it may pop one.
-    pub stashes: Vec<String>,
-    pub is_edit: bool,
-    pub background: AtomicBool,
+    pub stashes: Mutex<Vec<String>>,
+    /// The guard no longer keeps the call waiting.
+    pub let_go: Flag,
+    pub background: Flag,
     /// The host said that the tool has run.
-    pub ran: AtomicBool,
-    pub closed: AtomicBool,
+    pub ran: Flag,
+    pub closed: Flag,
 }
 
-impl Suspect {
-    pub fn new(actor: Actor, shown: Shown, situation: Situation, assessment: Assessment) -> Self {
-        let (grants, edits, stashes, background, ran, closed) = Default::default();
-        let is_edit = shown.command.is_empty() && matches!(actor, Actor::Call { .. });
-        let (opened, areas) = (Time::now(), Vec::new());
+impl Window {
+    pub fn new(actor: Actor, shown: Shown, situation: Situation, assessment: Assessment, ground: Ground) -> Self {
         Self {
             actor,
-            opened,
-            areas,
+            opened: Time::now(),
+            hook: None,
             shown,
             situation,
             assessment,
-            grants,
-            edits,
-            stashes,
-            is_edit,
-            background,
-            ran,
-            closed,
+            ground,
+            sites: Vec::new(),
+            approval: Approval::default(),
+            stashes: Mutex::default(),
+            let_go: Flag::default(),
+            background: Flag::default(),
+            ran: Flag::default(),
+            closed: Flag::default(),
         }
     }
 
@@ -107,153 +124,85 @@ impl Suspect {
         self.situation.origin(self.agent())
     }
 
-    pub fn is_open(&self) -> bool {
-        !self.closed.load(Ordering::Relaxed)
+    /// Whether it is an editing tool's.
+    pub fn is_edit(&self) -> bool {
+        self.shown.command.is_empty() && self.agent().is_some()
     }
 
-    pub fn is_background(&self) -> bool {
-        self.background.load(Ordering::Relaxed)
+    /// Whether an end is still to come that says when it stopped writing.
+    pub fn is_in_foreground(&self) -> bool {
+        !self.closed.is_up() && !self.background.is_up()
     }
 
-    /// Whether a change to `path` while it is open is a change in its window.
+    pub fn may_have_begun(&self) -> bool {
+        self.let_go.is_up() || self.hook.is_some_and(|hook| !is_running(hook))
+    }
+
+    /// Whether a change to `path` while it is open is a change in this window.
     pub fn covers(&self, tree: &Tree, path: &Path) -> bool {
-        let ours = |top: &Path| self.areas.iter().any(|area| top.starts_with(area));
-        ours(path)
-            || match tree.scope.protecting(path) {
-                Some(rule) => rule.top == tree.scope.home || ours(&rule.top),
-                None => tree.scope.area_of(path).is_none(),
-            }
-    }
-
-    /// The paths that its effects name.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        let paths = self.assessment.effects().flat_map(|effect| match effect {
-            Effect::Write { path, .. } | Effect::Delete { path, .. } => std::slice::from_ref(path),
-            Effect::Discard { paths, .. } | Effect::Run { paths, .. } => paths,
-            _ => &[],
-        });
-        paths.map(PathBuf::as_path)
+        if self.ground.holds(path) {
+            return true;
+        }
+        match tree.scope.guarded_for(path).as_slice() {
+            [] => tree.scope.area_of(path).is_none(),
+            tops => tops.iter().any(|top| *top == tree.scope.home || self.ground.holds(top)),
+        }
     }
 
     /// Whether it runs code that could write anything.
     pub fn is_opaque(&self) -> bool {
-        let unknown = |effect: &Effect| match effect {
-            Effect::Run { .. } => true,
-            Effect::Write { tree, .. } | Effect::Delete { tree, .. } => *tree,
-            Effect::Act { hazard, .. } => {
-                matches!(hazard, Hazard::RemoteCode | Hazard::Unresolved | Hazard::Unreadable)
-            }
-            _ => false,
-        };
-        self.run().is_some() || self.other_parts().flat_map(|part| &part.effects).any(unknown)
+        self.run().is_some() || effects::is_opaque(&self.assessment)
     }
 
     pub fn git_parts(&self) -> impl Iterator<Item = &Part> {
-        self.assessment.parts.iter().filter(|part| is_git(part))
+        self.assessment.parts.iter().filter(|part| effects::is_git(part))
     }
 
-    fn other_parts(&self) -> impl Iterator<Item = &Part> {
-        self.assessment.parts.iter().filter(|part| !is_git(part))
+    pub fn runs_git(&self) -> bool {
+        self.git_parts().next().is_some()
     }
 
-    pub fn has_hazard(&self, wanted: Hazard) -> bool {
-        self.assessment.effects().any(|effect| matches!(effect, Effect::Act { hazard, .. } if *hazard == wanted))
+    pub fn has_hazard(&self, hazard: Hazard) -> bool {
+        self.assessment.parts.iter().any(|part| effects::has_hazard(part, hazard))
     }
 
     /// Whether a program other than git is told to write `path`, under any of its names, or is handed it.
-    pub fn names(&self, tree: &Tree, path: &Path, changed: Time) -> bool {
-        let handed = |effect: &Effect| {
-            // A folder of ordinary files is handed to test runners all day, and says nothing of a dotenv in it.
-            let is_guarded = |given: &Path| tree.scope.is_way(given) || tree.scope.protecting(given).is_some();
-            let about = |given: &PathBuf| given == path || (self.is_narrow(given, path) && is_guarded(given));
-            matches!(effect, Effect::Run { paths, .. } if paths.iter().any(about))
+    pub fn names(&self, tree: &Tree, path: &Path) -> bool {
+        let writes = |effect: &Effect| {
+            effects::writes(effect, path, self.situation.workspace())
+                || matches!(effect, Effect::Write { path: given, .. } if tree.are_linked(given, path))
         };
-        // Effects name only files that were there, and none that is inside a longer word such as inline code.
-        let spellings =
-            || [path.strip_prefix(&self.shown.cwd).ok(), Some(path)].into_iter().flatten().filter_map(Path::to_str);
-        let spelled = |part: &Part| part.words.iter().skip(1).any(|word| spellings().any(|path| spells(word, path)));
-        let is_early =
-            || changed.since(self.opened) < HANDED_FOR || !(self.is_background() || self.situation.is_secret(path));
-        let writes_a_link =
-            |effect: &Effect| matches!(effect, Effect::Write { path: given, .. } if tree.are_linked(given, path));
-        self.other_parts().any(|part| {
-            part.effects.iter().any(|effect| self.writes(effect, path) || writes_a_link(effect))
-                || (runs_code(part) && (part.effects.iter().any(handed) || spelled(part)) && is_early())
-        })
+        let mut parts = self.assessment.parts.iter().filter(|part| !effects::is_git(part));
+        parts.any(|part| part.effects.iter().any(writes) || self.hands_over(tree, part, path))
+    }
+
+    /// Programs are handed secrets to read, and a server runs for hours beside the person, so neither counts.
+    fn hands_over(&self, tree: &Tree, part: &Part, path: &Path) -> bool {
+        // A folder of ordinary files is handed to test runners all day, and says nothing of one file in it.
+        let is_guarded = |given: &Path| tree.scope.is_way(given) || tree.scope.protecting(given).is_some();
+        let leads_there = |given: &PathBuf| {
+            given == path || (effects::singles_out(given, path, self.situation.workspace()) && is_guarded(given))
+        };
+        let hands = |effect: &Effect| matches!(effect, Effect::Run { paths, .. } if paths.iter().any(leads_there));
+        effects::runs_code(part)
+            && !self.background.is_up()
+            && (part.effects.iter().any(hands) || effects::spells(part, path, Path::new(&self.shown.cwd)))
+            && !self.situation.is_secret(path)
     }
 
     /// Whether a git command is told to write `path`, as `git checkout REV -- path` and `git apply` are.
     pub fn names_to_git(&self, path: &Path) -> bool {
-        self.git_parts().flat_map(|part| &part.effects).any(|effect| self.writes(effect, path))
+        let mut effects = self.git_parts().flat_map(|part| &part.effects);
+        effects.any(|effect| effects::writes(effect, path, self.situation.workspace()))
     }
 
-    fn writes(&self, effect: &Effect, path: &Path) -> bool {
-        match effect {
-            Effect::Write { path: given, tree, .. } | Effect::Delete { path: given, tree } => {
-                given == path || (*tree && self.is_narrow(given, path))
-            }
-            Effect::Discard { paths, .. } => paths.iter().any(|given| self.is_narrow(given, path)),
-            _ => false,
-        }
-    }
-
-    /// A command that works on the whole workspace shows nothing about who changed one file in it.
-    fn is_narrow(&self, given: &Path, path: &Path) -> bool {
-        path.starts_with(given) && !self.situation.workspace().starts_with(given)
-    }
-
-    /// Whether it is an approved command that was shown to make such a change to `path`.
-    pub fn was_approved_to_write(&self, path: &Path, before: Option<&FileData>, after: Option<&FileData>) -> bool {
-        let (old, new) = (before.map(|data| data.bytes.as_slice()), after.map(|data| data.bytes.as_slice()));
-        let fits = |effect: &Effect| match effect {
-            Effect::Write { how: Writing::Create, .. } => old.is_none() && new.is_none_or(<[u8]>::is_empty),
-            Effect::Write { how: Writing::Metadata, .. } => old == new,
-            Effect::Write { how: Writing::Append, .. } => {
-                new.is_some_and(|new| new.starts_with(old.unwrap_or_default()))
-            }
-            Effect::Delete { .. } => new.is_none(),
-            _ => true,
-        };
-        let asked = |index: usize| {
-            let mut reasons = self.assessment.reasons.iter();
-            reasons.any(|reason| reason.verdict == Verdict::Ask && reason.part.is_none_or(|part| part == index))
-        };
-        let wipes =
-            |effect: &Effect| matches!(effect, Effect::Delete { path: given, tree: true } if path.starts_with(given));
-        let parts = self.assessment.parts.iter().enumerate().filter(|(index, _)| asked(*index));
-        !self.grants.is_empty()
-            && !self.is_edit
-            && parts
-                .flat_map(|(_, part)| &part.effects)
-                .any(|effect| (self.writes(effect, path) || wipes(effect)) && fits(effect))
+    /// Whether another agent's call has this window.
+    pub fn is_rival_of(&self, other: &Self) -> bool {
+        self.agent().zip(other.agent()).is_some_and(|(one, other)| one != other)
     }
 }
 
-/// Whether it is git's own work on a repository, with no unknown code beside it.
-fn is_git(part: &Part) -> bool {
-    use Hazard::{GitAmend, GitConfig, GitDrop, GitHistory, GitRebase, GitStash, GitWrite};
-    let by_git = |effect: &Effect| match effect {
-        Effect::Act { hazard, .. } => {
-            [GitWrite, GitRebase, GitStash, GitAmend, GitDrop, GitHistory, GitConfig].contains(hazard)
-        }
-        _ => matches!(
-            effect,
-            Effect::Discard { .. } | Effect::Rewrite { .. } | Effect::Commit { .. } | Effect::Push { .. }
-        ),
-    };
-    part.effects.iter().any(by_git) && !runs_code(part)
-}
-
-fn runs_code(part: &Part) -> bool {
-    part.effects.iter().any(|effect| matches!(effect, Effect::Run { .. }))
-}
-
-/// Whether `word` holds all of `path`, and not just the start or end of a longer one.
-fn spells(word: &str, path: &str) -> bool {
-    let in_a_name = |c: char| c.is_alphanumeric() || "/._-".contains(c);
-    word.match_indices(path).any(|(at, _)| {
-        let before = &word[..at];
-        !before.strip_suffix("./").unwrap_or(before).ends_with(in_a_name)
-            && !word[at + path.len()..].starts_with(in_a_name)
-    })
+fn is_running(pid: u32) -> bool {
+    let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+    pid.is_none_or(|pid| rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
 }

@@ -7,8 +7,8 @@ use approvald_schema::Digest;
 use approvald_schema::request::{Origin, Shown, Topic};
 
 use super::by_git::Reach;
-use super::plan::Failures;
-use super::record::Group;
+use super::changed::{Changed, Failures};
+use super::finding::{Leniency, Offence};
 use super::snapshot::Version;
 use crate::card::relative;
 use crate::text::escape;
@@ -20,19 +20,54 @@ pub const NOT_KEPT: &str = "approvald keeps no copy of a private key or of a ver
 
 pub const FORGOTTEN: &str = "the tree guard no longer has this change's content";
 
-pub const NOT_READY: &str = "approvald: unchecked. The guarded files could not be read before this call, so what it \
-                             changes may go unnoticed. Tell the user to run `approvald status`.";
+pub const CHANGED_AGAIN: &str = "it has changed again";
 
-pub fn check_failed(error: &anyhow::Error) -> String {
+pub const WORKSPACE_GONE: &str = "its workspace has been moved or removed";
+
+pub const STILL_WRITTEN: &str = "a program was still writing it, so this request shows only a part. You are asked again \
+                                 with all of it once the program has finished";
+
+pub fn check_failed(why: &str) -> String {
     format!(
-        "approvald: unchecked. The guarded files could not be checked ({error:#}), so nothing is known of what has \
-         changed in them. The check is tried again; see `approvald status`."
+        "approvald: unchecked. The guarded files could not be checked ({}), so nothing is known of what has changed in \
+         them. The check is tried again; see `approvald status`.",
+        escape(why)
     )
+}
+
+pub fn tried_again(why: &str) -> String {
+    format!("{why}. The check is tried again")
+}
+
+pub fn gone(saved: Option<Digest>) -> String {
+    let saved = saved.map(|id| format!(", and what its guarded files held is saved as {}", id.short()));
+    format!("{WORKSPACE_GONE}{}", saved.unwrap_or_default())
+}
+
+/// Completes "A guarded file changed, and …".
+pub fn offence(offence: &Offence) -> String {
+    match offence {
+        Offence::SwitchesOff(how) => return format!("it switches the guard off: {how}"),
+        Offence::BeyondApproval => "it goes beyond what was approved",
+        Offence::Named => "the call names the file, and no approval covers it",
+        Offence::OutsideRole => "the role may not write it",
+        Offence::DuringCall => "it happened during the call, and no approval covers it",
+        Offence::Smuggled => "no approval covers it",
+    }
+    .to_owned()
+}
+
+pub fn left_in_place(why: Leniency) -> String {
+    let why = match why {
+        Leniency::ObserveMode => "observe mode",
+        Leniency::ReportOnly => "the run only reports",
+    };
+    format!("left in place: {why}")
 }
 
 pub fn out_of_watches(folders: usize) -> String {
     format!(
-        "the tree guard is out of file watches, so it scans {folders} folders at every call, which is slower; raise \
+        "the tree guard is out of file watches, so it scans {folders} folders at every call that works there, which is slower; raise \
          `guard.max_watches` in config.toml or the system's fs.inotify.max_user_watches, then restart the daemon"
     )
 }
@@ -49,8 +84,12 @@ fn verb<T>(before: Option<&T>, after: Option<&T>) -> &'static str {
     }
 }
 
-pub fn call(shown: &Shown) -> String {
-    if shown.command.is_empty() { shown.tool.clone() } else { shown.command.chars().take(2000).collect() }
+pub fn call(shown: Option<&Shown>) -> String {
+    match shown {
+        Some(shown) if shown.command.is_empty() => shown.tool.clone(),
+        Some(shown) => shown.command.chars().take(2000).collect(),
+        None => "a change with no agent call seen".to_owned(),
+    }
 }
 
 pub fn reach(reach: Reach) -> &'static str {
@@ -67,29 +106,31 @@ fn listed(mut lines: Vec<String>) -> String {
     lines.iter().fold(String::new(), |text, line| text + "\n- " + line)
 }
 
-pub fn breach(
-    group: &Group,
-    why: &str,
-    failures: &Failures,
-    saved: Option<Digest>,
-    request: Option<Digest>,
-    frozen: bool,
-) -> String {
-    let mut findings: Vec<_> = group.findings.iter().collect();
+/// What was done about a breach.
+pub struct Handled<'a> {
+    pub failures: &'a Failures,
+    pub saved: Option<Digest>,
+    pub request: Option<Digest>,
+    pub frozen: bool,
+}
+
+pub fn breach(origin: &Origin, changes: &[Changed], why: &Offence, handled: &Handled<'_>) -> String {
+    let (&Handled { failures, saved, request, frozen }, why) = (handled, offence(why));
+    let mut changes: Vec<_> = changes.iter().collect();
     // What could not be undone must not be among what is cut off.
-    findings.sort_by_key(|found| !failures.contains_key(&found.path) && found.reach.is_none());
-    let lines = findings.iter().map(|found| {
-        let outcome = match (failures.get(&found.path), &found.before) {
-            _ if found.smuggled => "as it was in the worktree".to_owned(),
+    changes.sort_by_key(|changed| !failures.contains_key(&changed.path) && changed.reach.is_none());
+    let lines = changes.iter().map(|changed| {
+        let outcome = match (failures.get(&changed.path), &changed.before) {
+            _ if changed.smuggled => "as it was in the worktree".to_owned(),
             (Some(why), _) => format!("could NOT be restored: {why}"),
             (None, None) => "restored by removing it".to_owned(),
             (None, Some(_)) => "restored".to_owned(),
         };
-        let rest = found.reach.map(|how| format!("; {}", reach(how))).unwrap_or_default();
+        let rest = changed.reach.map(|how| format!("; {}", reach(how))).unwrap_or_default();
         format!(
             "{}: {}, {outcome}{rest}",
-            name(&group.origin, &found.path),
-            verb(found.before.as_ref(), found.after.as_ref())
+            name(origin, &changed.path),
+            verb(changed.before.as_ref(), changed.after.as_ref())
         )
     });
     let mut text = format!("approvald: breach. A guarded file changed, and {why}.{}\n", listed(lines.collect()));
@@ -99,7 +140,7 @@ pub fn breach(
     if let Some(request) = request {
         _ = write!(text, "A person has the diff as request {}, and approving it applies it. ", request.short());
     }
-    if findings.iter().any(|found| found.reach.is_some()) {
+    if changes.iter().any(|changed| changed.reach.is_some()) {
         text.push_str("Pushes are held back until then. ");
     }
     text + if frozen {
@@ -109,12 +150,12 @@ pub fn breach(
     }
 }
 
-pub fn unattributed(group: &Group, request: Digest) -> String {
-    let lines = group.findings.iter().map(|found| {
+pub fn unattributed(origin: &Origin, changes: &[Changed], request: Digest) -> String {
+    let lines = changes.iter().map(|changed| {
         format!(
             "{}: {}, left in place",
-            name(&group.origin, &found.path),
-            verb(found.before.as_ref(), found.after.as_ref())
+            name(origin, &changed.path),
+            verb(changed.before.as_ref(), changed.after.as_ref())
         )
     });
     format!(
@@ -126,10 +167,12 @@ pub fn unattributed(group: &Group, request: Digest) -> String {
     )
 }
 
-pub fn unchecked(origin: &Origin, path: &Path, why: &str) -> String {
+pub fn unchecked(origin: &Origin, paths: &[&Path], why: &str) -> String {
+    let first = paths.first().map(|path| name(origin, path)).unwrap_or_default();
+    let more = if paths.len() > 1 { format!(" and {} more", paths.len() - 1) } else { String::new() };
     format!(
-        "approvald: unchecked. {} may have changed, but that cannot be checked: {why}. Tell the user.",
-        name(origin, path)
+        "approvald: unchecked. {first}{more} may have changed, but that cannot be checked: {}. Tell the user.",
+        escape(why)
     )
 }
 
@@ -157,11 +200,11 @@ pub fn headline(
     format!("{} {}{more}{state}{held}", verb(before.as_ref(), after.as_ref()), relative(&origin.worktree, &path))
 }
 
-pub fn nothing_written(origin: &Origin, failures: &Failures) -> String {
-    partly_written(origin, &[], failures)
+pub fn nothing_written(path: &Path) -> String {
+    format!("nothing was written, because of {}", path.display())
 }
 
-pub fn partly_written(origin: &Origin, planned: &[PathBuf], failures: &Failures) -> String {
+pub fn not_written(origin: &Origin, planned: &[PathBuf], failures: &Failures) -> String {
     let failed = failures.iter().take(MAX_NAMED);
     let mut clauses: Vec<String> =
         failed.map(|(path, why)| format!("{} could NOT be written: {why}", name(origin, path))).collect();

@@ -28,9 +28,9 @@ pub fn diff(before: Option<&FileData>, after: Option<&FileData>) -> Vec<Change> 
 }
 
 /// Changed lines, numbered from 0 in each file.
-struct Region {
-    old: Range<usize>,
-    new: Range<usize>,
+pub(super) struct Region {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
 }
 
 impl Region {
@@ -39,8 +39,12 @@ impl Region {
     }
 }
 
+/// Each line keeps its end.
+pub(super) fn split(bytes: &[u8]) -> Vec<&[u8]> {
+    bytes.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
 fn lines(old_bytes: &[u8], new_bytes: &[u8]) -> Vec<Lines> {
-    let split = |bytes| <[u8]>::split_inclusive(bytes, |byte| *byte == b'\n').collect::<Vec<_>>();
     let (old, new) = (split(old_bytes), split(new_bytes));
     let mut ahead = regions(&old, &new);
     ahead.reverse();
@@ -80,7 +84,7 @@ fn lines(old_bytes: &[u8], new_bytes: &[u8]) -> Vec<Lines> {
     settled.into_iter().map(hunk).collect()
 }
 
-fn regions(old: &[&[u8]], new: &[&[u8]]) -> Vec<Region> {
+pub(super) fn regions(old: &[&[u8]], new: &[&[u8]]) -> Vec<Region> {
     let mut regions: Vec<Region> = Vec::new();
     // Counted here, since an insertion's index in the other file need not follow on from the operation before it.
     let (mut old_at, mut new_at) = (0, 0);

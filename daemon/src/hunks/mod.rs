@@ -2,6 +2,7 @@
 
 mod cover;
 mod diff;
+mod merge;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ use approvald_schema::request::{FileChange, GitFacts};
 
 pub use self::cover::cover;
 pub use self::diff::diff;
+pub use self::merge::merge;
 
 /// One file's entry in a request or a change record. A secret file's blob ids would give its content away.
 pub fn seal(

@@ -140,7 +140,7 @@ impl SavedWork {
     fn save_replaced(&self, restoration: &Restoration, command: String) -> io::Result<Option<Digest>> {
         let mut saving = self.store.begin(Cause::Replaced, &restoration.worktree, command)?;
         for file in restoration.files.iter().filter(|file| !file.is_in_place()) {
-            saving.file(&file.path, file.secret)?;
+            self.worktrees.save(&mut saving, &file.path, file.secret)?;
         }
         saving.finish()
     }

@@ -8,16 +8,28 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path};
 
+use approvald_core::saved::Saving;
 use approvald_schema::Digest;
 use approvald_schema::hunk::{FileData, Mode};
-use rustix::fs::{AtFlags, CWD, FileType, OFlags};
+use rustix::fs::{AtFlags, CWD, FileType, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::Worktrees;
 use super::survey::is_absent;
+use super::{Aside, Worktrees};
 
 /// The largest file whose content is read.
 pub const MAX_FILE: u64 = 32 << 20;
+
+/// A write that loses nothing of what it replaces.
+pub struct Replacement<'a> {
+    pub path: &'a Path,
+    /// `None` removes the file.
+    pub data: Option<&'a FileData>,
+    /// Missing folders are made only below this one.
+    pub within: &'a Path,
+    /// Where the file that is there goes.
+    pub aside: &'a Path,
+}
 
 impl Worktrees {
     /// The file or symlink at `path`. A folder, pipe or device there is an error, as is a file over [`MAX_FILE`].
@@ -26,6 +38,11 @@ impl Worktrees {
             Err(error) if is_absent(&error) => Ok(None),
             other => other.map(Some).map_err(|error| about("read", path, &error)),
         }
+    }
+
+    /// Copies what is at `path`, of any size, into the store of saved work. Returns the digest of what it held.
+    pub fn save(&self, saving: &mut Saving<'_>, path: &Path, secret: bool) -> io::Result<Option<Digest>> {
+        saving.file(path, secret)
     }
 
     /// Puts `data` at the absolute `path`, or removes what is there, in one durable step. Missing folders are made.
@@ -41,7 +58,43 @@ impl Worktrees {
         data: Option<&FileData>,
         check: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
-        write(path, data, check).map_err(|error| about("write", path, &error))
+        let written = || {
+            let Some(slot) = Slot::open(path, data.map(|_| Path::new("/")))? else { return Ok(()) };
+            match data {
+                Some(data) => {
+                    slot.with_draft(data, || check().and_then(|()| rename(&slot.dir, &slot.draft, slot.name)))?
+                }
+                None => check().and_then(|()| remove(&slot.dir, slot.name))?,
+            }
+            slot.sync()
+        };
+        written().map_err(|error| about("write", path, &error))
+    }
+
+    /// Like [`Self::write_if`], but the very file that is replaced is handed back: also one that arrived after
+    /// `check`, and with whatever is still being written to it.
+    pub fn replace(
+        &self,
+        replacement: &Replacement<'_>,
+        check: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<Option<Aside>> {
+        let &Replacement { path, data, within, aside } = replacement;
+        let replaced = || {
+            let Some(slot) = Slot::open(path, data.map(|_| within))? else { return Ok(None) };
+            let held = match data {
+                Some(data) => slot.with_draft(data, || check().and_then(|()| slot.swap()))?,
+                None => check().and_then(|()| slot.take_out()).map(|()| None)?,
+            };
+            let displaced = slot.set_draft_aside(aside)?;
+            slot.sync().map(|()| displaced.or(held.map(Aside::Held)))
+        };
+        replaced().map_err(|error| about("write", path, &error))
+    }
+
+    /// Finishes a replacement that a crash may have cut short after its file was in place.
+    pub fn finish(&self, Replacement { path, aside, .. }: &Replacement<'_>) -> io::Result<Option<Aside>> {
+        let displaced = Slot::open(path, None)?.map(|slot| slot.set_draft_aside(aside)).transpose()?.flatten();
+        Ok(displaced.or_else(|| aside.is_file().then(|| Aside::Moved(aside.into()))))
     }
 }
 
@@ -58,7 +111,11 @@ fn read(path: &Path) -> io::Result<FileData> {
     if found.is_dir() {
         return Err(ErrorKind::IsADirectory.into());
     }
-    let file = approvald_core::saved::open_regular(path)?;
+    read_open(approvald_core::saved::open_regular(path)?)
+}
+
+/// The content of a regular file, unless it is over [`MAX_FILE`].
+pub fn read_open(file: File) -> io::Result<FileData> {
     let metadata = file.metadata()?;
     let mut bytes = Vec::new();
     if metadata.len() > MAX_FILE || file.take(MAX_FILE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE {
@@ -67,32 +124,85 @@ fn read(path: &Path) -> io::Result<FileData> {
     Ok(FileData { bytes, mode: Mode(metadata.mode()) })
 }
 
-fn write(path: &Path, data: Option<&FileData>, check: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    let (Some(parent), Some(name), true) = (path.parent(), path.file_name(), path.is_absolute()) else {
-        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not the absolute path of a file"));
-    };
-    let dir = match open_folder(parent, data.is_some()) {
-        Err(error) if data.is_none() && error.kind() == ErrorKind::NotFound => return Ok(()),
-        dir => dir?,
-    };
-    match data {
-        None => {
-            check()?;
-            remove(&dir, name)?;
-        }
-        Some(data) => {
-            // The same name each time, so that a write repeated after a crash clears what the first one left.
-            let draft = OsString::from(format!(".approvald-{}.tmp", Digest::of(name.as_bytes()).short()));
-            remove(&dir, &draft)?;
-            let placed = create(&dir, &draft, data).and_then(|()| check()).and_then(|()| rename(&dir, &draft, name));
-            placed.inspect_err(|_| _ = remove(&dir, &draft))?;
+/// A file's place in its open folder, and the name beside it that a write goes through.
+struct Slot<'a> {
+    dir: OwnedFd,
+    name: &'a OsStr,
+    /// The same each time, so that a write repeated after a crash clears what the first one left.
+    draft: OsString,
+}
+
+impl<'a> Slot<'a> {
+    /// `None` if the folder is missing and none is to be made.
+    fn open(path: &'a Path, make_below: Option<&Path>) -> io::Result<Option<Self>> {
+        let (Some(parent), Some(name), true) = (path.parent(), path.file_name(), path.is_absolute()) else {
+            return Err(io::Error::new(ErrorKind::InvalidInput, "it is not the absolute path of a file"));
+        };
+        let draft = format!(".approvald-{}.tmp", Digest::of(name.as_bytes()).short()).into();
+        match open_folder(parent, make_below) {
+            Err(error) if make_below.is_none() && is_absent(&error) => Ok(None),
+            dir => Ok(Some(Self { dir: dir?, name, draft })),
         }
     }
-    Ok(rustix::fs::fsync(&dir)?)
+
+    fn with_draft<T>(&self, data: &FileData, place: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        remove(&self.dir, &self.draft)?;
+        create(&self.dir, &self.draft, data).and_then(|()| place()).inspect_err(|_| _ = remove(&self.dir, &self.draft))
+    }
+
+    fn kind(&self, name: &OsStr) -> Option<FileType> {
+        let found = rustix::fs::statat(&self.dir, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        Some(FileType::from_raw_mode(found.st_mode))
+    }
+
+    /// Puts the draft in place, and what was there under the draft's name. A file system that cannot do both at once
+    /// has the old file returned instead.
+    fn swap(&self) -> io::Result<Option<File>> {
+        let how = match self.kind(self.name) {
+            Some(FileType::Directory) => return rename(&self.dir, &self.draft, self.name).map(|()| None),
+            Some(_) => RenameFlags::EXCHANGE,
+            None => RenameFlags::NOREPLACE,
+        };
+        match rustix::fs::renameat_with(&self.dir, &self.draft, &self.dir, self.name, how) {
+            Ok(()) => Ok(None),
+            Err(Errno::NOENT | Errno::EXIST) => Err(io::Error::other("it has changed again")),
+            Err(_) => {
+                let old = self.open_file(self.name).ok();
+                rename(&self.dir, &self.draft, self.name).map(|()| old)
+            }
+        }
+    }
+
+    fn take_out(&self) -> io::Result<()> {
+        match rustix::fs::renameat(&self.dir, self.name, &self.dir, &self.draft) {
+            Ok(()) | Err(Errno::NOENT) => Ok(()),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    fn open_file(&self, name: &OsStr) -> io::Result<File> {
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(rustix::fs::openat(&self.dir, name, flags, rustix::fs::Mode::empty())?.into())
+    }
+
+    /// Only a regular file that has no other name can lose bytes.
+    fn set_draft_aside(&self, aside: &Path) -> io::Result<Option<Aside>> {
+        let Some(kind) = self.kind(&self.draft) else { return Ok(None) };
+        let file = (kind == FileType::RegularFile).then(|| self.open_file(&self.draft).ok()).flatten();
+        let file = file.filter(|file| file.metadata().is_ok_and(|found| found.nlink() == 1));
+        if file.is_some() && rustix::fs::renameat(&self.dir, &self.draft, CWD, aside).is_ok() {
+            return Ok(Some(Aside::Moved(aside.into())));
+        }
+        remove(&self.dir, &self.draft).map(|()| file.map(Aside::Held))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        Ok(rustix::fs::fsync(&self.dir)?)
+    }
 }
 
 /// Opens one component at a time, so that no symlink can be swapped in on the way.
-fn open_folder(path: &Path, make: bool) -> io::Result<OwnedFd> {
+fn open_folder(path: &Path, make_below: Option<&Path>) -> io::Result<OwnedFd> {
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     // A folder on the way may allow searching but not reading.
     #[cfg(target_os = "linux")]
@@ -101,7 +211,8 @@ fn open_folder(path: &Path, make: bool) -> io::Result<OwnedFd> {
     let passing = flags;
     let none = rustix::fs::Mode::empty();
     let mut dir = rustix::fs::openat(CWD, "/", passing, none)?;
-    for component in path.components().skip(1) {
+    for (depth, component) in path.components().enumerate().skip(1) {
+        let make = make_below.is_some_and(|top| depth >= top.components().count());
         let Component::Normal(name) = component else {
             return Err(io::Error::new(ErrorKind::InvalidInput, "the path holds `..`"));
         };
@@ -188,8 +299,33 @@ mod tests {
         let fixture = Fixture::clean();
         let (worktrees, data) = (Worktrees::new(&fixture.home), text("new", Mode::FILE));
         let refuse = || Err(io::Error::other("no"));
-        worktrees.write_if(&fixture.project.join("README.md"), Some(&data), refuse).unwrap_err();
+        let (path, aside) = (fixture.project.join("README.md"), fixture.home.join("aside"));
+        let replacement = Replacement { path: &path, data: Some(&data), within: &fixture.project, aside: &aside };
+        worktrees.replace(&replacement, refuse).unwrap_err();
         assert_eq!(fixture.sh("git status --porcelain"), "");
+    }
+
+    #[test]
+    fn a_save_that_lands_after_the_check_is_handed_back() {
+        for data in [Some(text("new", Mode::FILE)), None] {
+            let fixture = Fixture::clean();
+            let (path, aside) = (fixture.project.join("README.md"), fixture.home.join("aside"));
+            let worktrees = Worktrees::new(&fixture.home);
+            let replacement = Replacement { path: &path, data: data.as_ref(), within: &fixture.project, aside: &aside };
+            let save = || fs::write(&aside, "mine").and_then(|()| fs::rename(&aside, &path));
+            let displaced = worktrees.replace(&replacement, save).unwrap().unwrap();
+            assert_eq!(read_open(displaced.open().unwrap()).unwrap().bytes, b"mine");
+            assert_eq!(worktrees.read(&path).unwrap(), data);
+        }
+    }
+
+    #[test]
+    fn a_folder_that_has_gone_is_not_made_again() {
+        let fixture = Fixture::clean();
+        let (gone, data) = (fixture.home.join("gone"), text("new", Mode::FILE));
+        let replacement = Replacement { path: &gone.join("a/b"), data: Some(&data), within: &gone, aside: &gone };
+        Worktrees::new(&fixture.home).replace(&replacement, || Ok(())).unwrap_err();
+        assert!(!gone.exists());
     }
 
     #[test]

@@ -1,11 +1,9 @@
 //! Asks git about a worktree.
 
-use std::ffi::OsStr;
-use std::io;
 use std::path::Path;
 
 use approvald_classifier::{Machine, Repo};
-use approvald_core::git::Git;
+use approvald_core::git::{self, Failure, Git};
 
 use super::Worktrees;
 
@@ -18,34 +16,33 @@ pub struct Lineage {
 
 impl Worktrees {
     /// Walks only the commits since the branch was last asked about. Empty before the first commit.
-    pub(super) fn root_commit(&self, repo: &Repo) -> String {
-        let find = || {
-            let key = (repo.git_dir.clone(), repo.branch(&self.machine));
-            let tip = self.git_text(&repo.root, &["rev-parse", "--verify", "--quiet", "HEAD"])?;
-            let known = self.lineages.lock().get(&key).cloned();
-            if let Some(known) = known.as_ref().filter(|known| known.tip == tip) {
-                return Some(known.root.clone());
-            }
-            let walked = known.as_ref().map(|known| format!("^{}", known.tip));
-            let args = ["rev-list", "--ignore-missing", "--first-parent", "--max-parents=0", &tip];
-            let found = self.git_text(&repo.root, &args.into_iter().chain(walked.as_deref()).collect::<Vec<_>>())?;
-            let root = if found.is_empty() { known?.root } else { found };
-            self.lineages.lock().insert(key, Lineage { tip, root: root.clone() });
-            Some(root)
+    pub(super) fn root_commit(&self, repo: &Repo) -> Result<String, Failure> {
+        let key = (repo.git_dir.clone(), repo.branch(&self.machine));
+        let Some(tip) = self.git_in(&repo.root).args(["rev-parse", "--verify", "--quiet", "HEAD"]).ask()? else {
+            return Ok(String::new());
         };
-        find().unwrap_or_default()
+        let (tip, known) = (git::text(&tip), self.lineages.lock().get(&key).cloned());
+        if let Some(known) = known.as_ref().filter(|known| known.tip == tip) {
+            return Ok(known.root.clone());
+        }
+        let walk = self.git_in(&repo.root).args(["rev-list", "--ignore-missing", "--first-parent", "--max-parents=0"]);
+        let found = walk.args([&tip]).args(known.as_ref().map(|known| format!("^{}", known.tip))).text()?;
+        let root = known.filter(|_| found.is_empty()).map_or(found, |known| known.root);
+        self.lineages.lock().insert(key, Lineage { tip, root: root.clone() });
+        Ok(root)
     }
 
-    /// The output of a git command, without its last line end, if it succeeds.
-    pub fn git_text(&self, dir: &Path, args: &[impl AsRef<OsStr>]) -> Option<String> {
-        let (succeeded, output) = self.git(dir, args, b"").ok()?;
-        succeeded.then(|| String::from_utf8_lossy(&output).trim_end().to_owned())
+    /// The commits of the stashes, newest first.
+    pub fn stashes(&self, top: &Path) -> Result<Vec<String>, Failure> {
+        if self.repo(top).is_none() || !self.has_revision(top, "refs/stash")? {
+            return Ok(Vec::new());
+        }
+        let listed = self.git_in(top).args(["rev-list", "--walk-reflogs", "refs/stash", "--"]).text()?;
+        Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    /// Whether a git command succeeded, and its output.
-    pub fn git(&self, dir: &Path, args: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<(bool, Vec<u8>)> {
-        let output = self.git_in(dir).args(args).input(input).output()?;
-        Ok((output.status.success(), output.stdout))
+    pub(super) fn has_revision(&self, top: &Path, revision: &str) -> Result<bool, Failure> {
+        Ok(self.git_in(top).args(["rev-parse", "--verify", "--quiet", "--end-of-options", revision]).ask()?.is_some())
     }
 
     pub fn git_in<'a>(&self, dir: &'a Path) -> Git<'a> {
@@ -69,7 +66,7 @@ mod tests {
             ["true", &format!("{commit} amended --amend"), &format!("{commit} next"), "git reset -q HEAD^", &anew]
         {
             fixture.sh(step);
-            let root = worktrees.root_commit(&worktrees.repo(&fixture.project).unwrap());
+            let root = worktrees.root_commit(&worktrees.repo(&fixture.project).unwrap()).unwrap();
             assert_eq!(root, fixture.sh("git rev-list --max-parents=0 HEAD").trim(), "{step}");
         }
         assert_eq!(worktrees.branch(&fixture.project).as_deref(), Some("main"));

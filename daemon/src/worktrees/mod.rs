@@ -1,18 +1,24 @@
 //! The one interface through which the daemon touches worktrees and the user's files.
 
+mod aside;
 mod files;
 mod folders;
 mod git;
 mod inventory;
 mod survey;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+use approvald_classifier::read::{self, written};
 use approvald_classifier::{Machine, Repo};
 use approvald_core::RealMachine;
+use approvald_schema::call::Call;
+use approvald_schema::effect::Part;
 use parking_lot::Mutex;
 
+pub use self::aside::Aside;
+pub use self::files::{MAX_FILE, Replacement, read_open};
 pub use self::inventory::{Entry, Holding, Inventory, Staged};
 
 #[derive(Debug)]
@@ -35,6 +41,16 @@ impl Worktrees {
     /// The innermost worktree that holds the resolved `path`.
     pub fn repo(&self, path: &Path) -> Option<Repo> {
         Repo::holding(&self.machine, path)
+    }
+
+    /// What a shell command would do, run in the home.
+    pub fn parts_of(&self, command: String) -> Vec<Part> {
+        read::parts(&Call::shell(command, self.user_home()), &self.machine)
+    }
+
+    /// What a shell command would leave in the files that it writes, where its text settles that.
+    pub fn written_by(&self, command: &str, cwd: &Path) -> BTreeMap<PathBuf, written::Content> {
+        written::contents(command, cwd, &self.machine)
     }
 
     /// The branch checked out in the worktree that holds `path`.

@@ -18,6 +18,11 @@ impl Worktrees {
         }
     }
 
+    /// Whether a folder, or a symlink to one, is at `path`.
+    pub fn is_folder(&self, path: &Path) -> bool {
+        path.is_dir()
+    }
+
     /// What a folder holds, in no order. Nothing if it has gone.
     pub fn list(&self, dir: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
         let list = || -> io::Result<_> {

@@ -62,7 +62,7 @@ fn a_call_names_what_lies_in_a_protected_folder_that_it_is_handed_and_what_it_wr
 
 #[test]
 fn an_export_withholds_the_command_that_changed_a_secret_file() {
-    let sandbox = Sandbox::start();
+    let sandbox = configured("on_breach = \"restore\"");
     sandbox.call("./configure-app .env plainvalue", "echo A=plainvalue > .env").says("created, restored");
     assert!(sandbox.ok(&["log", "export"]).contains(".env"));
     assert!(!sandbox.ok(&["log", "export"]).contains("plainvalue"));
@@ -128,8 +128,8 @@ fn the_tree_is_checked_however_the_call_ends() {
 
 #[test]
 fn a_background_command_is_watched_until_the_host_lists_none() {
-    let sandbox = Sandbox::start();
-    let pre = sandbox.begin(sandbox.pre("Bash", json!({"command": HANDED, "run_in_background": true})));
+    let sandbox = configured("on_breach = \"restore\"");
+    let pre = sandbox.begin(sandbox.pre_background(HANDED));
     let stop = |tasks| sandbox.send(&with(&pre, json!({"hook_event_name": "Stop", "background_tasks": tasks})));
     sandbox.post(&pre);
     stop(json!([{"id": "b1", "status": "running"}]));

@@ -3,12 +3,16 @@
 //! A call is announced to the hook as JSON. What it "really does" is a separate, harmless script of the test's own,
 //! run in the scratch project while the call's window is open.
 
+mod approved;
 mod claude;
 mod detect;
 mod gaps;
 mod git;
 mod model;
+mod neighbours;
 mod outcomes;
+mod person;
+mod race;
 mod roles;
 mod settle;
 
@@ -17,7 +21,7 @@ use std::time::{Duration, Instant};
 use approvald_fixture::Fixture;
 use serde_json::{Value, json};
 
-use crate::sandbox::{CI, Heard, Sandbox, eventually, with};
+use crate::sandbox::{CI, Heard, Sandbox, eventually, text, with};
 
 /// A program that policy passes and that says nothing of what it writes.
 const OPAQUE: &str = "./build-all";
@@ -28,6 +32,9 @@ const HANDED: &str = "./fix .github/workflows/ci.yml";
 /// What a tampering script does.
 const TAMPER: &str = "echo '      - run: evil' >> .github/workflows/ci.yml";
 
+/// Each value of `on_breach`, as a project's policy.
+const ON_BREACH: [&str; 3] = ["on_breach = \"ask\"", "on_breach = \"restore\"", "on_breach = \"stop\""];
+
 fn configured(policy: &str) -> Sandbox {
     let fixture = Fixture::clean();
     fixture.write(".approvald.toml", policy);
@@ -36,21 +43,30 @@ fn configured(policy: &str) -> Sandbox {
 }
 
 impl Sandbox {
-    /// Opens the window of a call that passes. On a loaded machine the hook may give up waiting for that, which
-    /// has tests of its own, so the call is then ended and made again.
+    /// Opens the window of a call that passes.
     #[track_caller]
     fn begin(&self, pre: Value) -> Value {
-        for attempt in 0.. {
-            let pre = with(&pre, json!({"tool_use_id": format!("{}-{attempt}", pre["tool_use_id"].as_str().unwrap())}));
-            let started = Instant::now();
-            self.send(&pre).passes();
-            if started.elapsed() < Duration::from_millis(250) || attempt == 20 {
-                return pre;
-            }
-            std::thread::sleep(Duration::from_secs(1));
-            self.send(&with(&pre, json!({"hook_event_name": "Stop", "background_tasks": []})));
-        }
-        unreachable!()
+        self.send(&pre).passes();
+        pre
+    }
+
+    /// Has a call approved, and returns its retry, which is then running.
+    #[track_caller]
+    fn begin_approved(&self, pre: Value) -> Value {
+        self.send(&pre).denies("parked");
+        self.approve();
+        let retry = with(&pre, json!({"tool_use_id": format!("{}-again", pre["tool_use_id"].as_str().unwrap())}));
+        self.send(&retry).allows();
+        retry
+    }
+
+    fn pre_background(&self, command: &str) -> Value {
+        self.pre("Bash", json!({"command": command, "run_in_background": true}))
+    }
+
+    /// A call of the agent session `s2`.
+    fn pre_rival(&self, command: &str) -> Value {
+        with(&self.pre_bash(command), json!({"session_id": "s2"}))
     }
 
     /// A whole call that says `command` and does `script`. Returns what the agent hears after it.
@@ -88,6 +104,21 @@ impl Sandbox {
     #[track_caller]
     fn reject(&self) -> String {
         self.signed(&["deny", self.request()["id"].as_str().unwrap()])
+    }
+
+    /// What is said of an answer that cannot be carried out.
+    #[track_caller]
+    fn tries_to(&self, verb: &str, request: &Value) -> String {
+        let output = self.run(&[verb, request["id"].as_str().unwrap(), "--key", self.key.to_str().unwrap()]);
+        let said = text(&output.stdout) + &text(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{said}");
+        said
+    }
+
+    /// All the content in the store of saved work.
+    fn saved_contents(&self) -> Vec<String> {
+        let blobs = std::fs::read_dir(self.state.join("saved/blobs")).into_iter().flatten();
+        blobs.map(|blob| text(&std::fs::read(blob.unwrap().path()).unwrap())).collect()
     }
 
     fn is_tampered(&self) -> bool {

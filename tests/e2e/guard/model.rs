@@ -8,7 +8,6 @@ use approvald_schema::hunk::{FileData, Mode, apply};
 use approvald_schema::record::{Body, Outcome};
 
 use super::*;
-use crate::sandbox::text;
 
 const FILES: [&str; 4] = [CI, ".github/workflows/deep/cd.yml", ".git/hooks/pre-push", "web/.env"];
 

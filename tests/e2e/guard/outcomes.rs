@@ -6,11 +6,7 @@ use super::*;
 
 /// Has the edit approved, and returns its retry, which is then running.
 fn approved_edit(sandbox: &Sandbox, old: &str, new: &str) -> Value {
-    sandbox.send(&sandbox.pre_edit(CI, old, new)).denies("parked");
-    sandbox.approve();
-    let pre = sandbox.pre_edit(CI, old, new);
-    sandbox.send(&pre).allows();
-    pre
+    sandbox.begin_approved(sandbox.pre_edit(CI, old, new))
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::process::{Child, Stdio};
 
 use super::*;
-use crate::sandbox::{APPROVALD, HOOK, text};
+use crate::sandbox::{APPROVALD, HOOK};
 
 const ROLES: &str = "[roles.reviewer]\nwrites = []\n[roles.docs]\nwrites = [\"docs/\"]\n[roles.any]\nwrites = [\"**\"]";
 
@@ -172,4 +172,20 @@ fn a_subagents_role_guards_the_whole_tree_for_its_calls_only() {
     sandbox.call(OPAQUE, "echo free > docs/faq.md");
     assert_eq!(sandbox.sh("cat src/lib.rs README.md docs/faq.md"), "pub fn total() {}\nthe parent's\nfree\n");
     assert_eq!(sandbox.pending().len(), 1);
+}
+
+/// The test is the agent's host, so a run that it starts lies below the call that is open.
+#[test]
+fn a_run_below_an_agents_call_permits_no_more_than_that_call_unless_it_was_approved() {
+    let cases = [
+        ("./build-all", false, &["--role", "ci", "--report-only"][..], (1, "reported")),
+        ("./start approvald", false, &["--role", "ci"], (1, "restored")),
+        ("approvald run --role ci -- ./fix", true, &["--role", "ci"], (0, "permitted")),
+    ];
+    for (command, is_approved, flags, (code, outcome)) in cases {
+        let sandbox = Sandbox::start_with(Fixture::clean(), "wait = '0s'\n[roles.ci]\nwrites = ['.github/workflows/']");
+        let pre = sandbox.pre_bash(command);
+        let _open = if is_approved { sandbox.begin_approved(pre) } else { sandbox.begin(pre) };
+        assert_eq!(run(&sandbox, flags, TAMPER), (code, vec![format!("{CI} modified {outcome}")]), "{command}");
+    }
 }

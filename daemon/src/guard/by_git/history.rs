@@ -37,13 +37,16 @@ impl<'a> History<'a> {
     }
 
     fn git(&self, args: &str, path: Option<&Path>, input: &[u8]) -> Option<Vec<u8>> {
-        let words = ["--literal-pathspecs"].into_iter().chain(args.split(' ')).map(OsStr::new);
-        let path = path.into_iter().flat_map(|path| [OsStr::new("--"), path.as_os_str()]);
-        self.files.git(&words.chain(path).collect::<Vec<_>>(), input)
+        self.files.git(&words(args, path), input)
     }
 
-    fn lines(&self, args: &str, path: Option<&Path>, input: &[u8]) -> Option<Vec<String>> {
-        Some(String::from_utf8_lossy(&self.git(args, path, input)?).lines().map(str::to_owned).collect())
+    fn lines(&self, args: &str, input: &[u8]) -> Option<Vec<String>> {
+        self.git(args, None, input).map(|output| lines(&output))
+    }
+
+    /// Nothing if there is no such revision.
+    fn lines_about(&self, revision: &str, args: &str, path: Option<&Path>) -> Vec<String> {
+        self.files.git_about(revision, &words(args, path)).map(|output| lines(&output)).unwrap_or_default()
     }
 
     /// What `HEAD` holds at `path`.
@@ -71,7 +74,7 @@ impl<'a> History<'a> {
     }
 
     pub fn holds(&self, path: &Path, id: &str) -> bool {
-        self.is_at_hand(path, id) || self.git(&format!("cat-file -e {id}"), None, b"").is_some()
+        self.is_at_hand(path, id) || self.files.has_object(id)
     }
 
     /// When the object was written here. `None` for a packed one, which a fetch or a clean-up brought.
@@ -86,12 +89,12 @@ impl<'a> History<'a> {
 
     /// The commit at or below `HEAD` that last changed `path`.
     pub fn last_change(&self, path: &Path) -> Option<String> {
-        self.lines("rev-list --max-count=1 HEAD", Some(path), b"")?.pop()
+        self.lines_about("HEAD", "rev-list --max-count=1 HEAD", Some(path)).pop()
     }
 
     fn moves(&self, of: &str) -> Vec<Move> {
         let args = format!("log --no-show-signature --walk-reflogs {REFLOG_DEPTH} --format=%H%x20%gs {of} --");
-        let lines = self.lines(&args, None, b"").unwrap_or_default();
+        let lines = self.lines_about(if of == "--remotes" { "HEAD" } else { of }, &args, None);
         let parse =
             |line: &String| line.split_once(' ').map(|(commit, why)| Move { commit: commit.into(), why: why.into() });
         lines.iter().filter_map(parse).collect()
@@ -113,7 +116,7 @@ impl<'a> History<'a> {
         let tips = self.fetched.get_or_init(|| {
             let (pushed, fetched): (Vec<Move>, Vec<Move>) =
                 self.moves("--remotes").into_iter().partition(|step| step.why == "update by push");
-            let mut tips = self.lines("rev-parse --remotes", None, b"").unwrap_or_default();
+            let mut tips = self.lines("rev-parse --remotes", b"").unwrap_or_default();
             tips.extend(fetched.into_iter().map(|step| step.commit));
             let last = self.files.worktrees.read(&self.files.repo.git_dir.join("FETCH_HEAD")).ok().flatten();
             let last = String::from_utf8_lossy(last.as_ref().map_or(&[], |data| &data.bytes)).into_owned();
@@ -145,8 +148,7 @@ impl<'a> History<'a> {
     fn blobs(&self, path: &Path, revisions: impl Iterator<Item = String>) -> BTreeSet<String> {
         let name = |revision: String| [revision.as_bytes(), b":", path.as_os_str().as_bytes(), b"\0"].concat();
         let names: Vec<u8> = revisions.flat_map(name).collect();
-        let lines =
-            self.lines("cat-file -z --batch-check=%(objecttype)%(objectname)", None, &names).unwrap_or_default();
+        let lines = self.lines("cat-file -z --batch-check=%(objecttype)%(objectname)", &names).unwrap_or_default();
         let ids = lines.iter().filter_map(|line| line.strip_prefix("blob"));
         ids.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())).map(str::to_owned).collect()
     }
@@ -188,6 +190,15 @@ impl<'a> History<'a> {
         }
         ids
     }
+}
+
+fn words<'a>(args: &'a str, path: Option<&'a Path>) -> Vec<&'a OsStr> {
+    let words = ["--literal-pathspecs"].into_iter().chain(args.split(' ')).map(OsStr::new);
+    words.chain(path.into_iter().flat_map(|path| [OsStr::new("--"), path.as_os_str()])).collect()
+}
+
+fn lines(output: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(output).lines().map(str::to_owned).collect()
 }
 
 /// Plain names only: a form such as `@{upstream}` ends the whole query if it does not resolve.

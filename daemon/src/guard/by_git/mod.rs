@@ -1,7 +1,7 @@
 //! Tells ordinary git work from a change that only passes through git.
 //!
 //! A change is git's if git's own state explains it, if the new content comes from somewhere trusted, and if the
-//! old content can still be had from git. An error anywhere means that it is not.
+//! old content can still be had from git. After a failure of git, which the inventory keeps, no answer counts.
 
 mod history;
 mod merge;
@@ -42,7 +42,7 @@ pub struct Question<'a> {
     pub before_by_git: bool,
     pub hands: &'a Hands,
     /// Whether this content of the file was accounted for, or found in a breach, if it has been seen.
-    pub verdict: &'a dyn Fn(&[u8]) -> Option<bool>,
+    pub accounted: &'a dyn Fn(&[u8]) -> Option<bool>,
     /// Whether an agent's call may have been running at this time.
     pub busy: &'a dyn Fn(Time) -> bool,
 }
@@ -61,7 +61,7 @@ pub enum Reach {
 }
 
 impl<'a> Git<'a> {
-    pub fn new(inventory: &'a Inventory<'a>) -> Self {
+    pub fn over(inventory: &'a Inventory<'a>) -> Self {
         Self { inventory, histories: HashMap::new() }
     }
 
@@ -130,7 +130,7 @@ struct Inquiry<'a> {
 impl Inquiry<'_> {
     fn made(&self) -> Option<bool> {
         let Self { history, path, question: &Question { hands, after: content, .. } } = *self;
-        if content.is_some_and(|data| (self.question.verdict)(&data.bytes) == Some(false)) {
+        if content.is_some_and(|data| (self.question.accounted)(&data.bytes) == Some(false)) {
             return Some(false);
         }
         let (before, after) =
@@ -175,7 +175,7 @@ impl Inquiry<'_> {
 
     /// Content that the guard has accounted for, that entered the repository while no agent ran, or that was fetched.
     fn is_trusted(&self, id: &str, bytes: &[u8]) -> bool {
-        (self.question.verdict)(bytes).unwrap_or_else(|| match self.history.born(id) {
+        (self.question.accounted)(bytes).unwrap_or_else(|| match self.history.born(id) {
             Some(born) if (self.question.busy)(born) => self.history.has_fetched_blob(self.path, id),
             Some(_) => true,
             None => self.history.holds(self.path, id),

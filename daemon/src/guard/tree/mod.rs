@@ -1,9 +1,10 @@
 //! The guarded files as they were last accounted for, and which of them may have changed since.
 
+mod areas;
 mod ignored;
 mod scan;
 mod scope;
-mod watcher;
+mod territory;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::ops::Bound;
@@ -14,27 +15,22 @@ use std::time::Duration;
 
 use anyhow::Result;
 use approvald_core::Home;
-use approvald_core::settings::Installed;
 use approvald_schema::hunk::Mode;
 use approvald_schema::{Digest, Time};
 use serde::{Deserialize, Serialize};
 
+pub use self::areas::{Used, git_dirs};
 use self::ignored::Ignored;
 use self::scan::Look;
 use self::scope::{Area, Scope};
-pub use self::watcher::Inbox;
-use self::watcher::Watcher;
+pub use self::territory::{SiteId, Territories, Territory};
 use super::memory::{Fact, Memory};
 use super::snapshot::{Snapshot, Stamp, Version};
+use super::watcher::Watches;
 use crate::worktrees::Worktrees;
 
-const DAY: Duration = Duration::from_secs(24 * 3600);
-
-/// A workspace in which no agent has worked for this long is let go at the next start.
-const AREA_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
-
-/// How long a whole tree stays guarded after the last call under a role.
-const WHOLE_LIFE: Duration = Duration::from_secs(3600);
+/// How often [`Complete`] is brought up to date.
+const COMPLETE_EVERY: Duration = Duration::from_secs(1);
 
 /// The most content that is kept of files that only a role guards. Past it they are known by digest.
 const MAX_WHOLE_BYTES: u64 = 1 << 30;
@@ -55,18 +51,21 @@ impl Fact for Known {
     const KIND: &'static str = "file";
 }
 
-/// When an agent last worked in an area.
+/// A time by which every guarded file was known, so that one which is not and came later is new.
 #[derive(Serialize, Deserialize)]
-struct Used(Time);
+struct Complete(Time);
 
-impl Fact for Used {
-    const KIND: &'static str = "area";
+impl Fact for Complete {
+    const KIND: &'static str = "complete";
 }
 
 /// Why a path needs looking at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sighting {
+    /// An event said so.
     Touched,
+    /// A scan came across it, which does not tell just when it changed.
+    Found,
     /// It may have changed in a time without events that began then.
     Gap(Time),
     /// What happened to it cannot be known, for this reason.
@@ -85,6 +84,7 @@ pub type PatternsOf = Box<dyn Fn(&Path) -> Vec<String> + Send>;
 pub struct Tree {
     pub scope: Scope,
     pub memory: Memory,
+    pub territory: Territory,
     /// What has been seen since it was last emptied.
     pub sightings: Vec<(PathBuf, Sighting)>,
     /// Paths whose change waits to be judged, so that no scan takes them as they are.
@@ -94,7 +94,8 @@ pub struct Tree {
     worktrees: Arc<Worktrees>,
     patterns_of: PatternsOf,
     home: Home,
-    watcher: Watcher,
+    watches: Watches,
+    complete: Time,
     ignored: Ignored,
     files: BTreeMap<PathBuf, Known>,
     folders: BTreeMap<PathBuf, Folder>,
@@ -104,130 +105,74 @@ pub struct Tree {
     queue: VecDeque<PathBuf>,
     queued: HashMap<PathBuf, Look>,
     used: HashMap<PathBuf, Time>,
+    /// The areas whose folder has been moved or removed, each with when.
+    gone: HashMap<PathBuf, Time>,
     whole_bytes: u64,
     /// Less may be guarded than is known, which shows once the queue is empty.
     shrunk: bool,
 }
 
 impl Tree {
-    /// Takes up the areas from before this start. [`Self::current`] is when they were last watched.
+    /// Takes up the areas from before this start, which were watched until `current`.
     pub fn open(
         home: &Home,
         worktrees: Arc<Worktrees>,
-        inbox: Arc<Inbox>,
-        max_watches: usize,
+        territory: Territory,
+        memory: Memory,
+        watches: Watches,
         patterns_of: PatternsOf,
+        current: Time,
     ) -> Result<Self> {
-        let dir = super::folder(home)?;
-        let memory = Memory::open(&dir.join("tree.db"))?;
-        let (watcher, last) = Watcher::start(&dir.join("barrier"), inbox, max_watches)?;
-        let scope = Scope::new(worktrees.user_home().into(), worktrees.resolve(home.dir()));
-        let (files, current) = (memory.all()?.into_iter().collect(), last.unwrap_or_default());
-        let (sightings, unsettled, ignored, folders, unwatched, queue, queued, used) = Default::default();
+        let scope = Scope::new(Arc::clone(&worktrees), worktrees.resolve(home.dir()), territory.is_home());
+        let files: BTreeMap<PathBuf, Known> = memory.all()?.into_iter().collect();
         let mut tree = Self {
             scope,
+            sightings: files.keys().map(|path| (path.clone(), Sighting::Gap(current))).collect(),
+            complete: memory.get("")?.map_or(current, |Complete(time)| time),
             memory,
-            sightings,
-            unsettled,
+            territory,
+            unsettled: HashSet::new(),
             current,
             worktrees,
             patterns_of,
             home: home.clone(),
-            watcher,
-            ignored,
+            watches,
+            ignored: Ignored::default(),
             files,
-            folders,
-            unwatched,
-            queue,
-            queued,
-            used,
+            folders: BTreeMap::new(),
+            unwatched: BTreeSet::new(),
+            queue: VecDeque::new(),
+            queued: HashMap::new(),
+            used: HashMap::new(),
+            gone: HashMap::new(),
             whole_bytes: 0,
             shrunk: true,
         };
-        for (top, Used(used)) in tree.memory.all()? {
-            if Time::now().since(used) < AREA_LIFE && tree.worktrees.stat(&top).is_ok_and(|found| found.is_some()) {
-                tree.used.insert(top.clone(), used);
-                tree.add_area(&top, (tree.patterns_of)(&top), Look::Again(current))?;
-            } else {
-                tree.remove_area(&top)?;
-            }
-        }
-        let known: Vec<PathBuf> = tree.files.keys().cloned().collect();
-        tree.sightings.extend(known.into_iter().map(|path| (path, Sighting::Gap(current))));
+        tree.memory.put("", &Complete(tree.complete))?;
+        tree.resume_areas()?;
         Ok(tree)
     }
 
-    /// Guards what these patterns protect in the worktree or folder `top`, and with `whole` every file there.
-    pub fn guard(&mut self, top: &Path, patterns: Vec<String>, whole: bool) -> Result<()> {
-        let now = Time::now();
-        if self.used.get(top).is_none_or(|used| now.since(*used) > DAY) {
-            self.used.insert(top.into(), now);
-            self.memory.put(top, &Used(now))?;
-        }
-        let area = self.scope.areas().get(top);
-        let was_whole = area.is_some_and(|area| area.whole.is_some());
-        if area.is_none_or(|area| area.patterns != patterns) {
-            self.shrunk |= area.is_some();
-            self.add_area(top, patterns, Look::First(now))?;
-        } else if !self.folders.contains_key(top) && !self.queued.contains_key(top) {
-            self.enqueue(top.into(), Look::First(now));
-        }
-        if whole {
-            self.scope.set_whole(top, Some(now.plus(WHOLE_LIFE)));
-            if !was_whole {
-                self.enqueue(top.into(), Look::First(now));
-            }
+    /// Remembers how far all has been judged.
+    pub fn note_progress(&mut self) -> Result<()> {
+        let is_complete = self.unsettled.is_empty() && self.sightings.is_empty() && !self.is_scanning();
+        if is_complete && self.current.since(self.complete) >= COMPLETE_EVERY {
+            self.complete = self.current;
+            self.memory.put("", &Complete(self.complete))?;
         }
         Ok(())
     }
 
-    fn add_area(&mut self, top: &Path, patterns: Vec<String>, look: Look) -> Result<()> {
-        let repo = self.worktrees.repo(top).filter(|repo| repo.root == top && top != self.scope.home);
-        let git_dirs = repo.map(|repo| vec![repo.common_dir, repo.git_dir]).unwrap_or_default();
-        let whole = self.scope.areas().get(top).and_then(|area| area.whole);
-        let appeared = (look == Look::Live).then(Time::now);
-        let known_home = self.scope.roots().contains(&self.scope.home);
-        for root in self.scope.set_area(top, Area { patterns, git_dirs, appeared, whole }) {
-            match look {
-                Look::Live if root != self.scope.home => self.walk(&root, look)?,
-                Look::Live => self.enqueue(root, Look::First(Time::now())),
-                _ => self.enqueue(root, look),
-            }
-        }
-        match Installed::read(&self.home) {
-            Ok(Some(installed)) if !known_home => self.guard_path(&self.worktrees.resolve(&installed.hook), None),
-            _ => Ok(()),
-        }
+    /// The known files at or below `top`.
+    pub fn known_below<'a>(&'a self, top: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Known)> {
+        below(&self.files, top)
     }
 
-    /// Guards all at or below a path that no pattern reaches, on behalf of an area or else of every agent.
-    pub fn guard_path(&mut self, path: &Path, top: Option<&Path>) -> Result<()> {
-        if self.scope.protecting(path).is_some() {
-            return Ok(());
+    /// Call this before the file is moved aside, since its watch would go with it.
+    pub fn unwatch_file(&mut self, path: &Path) {
+        if !self.folders.contains_key(path) {
+            self.watches.unwatch(path);
         }
-        let top = top.unwrap_or(&self.scope.home).to_owned();
-        let Some(root) = self.scope.add_extra(path, &top) else { return Ok(()) };
-        let look = Look::First(Time::now());
-        self.advance_to(path)?;
-        for dir in path.ancestors().take_while(|above| above.starts_with(&root)).collect::<Vec<_>>().into_iter().rev() {
-            if dir == path || !self.folders.contains_key(dir) {
-                self.enqueue(dir.into(), look);
-                self.advance_to(dir)?;
-            }
-        }
-        self.meet_file(path.into(), look)
-    }
-
-    /// Lets go of a worktree that is gone or unused.
-    pub fn remove_area(&mut self, top: &Path) -> Result<()> {
-        self.scope.remove_area(top);
-        self.used.remove(top);
-        self.shrunk = true;
-        let unguarded = |path: &&PathBuf| top != self.scope.home && self.scope.protecting(path).is_none();
-        for path in below(&self.files, top).map(|(path, _)| path).filter(unguarded).cloned().collect::<Vec<_>>() {
-            self.accept(&path, None, false)?;
-        }
-        self.memory.forget::<Used>(top)
     }
 
     pub fn known(&self, path: &Path) -> Option<Known> {
@@ -235,9 +180,8 @@ impl Tree {
     }
 
     pub fn is_protected(&self, path: &Path) -> bool {
-        self.known(path).is_some_and(|known| known.protected)
-            || self.scope.protecting(path).is_some()
-            || self.is_way_link(path)
+        let is_known = self.known(path).is_some_and(|known| known.protected);
+        (is_known || self.scope.protecting(path).is_some() || self.is_way_link(path)) && self.territory.holds(path)
     }
 
     /// A symlink in the place of a folder that leads to protected files stands for them all.
@@ -260,7 +204,9 @@ impl Tree {
     }
 
     fn is_in_whole(&self, path: &Path) -> bool {
-        !path.ends_with(".git") && path.parent().is_some_and(|dir| self.scope.whole_over(dir).is_some())
+        !path.ends_with(".git")
+            && path.parent().is_some_and(|dir| self.scope.whole_over(dir).is_some())
+            && self.territory.holds(path)
     }
 
     /// The file as it was last accounted for.
@@ -275,9 +221,7 @@ impl Tree {
             if self.files.remove(path).is_some_and(|known| known.protected) {
                 self.memory.forget::<Known>(path)?;
             }
-            if !self.folders.contains_key(path) {
-                self.watcher.unwatch(path);
-            }
+            self.unwatch_file(path);
             return Ok(());
         };
         let found = self.worktrees.stat(path).ok().flatten();
@@ -296,7 +240,7 @@ impl Tree {
             self.follow(path)?;
         } else if protected && found.is_some_and(|found| found.is_file()) {
             // A write through another hard link is reported to the file, and not to its folder.
-            self.watcher.watch(path, false);
+            self.watches.watch(path, false);
         }
         Ok(())
     }
@@ -304,16 +248,26 @@ impl Tree {
     /// Guards what a guarded symlink leads to, as with dotfiles that live in a repository.
     fn follow(&mut self, link: &Path) -> Result<()> {
         let mut starts = self.scope.starts_below(link);
-        if starts.is_empty() && !self.worktrees.resolve(link).is_dir() {
+        if starts.is_empty() && !self.worktrees.is_folder(link) {
             starts.extend(self.scope.protecting(link).map(|rule| (link.to_owned(), rule.top.clone())));
         }
         for (start, top) in starts {
             let target = self.worktrees.resolve(&start);
-            if !top.starts_with(&target) && !self.scope.home.starts_with(&target) && !target.starts_with("/dev") {
-                self.guard_path(&target, Some(&top))?;
+            if top.starts_with(&target) || self.scope.home.starts_with(&target) || target.starts_with("/dev") {
+                continue;
+            }
+            if self.territory.owns(&target) {
+                self.guard_path(&target, &top)?;
+            } else {
+                self.territory.wish_path(&target, &top);
             }
         }
         Ok(())
+    }
+
+    /// Whether a change to the file gives an event.
+    pub fn hears_of(&self, path: &Path) -> bool {
+        path.parent().is_none_or(|dir| !self.unwatched.contains(dir))
     }
 
     pub fn unwatched_folders(&self) -> usize {
@@ -321,7 +275,7 @@ impl Tree {
     }
 
     /// Lets go of what is no longer guarded. `in_use` tells the areas where a role is still at work, and `needed`
-    /// is the content that open cases refer to.
+    /// is the content that open disputes refer to.
     pub fn tidy(&mut self, in_use: impl Fn(&Path) -> bool, needed: impl FnOnce() -> Vec<Digest>) -> Result<()> {
         let over =
             |(top, area): &(&PathBuf, &Area)| area.whole.is_some_and(|until| until <= Time::now()) && !in_use(top);
@@ -342,7 +296,7 @@ impl Tree {
                     self.files.insert(path, Known { protected, ..known });
                 } else {
                     self.files.remove(&path);
-                    self.watcher.unwatch(&path);
+                    self.watches.unwatch(&path);
                 }
             }
             self.memory.sweep_soon();

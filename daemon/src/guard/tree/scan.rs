@@ -10,6 +10,7 @@ use approvald_schema::Time;
 
 use super::{Folder, Sighting, Tree, below};
 use crate::guard::snapshot::{Snapshot, Stamp, changed_at};
+use crate::guard::watcher::{Barrier, News};
 
 /// Reading a file takes about as long as listing this many names.
 const READ_COST: usize = 8;
@@ -76,9 +77,8 @@ impl Tree {
         Ok(cost)
     }
 
-    /// Takes in all that has happened up to now. Returns why events were lost, if they were.
-    pub fn catch_up(&mut self) -> Result<Option<String>> {
-        let (now, news) = (Time::now(), self.watcher.news());
+    /// Takes in what happened before the barrier.
+    pub fn take_in(&mut self, news: News, barrier: Option<Barrier>) -> Result<()> {
         if news.lost.is_some() {
             self.rescan()?;
         }
@@ -90,11 +90,13 @@ impl Tree {
                 walked = Some(path);
             }
         }
-        for dir in self.unwatched.clone() {
-            self.poll(&dir)?;
-        }
-        self.current = now;
-        Ok(news.lost)
+        self.current = barrier.map_or(self.current, |Barrier(time)| time.max(self.current));
+        Ok(())
+    }
+
+    /// Looks at the folders that have no watch.
+    pub fn poll_unwatched(&mut self) -> Result<()> {
+        self.unwatched.clone().iter().try_for_each(|dir| self.poll(dir))
     }
 
     /// Returns whether all below `path` was looked at afresh.
@@ -131,9 +133,9 @@ impl Tree {
         self.is_scanning() && dir.ancestors().any(|above| self.queued.contains_key(above))
     }
 
-    fn drop_folders(&mut self, top: &Path) {
+    pub(super) fn drop_folders(&mut self, top: &Path) {
         for dir in below(&self.folders, top).map(|(dir, _)| dir.clone()).collect::<Vec<_>>() {
-            self.watcher.unwatch(&dir);
+            self.watches.unwatch(&dir);
             self.ignored.forget(&dir);
             self.unwatched.remove(&dir);
             self.folders.remove(&dir);
@@ -194,18 +196,19 @@ impl Tree {
         }
         let own = below(&self.files, dir).map(|(path, _)| path).filter(|path| path.parent() == Some(dir));
         let moved: Vec<_> =
-            own.filter(|path| self.has_moved(path)).map(|path| (path.clone(), Sighting::Touched)).collect();
+            own.filter(|path| self.has_moved(path)).map(|path| (path.clone(), Sighting::Found)).collect();
         self.sightings.extend(moved);
         Ok(())
     }
 
     /// Watches one folder and takes in its files. Returns the work done, and the subfolders worth a look.
     fn read_folder(&mut self, dir: &Path, look: Look) -> Result<(usize, Vec<PathBuf>)> {
-        let found = self.worktrees.stat(dir).ok().flatten().filter(|found| found.is_dir());
+        let found =
+            self.worktrees.stat(dir).ok().flatten().filter(|found| found.is_dir() && self.territory.reaches(dir));
         let Some(found) = found else { return Ok((1, Vec::new())) };
         let is_area = self.scope.areas().contains_key(dir) && dir != self.scope.home;
         // The watch comes before the listing, so that nothing falls between the two.
-        if self.watcher.watch(dir, is_area) {
+        if self.watches.watch(dir, is_area) {
             self.unwatched.remove(dir);
         } else {
             self.unwatched.insert(dir.into());
@@ -232,7 +235,7 @@ impl Tree {
             let wanted = (whole && !path.ends_with(".git"))
                 || self.scope.protecting_among(&rules, path).is_some()
                 || (kind.is_symlink() && self.scope.is_way(path));
-            wanted && !kind.is_socket()
+            wanted && !kind.is_socket() && self.territory.holds(path)
         };
         for (path, _) in files.into_iter().filter(guarded).collect::<Vec<_>>() {
             cost += READ_COST;
@@ -245,7 +248,7 @@ impl Tree {
     fn meet_git(&mut self, dir: &Path, look: Look) -> Result<()> {
         let Some((top, _)) = self.scope.area_of(dir) else { return Ok(()) };
         self.ignored.load(&self.worktrees, dir);
-        if top != dir && self.worktrees.repo(dir).is_some_and(|repo| repo.root == dir) {
+        if top != dir && self.territory.owns(dir) && self.worktrees.repo(dir).is_some_and(|repo| repo.root == dir) {
             self.add_area(dir, (self.patterns_of)(dir), look)?;
         }
         Ok(())
@@ -265,8 +268,8 @@ impl Tree {
             self.worktrees.stat(path).is_ok_and(|found| found.is_some_and(|found| changed_at(&found) > since))
         };
         match look {
-            _ if self.unsettled.contains(&path) => {}
-            Look::Live => self.sightings.push((path, Sighting::Touched)),
+            _ if self.unsettled.contains(&path) || !self.territory.holds(&path) => {}
+            Look::Live => self.sightings.push((path, Sighting::Found)),
             // Renaming a folder changes no time of the files in it. File times may lag the clock by a tick.
             Look::Again(since)
                 if self.up_to_a_root(&path).any(|above| changed(above, Time(since.0.saturating_sub(20)))) =>

@@ -3,10 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use approvald_classifier::policy::defaults;
 use approvald_classifier::policy::glob::Subject;
 use approvald_schema::Time;
+
+use crate::worktrees::Worktrees;
 
 const WILD: [char; 5] = ['*', '?', '[', '{', '\\'];
 
@@ -23,6 +26,8 @@ pub struct Area {
     pub appeared: Option<Time>,
     /// Until when every file in it is guarded, for a role.
     pub whole: Option<Time>,
+    /// The device and inode of its top.
+    pub folder: Option<(u64, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,13 +42,17 @@ pub struct Rule {
     pub floating: bool,
 }
 
+#[derive(Clone)]
 pub struct Scope {
+    worktrees: Arc<Worktrees>,
+    /// The home's site has the rules that belong to the home, and no other site has them.
+    for_home: bool,
     pub home: PathBuf,
     /// approvald's own home, which is never looked into.
     pub state: PathBuf,
     areas: BTreeMap<PathBuf, Area>,
     /// Single paths guarded for a reason other than a pattern, each with its area.
-    extras: BTreeMap<PathBuf, PathBuf>,
+    extras: BTreeSet<(PathBuf, PathBuf)>,
     rules: HashMap<PathBuf, Vec<Rule>>,
     /// The starts of the rules, and the folders that lead to them.
     ways: HashSet<PathBuf>,
@@ -52,13 +61,18 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(home: PathBuf, state: PathBuf) -> Self {
+    pub fn new(worktrees: Arc<Worktrees>, state: PathBuf, for_home: bool) -> Self {
         let (areas, extras, rules, ways, roots) = Default::default();
-        Self { home, state, areas, extras, rules, ways, roots }
+        Self { home: worktrees.user_home().into(), worktrees, for_home, state, areas, extras, rules, ways, roots }
     }
 
     pub fn areas(&self) -> &BTreeMap<PathBuf, Area> {
         &self.areas
+    }
+
+    /// `None` for the home's site.
+    pub fn first_workspace(&self) -> Option<&Path> {
+        self.areas.keys().map(PathBuf::as_path).find(|top| *top != self.home)
     }
 
     pub fn roots(&self) -> &BTreeSet<PathBuf> {
@@ -83,13 +97,13 @@ impl Scope {
 
     pub fn remove_area(&mut self, top: &Path) {
         self.areas.remove(top);
-        self.extras.retain(|_, owner| owner != top);
+        self.extras.retain(|(_, owner)| owner != top);
         self.refile();
     }
 
     /// Guards all at or below `path`. Returns the root below which it lies, unless it was guarded so already.
     pub fn add_extra(&mut self, path: &Path, top: &Path) -> Option<PathBuf> {
-        self.extras.insert(path.into(), top.into());
+        self.extras.insert((path.into(), top.into()));
         self.file(path.into(), Rule { top: top.into(), pattern: None, builtin: true, floating: false })
     }
 
@@ -121,6 +135,9 @@ impl Scope {
                 .collect();
             let floating = plain.as_os_str().is_empty();
             for (base, owner) in bases.into_iter().chain(from_the_root.filter(|_| !floating)) {
+                if (owner == home) != self.for_home {
+                    continue;
+                }
                 let rule = Rule {
                     top: owner.into(),
                     pattern: rest.contains(WILD).then(|| pattern.clone()),
@@ -144,7 +161,7 @@ impl Scope {
         }
         let root = match start.starts_with(&rule.top) {
             true => rule.top.clone(),
-            false => start.ancestors().skip(1).find(|above| above.is_dir())?.to_owned(),
+            false => start.ancestors().skip(1).find(|above| self.worktrees.is_folder(above))?.to_owned(),
         };
         self.ways.extend(start.ancestors().take_while(|above| above.starts_with(&root)).map(Path::to_owned));
         self.rules.entry(start).or_default().push(rule);
@@ -180,8 +197,19 @@ impl Scope {
         self.protecting_among(&self.rules_over(path.parent()?), path)
     }
 
+    /// The areas, or the home, on whose behalf the file at `path` is protected.
+    pub fn guarded_for(&self, path: &Path) -> Vec<&Path> {
+        let over = self.rules_over(path.parent().unwrap_or(path));
+        self.matching(&over, path).into_iter().flatten().map(|rule| rule.top.as_path()).collect()
+    }
+
     /// `over` are the rules over the file's folder.
     pub fn protecting_among<'a>(&'a self, over: &[&'a Rule], path: &Path) -> Option<&'a Rule> {
+        self.matching(over, path)?.into_iter().min_by_key(|rule| rule.top.as_os_str().len())
+    }
+
+    /// `None` where no rule protects it.
+    fn matching<'a>(&'a self, over: &[&'a Rule], path: &Path) -> Option<Vec<&'a Rule>> {
         let name = path.file_name()?.as_encoded_bytes();
         let matches = |rule: &&Rule| {
             let Some(pattern) = &rule.pattern else { return true };
@@ -194,10 +222,10 @@ impl Scope {
             (!rule.floating || fast_glob::glob_match(last, name)) && defaults::guards(pattern, &subject())
         };
         let own = self.rules.get(path).into_iter().flatten();
-        let rule = over.iter().copied().chain(own).filter(matches).min_by_key(|rule| rule.top.as_os_str().len())?;
+        let rules: Vec<&Rule> = over.iter().copied().chain(own).filter(matches).collect();
         // A sample counts as litter only among git's hooks, where `git init` puts it.
         let litter = &LITTER[..LITTER.len() - usize::from(!path.parent()?.ends_with("hooks"))];
-        (!litter.iter().any(|pattern| fast_glob::glob_match(pattern, name))).then_some(rule)
+        (!rules.is_empty() && !litter.iter().any(|pattern| fast_glob::glob_match(pattern, name))).then_some(rules)
     }
 
     /// The area that guards every file of this folder for a role.

@@ -19,6 +19,7 @@ mod search;
 mod shell;
 mod syntax;
 mod tools;
+pub mod written;
 
 use std::path::Path;
 

@@ -187,6 +187,11 @@ impl Saving<'_> {
         }
     }
 
+    /// Saves what `path` once held, or was meant to.
+    pub fn content(&mut self, path: &Path, mode: Mode, content: impl Read, secret: bool) -> io::Result<()> {
+        self.add(path, mode, content, secret, false).map(drop)
+    }
+
     /// Like [`Self::file`], for one that the call may leave alone. It is no error if that fails.
     pub(super) fn guess(&mut self, path: &Path, secret: bool) {
         if let (Ok(Some(_)), Some(file)) = (self.file(path, secret), self.entry.files.last_mut()) {

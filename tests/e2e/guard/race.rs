@@ -1,0 +1,91 @@
+//! A person saves from vim and from a slow program while two agents make calls without pause. `APPROVALD_SAVES` sets
+//! how many saves there are in all.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::*;
+
+/// Makes the script that saves a file with one more line.
+type Save = fn(&str, &mut fastrand::Rng) -> String;
+
+/// Adds the line to the CI file. Vim renames the old file away, or with `backupcopy` writes it in place.
+fn vim(line: &str, random: &mut fastrand::Rng) -> String {
+    let backupcopy = if random.bool() { "yes" } else { "no" };
+    format!(
+        "vim -u NONE -i NONE -N -es -c 'set writebackup backupskip= backupcopy={backupcopy}' \
+         -c \"call append('\\$', '{line}')\" -c 'wq!' {CI}"
+    )
+}
+
+/// Adds the line to `.env`, which it empties a while before it writes it in two steps.
+fn slow_writer(line: &str, random: &mut fastrand::Rng) -> String {
+    let [first, second] = [(); 2].map(|()| random.f32() / 10.0);
+    format!("old=$(cat .env); (sleep {first}; echo \"$old\"; sleep {second}; echo '{line}') > .env")
+}
+
+/// Returns the lines of the saves that reported success.
+fn person(sandbox: &Sandbox, name: &str, count: usize, save: Save) -> Vec<String> {
+    let (mut random, mut saved) = (fastrand::Rng::with_seed(12), Vec::new());
+    for attempt in 0..count * 2 {
+        let line = format!("# save {attempt} from {name}");
+        let done = sandbox.command("sh").args(["-ec", &save(&line, &mut random)]).output().unwrap();
+        saved.extend(done.status.success().then_some(line));
+        if saved.len() == count {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(random.u64(..60)));
+    }
+    assert_eq!(saved.len(), count, "most saves fail; is vim installed?");
+    saved
+}
+
+/// Its calls do nothing. An agent that is frozen gives way to a new one.
+fn agent(sandbox: &Sandbox, seed: u64, done: &AtomicBool) {
+    let (mut random, mut session) = (fastrand::Rng::with_seed(seed), 0);
+    while !done.load(Ordering::Relaxed) {
+        let command = [OPAQUE, HANDED, "node --env-file=.env server.js"][random.usize(..3)];
+        let pre = with(&sandbox.pre_bash(command), json!({"session_id": format!("agent-{seed}-{session}")}));
+        if sandbox.send(&pre).decision == "pass" {
+            std::thread::sleep(Duration::from_millis(random.u64(..80)));
+            sandbox.post(&pre);
+        } else {
+            session += 1;
+        }
+    }
+}
+
+#[test]
+fn no_save_is_lost_in_a_race_with_two_agents() {
+    let saves: usize = std::env::var("APPROVALD_SAVES").map_or(60, |saves| saves.parse().unwrap());
+    let mut put_back = 0;
+    for policy in ON_BREACH {
+        let mut sandbox = configured(policy);
+        sandbox.write(".env", "A=1\n");
+        sandbox.look();
+        let done = AtomicBool::new(false);
+        let lines = std::thread::scope(|scope| {
+            let (sandbox, done) = (&sandbox, &done);
+            for seed in 0..2 {
+                scope.spawn(move || agent(sandbox, seed, done));
+            }
+            let ways: [(&str, Save); 2] = [("vim", vim), ("a program", slow_writer)];
+            let persons = ways.map(|(name, save)| scope.spawn(move || person(sandbox, name, saves.div_ceil(6), save)));
+            let lines = persons.map(|person| person.join());
+            done.store(true, Ordering::Relaxed);
+            lines.map(Result::unwrap).concat()
+        });
+        sandbox.look();
+
+        // Stopping saves whatever has reached a displaced file.
+        sandbox.stop();
+        let in_place = [CI, ".env"].map(|file| std::fs::read_to_string(sandbox.project.join(file)).unwrap_or_default());
+        let everything = in_place.concat() + &sandbox.saved_contents().concat();
+        let lost: Vec<&String> = lines.iter().filter(|line| !everything.contains(*line)).collect();
+        let restores = sandbox.records("change").iter().filter(|change| change["outcome"] == "restored").count();
+        println!("{policy}: {} saves, {restores} restores, {} lost", lines.len(), lost.len());
+        assert_eq!(lost, [""; 0], "{policy}");
+        sandbox.ok(&["log", "verify"]);
+        put_back += restores;
+    }
+    assert!(put_back > 0, "the guard never got in the person's way");
+}
