@@ -41,6 +41,7 @@ mod window;
 mod windows;
 mod words;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -131,6 +132,13 @@ impl Guard {
             tracing::warn!("cannot drop old saved work: {error}");
         }
         Ok(Self { services, sites, journal: Mutex::new(journal) })
+    }
+
+    /// Whether the guard has had a first look at the workspace that holds this folder.
+    pub fn has_met(&self, cwd: &Path) -> bool {
+        let Services { territories, worktrees, health, .. } = &*self.services;
+        let site = territories.owner(cwd).or_else(|| territories.owner(&worktrees.resolve(cwd)));
+        site.is_some_and(|site| health.lock().contains_key(&site))
     }
 
     /// The call runs once this returns.

@@ -22,6 +22,10 @@ use crate::story;
 
 pub(super) type Stream = BufReader<UnixStream>;
 
+/// How long the first call in a workspace is asked to wait. What it changes before the guard has read it is lost to
+/// every check.
+const FIRST_LOOK_MS: u64 = 5000;
+
 pub async fn serve(server: Arc<Server>, stream: UnixStream, place: Option<OwnedSemaphorePermit>) {
     let mut stream = BufReader::with_capacity(4096, stream);
     let result = match place {
@@ -93,6 +97,10 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
     let (incoming, (handled, host)) = block_in_place(|| {
         let incoming =
             Arc::new(Incoming { event: hosts::parse(report.host, &payload.bytes)?, need: report.need, hook });
+        if incoming.need == Need::Ahead && !daemon.guard.has_met(&incoming.event.cwd) {
+            let ruling = Ruling::Held { wait_ms: FIRST_LOOK_MS };
+            frames::answer_first(stream.get_ref(), Reply { ruling, notices: Vec::new() });
+        }
         anyhow::Ok((Arc::clone(&incoming), daemon.broker.event(&incoming)))
     })?;
     drop(payload);

@@ -1,5 +1,6 @@
 //! Reads and writes the protocol's frames, within bounds of time and memory.
 
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -48,9 +49,20 @@ impl Budget {
 pub async fn answer<T: Serialize>(stream: &mut (impl AsyncWrite + Unpin), result: anyhow::Result<T>) -> bool {
     let answer: Answer<T> = result.map_err(|error| format!("{error:#}"));
     let write = async {
-        let body = serde_json::to_vec(&answer)?;
-        let frame = [&wire::header(body.len())?[..], &body].concat();
+        let frame = frame(&answer)?;
         anyhow::Ok(timeout(PATIENCE, stream.write_all(&frame)).await??)
     };
     write.await.inspect_err(|error| tracing::debug!("an answer was not taken: {error}")).is_ok()
+}
+
+/// For a small answer that is a connection's first, which the socket takes whole without waiting.
+pub fn answer_first<T: Serialize>(stream: impl AsFd, answer: T) {
+    if let Ok(frame) = frame(&Ok(answer)) {
+        _ = rustix::io::write(stream, &frame);
+    }
+}
+
+fn frame<T: Serialize>(answer: &Answer<T>) -> anyhow::Result<Vec<u8>> {
+    let body = serde_json::to_vec(answer)?;
+    Ok([&wire::header(body.len())?[..], &body].concat())
 }

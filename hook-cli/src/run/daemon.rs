@@ -13,7 +13,7 @@ use approvald_core::Home;
 use approvald_core::client::{Connection, Error};
 use approvald_core::process::Process;
 
-/// All that a routine call is ever delayed by.
+/// All that a routine call is delayed by, unless the daemon asks for time for its first look at the workspace.
 const MOMENT: Duration = Duration::from_millis(250);
 /// For a daemon to show that it is running at all.
 const SIGN_OF_LIFE: Duration = Duration::from_millis(750);
@@ -58,7 +58,13 @@ impl Daemon<'_> {
     }
 
     pub fn collect(&self, Ahead { connection, left }: Ahead) -> Option<Reply> {
-        connection?.answer(Some(self.within(left))).ok()
+        let mut connection = connection?;
+        match connection.answer(Some(self.within(left))).ok()? {
+            Reply { ruling: Ruling::Held { wait_ms }, .. } => {
+                connection.answer(Some(self.within(TASK.min(Duration::from_millis(wait_ms))))).ok()
+            }
+            reply => Some(reply),
+        }
     }
 
     /// Waits for a check of the tree, unless the daemon shows no sign of life.
