@@ -135,12 +135,13 @@ impl Agents {
     }
 
     pub fn hosted_by(&self, host: &Process) -> Vec<Agent> {
-        let presence = Presence::Live(Some(host.clone()));
+        // A process can change its name and its parent.
+        let is_it = |known: &Process| (known.pid, known.started) == (host.pid, host.started);
         let table = self.table.lock();
         table
             .sessions
             .values()
-            .filter(|session| session.presence == presence)
+            .filter(|session| matches!(&session.presence, Presence::Live(Some(known)) if is_it(known)))
             .map(|session| session.agent.clone())
             .collect()
     }

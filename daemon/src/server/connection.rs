@@ -157,9 +157,14 @@ pub(super) async fn hang_up(stream: &mut Stream) {
     _ = stream.read_u8().await;
 }
 
-/// Ends the sessions of a host when it exits.
+/// Ends the sessions of a host when it exits. One wait serves them all.
 pub async fn see_out(server: Arc<Server>, host: Process) {
-    match exit::of(&host).await {
+    if !server.hosts.lock().insert((host.pid, host.started)) {
+        return;
+    }
+    let exited = exit::of(&host).await;
+    server.hosts.lock().remove(&(host.pid, host.started));
+    match exited {
         Ok(()) => block_in_place(|| server.daemon.broker.host_exited(&host)),
         Err(error) => tracing::warn!("cannot watch for the end of process {}: {error}", host.pid),
     }

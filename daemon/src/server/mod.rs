@@ -7,11 +7,13 @@ mod frames;
 mod news;
 mod premises;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use approvald_core::Home;
+use parking_lot::Mutex;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
@@ -30,6 +32,8 @@ struct Server {
     notifiers: Arc<Notifiers>,
     inbox: Arc<Inbox>,
     frames: frames::Budget,
+    /// The hosts whose end is awaited, by process id and start. Each takes a descriptor.
+    hosts: Mutex<HashSet<(u32, u64)>>,
 }
 
 pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
@@ -44,8 +48,13 @@ pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
         daemon.anchors.start();
         let notifiers = Notifiers::start(&daemon)?;
         let inbox = Inbox::start(Arc::clone(&daemon), Arc::clone(&notifiers)).await;
-        let server =
-            Arc::new(Server { daemon: Arc::clone(&daemon), notifiers, inbox, frames: frames::Budget::default() });
+        let server = Arc::new(Server {
+            daemon: Arc::clone(&daemon),
+            notifiers,
+            inbox,
+            frames: frames::Budget::default(),
+            hosts: Mutex::default(),
+        });
         for host in daemon.agents.live().iter().filter_map(|live| daemon.agents.host_of(&live.agent.session)) {
             tokio::spawn(connection::see_out(Arc::clone(&server), host));
         }

@@ -8,7 +8,8 @@ use approvald_fixture::Fixture;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::sandbox::{Heard, Sandbox};
+use crate::sandbox::{Heard, Sandbox, with};
+use crate::steady::announce;
 
 #[track_caller]
 fn routine_calls_pass(sandbox: &Sandbox) {
@@ -58,4 +59,17 @@ fn a_stopped_daemon_holds_up_nothing_routine() {
     sandbox.send(&sandbox.pre_bash("cargo publish")).denies("did not answer in time");
     sandbox.signal(Signal::CONT);
     sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_sessions_of_one_host_take_one_descriptor() {
+    let sandbox = Sandbox::start();
+    for session in (0..40).map(|number| json!({"session_id": format!("s{number}")})) {
+        let call = with(&sandbox.pre_bash("ls"), session);
+        announce(&sandbox, &call);
+        announce(&sandbox, &with(&call, json!({"hook_event_name": "SessionEnd"})));
+    }
+    let count = format!("ls -l /proc/{}/fd | grep -c pidfd", sandbox.daemon.as_ref().unwrap().id());
+    assert_eq!(sandbox.sh(&count), "1\n");
 }
