@@ -98,6 +98,7 @@ impl Cli {
             Some(dir) => Home::new(std::path::absolute(dir).context("cannot use the folder given as --home")?),
             None => Home::usual(&user_home),
         };
+        approvald_core::git::use_recorded(&home);
         Ok(Self { home, user_home })
     }
 

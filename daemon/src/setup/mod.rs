@@ -6,6 +6,7 @@
 pub mod change;
 pub mod confinement;
 pub mod doctor;
+pub mod git;
 pub mod hook;
 pub mod keys;
 pub mod plan;

@@ -34,7 +34,10 @@ pub fn main() -> u8 {
         Ok(Invocation::Print(text)) => write!(io::stdout(), "{text}").map_or(CANNOT_RUN, |()| 0),
         Ok(Invocation::Landlock) => writeln!(io::stdout(), "{}", system::landlock_version()).map_or(CANNOT_RUN, |()| 0),
         Ok(Invocation::Free(job)) => become_command(&job),
-        Ok(Invocation::Confined(job)) => system::confine(job),
+        Ok(Invocation::Confined(job)) => {
+            approvald_core::git::use_recorded(&job.home);
+            system::confine(job)
+        }
         Err(mistake) => {
             say(mistake);
             CANNOT_RUN

@@ -6,10 +6,13 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Output, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, Signal};
+
+use crate::Home;
 
 /// How long git may take, unless [`Git::within`] says otherwise.
 pub const PATIENCE: Duration = Duration::from_secs(20);
@@ -17,17 +20,38 @@ pub const PATIENCE: Duration = Duration::from_secs(20);
 /// How much of what git complains of is kept.
 const MAX_COMPLAINT: usize = 16 << 10;
 
-/// A project can set the hook's `PATH`, so git is looked for only here.
+/// A project can set the hook's `PATH`, so git is looked for only where setup found it, and then here.
 const SEARCH: &str = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/run/current-system/sw/bin";
+
+/// The link to the git that setup found.
+static RECORDED: OnceLock<PathBuf> = OnceLock::new();
+
+/// Has this process run the git that is recorded in `home`. Call it once, at the start.
+pub fn use_recorded(home: &Home) {
+    RECORDED.get_or_init(|| home.git());
+}
+
+/// The git that is run. The record is read each time, so a running daemon follows a new setup.
+pub fn program() -> PathBuf {
+    let recorded = RECORDED.get().and_then(|link| std::fs::read_link(link).ok());
+    let usual = std::env::split_paths(SEARCH).map(|dir| dir.join("git"));
+    // Given a bare name and another `PATH`, std would fork, which copies the caller's page tables.
+    recorded.into_iter().chain(usual).find(|program| program.is_file()).unwrap_or_else(|| "git".into())
+}
 
 /// The bare command, which has no time limit: prefer [`Git`].
 ///
 /// `user_home` is where git finds the user's own configuration, such as their ignore rules.
 pub fn command(user_home: &Path, dir: &Path) -> Command {
-    // Given a bare name and another `PATH`, std would fork, which copies the caller's page tables.
-    let found = std::env::split_paths(SEARCH).map(|dir| dir.join("git")).find(|program| program.is_file());
-    let mut git = Command::new(found.unwrap_or_else(|| "git".into()));
-    git.env_clear().env("PATH", SEARCH).env("HOME", user_home).env("LC_ALL", "C");
+    command_of(&program(), user_home, dir)
+}
+
+fn command_of(program: &Path, user_home: &Path, dir: &Path) -> Command {
+    // Filters such as git-lfs are as a rule installed beside git.
+    let beside = program.parent().filter(|folder| folder.is_absolute()).map(Path::to_owned);
+    let path = std::env::join_paths(beside.into_iter().chain(std::env::split_paths(SEARCH)));
+    let mut git = Command::new(program);
+    git.env_clear().env("PATH", path.unwrap_or_else(|_| SEARCH.into())).env("HOME", user_home).env("LC_ALL", "C");
     git.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0").env("GIT_NO_LAZY_FETCH", "1");
     git.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "--no-replace-objects", "-C"]).arg(dir);
     git.stdin(Stdio::null());
@@ -67,7 +91,12 @@ pub struct Git<'a> {
 impl<'a> Git<'a> {
     /// `user_home` is where git finds the user's own configuration.
     pub fn new(user_home: &Path, dir: &'a Path) -> Self {
-        Self { command: command(user_home, dir), dir, input: b"", patience: PATIENCE }
+        Self::of(&program(), user_home, dir)
+    }
+
+    /// With another git than the recorded one.
+    pub fn of(program: &Path, user_home: &Path, dir: &'a Path) -> Self {
+        Self { command: command_of(program, user_home, dir), dir, input: b"", patience: PATIENCE }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {

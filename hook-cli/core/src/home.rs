@@ -44,6 +44,11 @@ impl Home {
         self.0.join("failed")
     }
 
+    /// A symlink to the git that setup found.
+    pub fn git(&self) -> PathBuf {
+        self.0.join("git")
+    }
+
     /// What the daemon publishes for the hook to read.
     pub fn state(&self) -> PathBuf {
         self.0.join("state")

@@ -27,6 +27,7 @@ pub fn main() -> u8 {
     let output = match args::parse(std::env::args_os().skip(1)) {
         Invocation::Print(text) => Output { stdout: text, ..Output::default() },
         Invocation::Run(args) => {
+            approvald_core::git::use_recorded(&args.home);
             let mut occasion = Occasion::new(args.host, args.host, args.event.as_deref());
             let response = unless_it_crashes(&mut occasion, |occasion| run(&args, started, occasion));
             match (&args.mistake, occasion.event.stage) {

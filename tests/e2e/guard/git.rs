@@ -159,3 +159,24 @@ fn content_from_a_breach_is_not_trusted_when_git_brings_it_back() {
     sandbox.call("git merge side", "git merge -q side").says("breach");
     assert!(!sandbox.is_tampered());
 }
+
+#[test]
+fn git_2_34_tells_a_merge_a_rebase_and_a_stash_from_a_breach() {
+    let old = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools/git-2.34/bin/git");
+    assert!(std::path::Path::new(old).exists(), "this test needs {old}; tests/run installs it");
+    for command in ["git merge origin/main", "git rebase origin/main"] {
+        let sandbox = with_remote();
+        let wrapper = sandbox.home.join("old/git");
+        crate::steady::script(&sandbox, &wrapper, &format!("echo \"$*\" >> ~/asked; exec '{old}' \"$@\""));
+        std::os::unix::fs::symlink(wrapper, sandbox.state.join("git")).unwrap();
+        sandbox.rename_ci("mine");
+        sandbox.sh("git commit -qam mine");
+        sandbox.quietly(&["git fetch", command]);
+        sandbox.write(".github/workflows/two\nlines.yml", "on: tag\n");
+        sandbox.sh("echo '# more' >> .github/workflows/ci.yml");
+        sandbox.quietly(&["git add -A", "git stash", "git stash pop && ./test"]);
+        assert_eq!(sandbox.outcomes(CI), ["git", "adopted", "git", "git"], "{command}");
+        sandbox.call(OPAQUE, &format!("{TAMPER}; git commit -qam x")).says("still in a commit");
+        assert!(sandbox.read("../asked").contains("--batch-check"));
+    }
+}

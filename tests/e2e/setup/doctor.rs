@@ -303,3 +303,22 @@ fn observe_mode_is_never_shown_as_all_well() {
     machine.setup(&[]).succeeds();
     machine.finds(&[], "warn approvald/mode", "recorded and runs");
 }
+
+#[test]
+fn setup_records_the_git_on_path_and_doctor_judges_it() {
+    let machine = Machine::new();
+    let real = machine.sh("command -v git");
+    machine.stand_in("git", &format!("echo \"$*\" >> ~/asked; exec {} \"$@\"", real.trim()));
+    machine.setup(&[]).succeeds();
+    machine.write("src/lib.rs", "uncommitted\n");
+    machine.send(&machine.pre_bash("git checkout -- src/lib.rs")).passes();
+    assert!(machine.get("asked").contains("status"), "the hook runs it, with another PATH");
+    assert!(machine.findings(&[]).iter().all(|line| !line.contains("/git")));
+
+    machine.stand_in("git", "echo git version 2.25.1");
+    machine.finds(&[], "warn approvald/git", "version 2.25.1");
+    machine.stand_in("git", "echo broken >&2; exit 3");
+    machine.finds(&[], "fail approvald/git", "broken");
+    machine.sh("rm ~/bin/git");
+    machine.is_sound(&[]);
+}

@@ -84,6 +84,7 @@ impl Setup {
         let first = (!cli.home.database().exists()).then(|| self.enrolment.prepare(cli, &[])).transpose()?;
 
         create_home(cli)?;
+        setup::git::record(&cli.home, &cli.user_home)?;
         let service = self.start(cli, earlier.as_ref().map(|earlier| &earlier.service))?;
         let mut installed = Installed {
             version: Installed::VERSION,

@@ -146,9 +146,14 @@ impl<'a> History<'a> {
 
     /// The blobs that these revisions hold at `path`.
     fn blobs(&self, path: &Path, revisions: impl Iterator<Item = String>) -> BTreeSet<String> {
-        let name = |revision: String| [revision.as_bytes(), b":", path.as_os_str().as_bytes(), b"\0"].concat();
+        let path_bytes = path.as_os_str().as_bytes();
+        // Before git 2.38, a batch has no way to name a path with a line end.
+        if path_bytes.iter().any(|byte| b"\r\n".contains(byte)) {
+            return revisions.filter_map(|revision| Some(self.files.at(&revision, path)??.id)).collect();
+        }
+        let name = |revision: String| [revision.as_bytes(), b":", path_bytes, b"\n"].concat();
         let names: Vec<u8> = revisions.flat_map(name).collect();
-        let lines = self.lines("cat-file -z --batch-check=%(objecttype)%(objectname)", &names).unwrap_or_default();
+        let lines = self.lines("cat-file --batch-check=%(objecttype)%(objectname)", &names).unwrap_or_default();
         let ids = lines.iter().filter_map(|line| line.strip_prefix("blob"));
         ids.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())).map(str::to_owned).collect()
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use approvald_core::situation::{Situation, SituationBuilder};
 
 use super::{Patient, Report, State};
+use crate::setup::git;
 use crate::setup::hook::this_program;
 
 pub fn check(report: &mut Report, patient: &Patient) {
@@ -23,6 +24,20 @@ pub fn check(report: &mut Report, patient: &Patient) {
     }
     modes(report, patient);
     watches(report, patient);
+    git_works(report, patient);
+}
+
+fn git_works(report: &mut Report, patient: &Patient) {
+    let (program, (major, minor)) = (approvald_core::git::program(), git::OLDEST);
+    let fix = format!("put git {major}.{minor} or later on your PATH, and run `approvald setup`");
+    match git::version(&program, patient.user_home) {
+        Ok(version) if git::is_too_old(&version) => {
+            let detail = format!("{} is version {version}, with which checks may fail", program.display());
+            report.note(State::Warn, "git", detail, fix);
+        }
+        Ok(version) => report.ok("git", format!("version {version}, at {}", program.display())),
+        Err(failure) => report.fail("git", failure.to_string(), fix),
+    }
 }
 
 fn modes(report: &mut Report, patient: &Patient) {
