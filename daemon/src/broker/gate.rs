@@ -4,6 +4,7 @@ use approvald_core::running::Ending;
 use approvald_core::situation::Situation;
 use approvald_log::Sealer;
 use approvald_schema::assessment::Verdict;
+use approvald_schema::call::Action;
 use approvald_schema::event::EventKind;
 use approvald_schema::record::{Body, Judgement};
 use approvald_schema::wire::{Need, Ruling};
@@ -46,6 +47,9 @@ impl Broker {
             let ruling = passes.then(|| self.pass(judged)).filter(|_| may_write);
             return Screened::Ruled(ruling.unwrap_or(Ruling::Undecided));
         }
+        if let Some(why) = self.cannot_show(incoming, &judged) {
+            return Screened::Ruled(Ruling::Deny(words::unseen(&why)));
+        }
         match judged.assessment.enforced() {
             Verdict::Refuse => Screened::Ruled(self.refuse(&judged)),
             Verdict::Pass if !relayed => Screened::Ruled(self.pass(judged)),
@@ -53,6 +57,18 @@ impl Broker {
                 Ok(gated) => Screened::Gated(Box::new(gated)),
                 Err(text) => Screened::Ruled(Ruling::Deny(text)),
             },
+        }
+    }
+
+    /// In a workspace that the daemon cannot see, it can show no edit, nor a reason to ask that only the hook found.
+    fn cannot_show(&self, incoming: &Incoming, judged: &Judged<'_>) -> Option<String> {
+        let is_held = matches!((&incoming.need, &incoming.event.kind), (Need::Decision { .. }, EventKind::Before(_)));
+        let why = is_held.then(|| self.guard.cannot_see(&judged.situation))??;
+        let is_edit = matches!(judged.call.action, Action::Edit { .. });
+        match judged.assessment.enforced() {
+            Verdict::Pass => Some(why),
+            Verdict::Ask => is_edit.then_some(why),
+            Verdict::Refuse => None,
         }
     }
 

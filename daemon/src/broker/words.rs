@@ -11,6 +11,13 @@ pub const NO_CHANGE: &str =
 pub const TOO_MANY: &str = "approvald: denied, because too many requests are already waiting for a person. Do not make more calls that \
      need approval. Tell the user to run `approvald review`.";
 
+pub fn unseen(why: &str) -> String {
+    format!(
+        "approvald: denied. This call needs a person's approval, but {why}, so nobody can be shown what it would do. Do \
+         not work around it: tell the user to run `approvald doctor`."
+    )
+}
+
 pub fn stop_retrying(count: u32) -> String {
     format!(
         "This same call has now been denied {count} times. Stop retrying: do something else, or tell the user what you need."

@@ -16,6 +16,8 @@ pub struct Ground {
     pub areas: Vec<Workplace>,
     /// The protected files that it names, which no pattern of those areas may reach.
     pub named: Vec<PathBuf>,
+    /// The daemon cannot see its workspace, which may be any that it knows by another path.
+    pub is_unseen: bool,
 }
 
 pub struct Workplace {
@@ -28,6 +30,10 @@ pub struct Workplace {
 }
 
 impl Ground {
+    pub fn unseen() -> Self {
+        Self { areas: Vec::new(), named: Vec::new(), is_unseen: true }
+    }
+
     /// With `approved`, the files that it names in its workspace count too.
     pub fn of(
         worktrees: &Worktrees,
@@ -40,7 +46,7 @@ impl Ground {
         let is_foreign = |path: &Path| !path.starts_with("/dev") && workspace.is_none_or(|top| !path.starts_with(top));
         let named = effects::paths(assessment).filter(|path| approved || is_foreign(path));
         let named = named.filter(|path| situation.is_protected(path) || situation.is_own(path));
-        let mut ground = Self { areas: Vec::new(), named: named.map(Path::to_owned).collect() };
+        let mut ground = Self { areas: Vec::new(), named: named.map(Path::to_owned).collect(), is_unseen: false };
         if let Some(top) = workspace {
             ground.add(worktrees, situation, top, situation.has_writes_list());
         }

@@ -36,6 +36,7 @@ mod sites;
 mod snapshot;
 mod stored;
 mod tree;
+mod unseen;
 mod watcher;
 mod window;
 mod windows;
@@ -47,6 +48,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use approvald_core::Home;
 use approvald_core::running::{Ending, Journal, Running};
+use approvald_core::situation::Situation;
 use approvald_schema::event::Agent;
 use approvald_schema::wire::GuardQuery;
 use approvald_schema::{Digest, Time};
@@ -82,7 +84,7 @@ impl Guard {
         let start = || {
             let barriers = memory::folder(home)?.join("barrier");
             let (watcher, watched) = Watcher::start(&barriers, policies.config().guard.max_watches)?;
-            let (territories, windows, disputed, health, holds) = Default::default();
+            let (territories, windows, disputed, health, holds, unseen) = Default::default();
             let home = home.clone();
             Self::resume(
                 Services {
@@ -97,6 +99,7 @@ impl Guard {
                     disputed,
                     health,
                     holds,
+                    unseen,
                 },
                 watched.unwrap_or_else(Time::now),
             )
@@ -186,6 +189,11 @@ impl Guard {
     /// Writes the approved hunks of an edit whose agent has gone, and spends their grant.
     pub fn apply(&self, request: Digest) -> Result<Written> {
         answer::apply(&self.services, &self.sites, request)
+    }
+
+    /// Why the daemon cannot see the agent's workspace, if it cannot. That is then also logged, and among the problems.
+    pub fn cannot_see(&self, situation: &Situation) -> Option<String> {
+        self.services.cannot_see(situation)
     }
 
     pub fn problems(&self) -> Vec<String> {

@@ -44,7 +44,10 @@ impl Opening {
             Approval::default()
         });
         let Self { agent, key, background, hook, shown, situation, assessment, granted } = self;
-        let ground = Ground::of(&services.worktrees, &situation, Path::new(&shown.cwd), &assessment, granted.is_some());
+        let ground = match services.cannot_see(&situation) {
+            Some(_) => Ground::unseen(),
+            None => Ground::of(&services.worktrees, &situation, Path::new(&shown.cwd), &assessment, granted.is_some()),
+        };
         let window = Window::new(Actor::Call { agent, key }, shown, situation, assessment, ground);
         background.then(|| window.background.raise());
         Window { hook: Some(hook), approval, ..window }

@@ -190,6 +190,8 @@ impl Backlog {
                     pending.windows.push(Arc::clone(window));
                 }
             }
+            let unseen = open.iter().chain(begun).find(|window| window.ground.is_unseen);
+            pending.gap = pending.gap.or(unseen.map(|window| window.opened));
             (pending.last, pending.screened) = (Instant::now(), false);
             match sighting {
                 Sighting::Touched | Sighting::Found => {}

@@ -62,7 +62,10 @@ fn stand_in(services: &Services, agent: Agent, key: String, cwd: &Path, edits: &
     let tool = "a call that was running when the daemon started".to_owned();
     let shown = Shown { tool, cwd: cwd.to_string_lossy().into_owned(), ..Shown::default() };
     let (situation, assessment) = (services.policies.situation_at(cwd, None), Assessment::default());
-    let ground = Ground::of(&services.worktrees, &situation, cwd, &assessment, false);
+    let ground = match services.cannot_see(&situation) {
+        Some(_) => Ground::unseen(),
+        None => Ground::of(&services.worktrees, &situation, cwd, &assessment, false),
+    };
     let mut window = Window::new(Actor::Call { agent, key }, shown, situation, assessment, ground);
     window.approval = Approval::of_edit(grants, reserved, changes);
     window.let_go.raise();

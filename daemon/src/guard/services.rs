@@ -1,7 +1,7 @@
 //! What all sites share. None of its locks is held during git, a scan or an fsync.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use approvald_schema::{Digest, Time};
 use parking_lot::Mutex;
 
 use super::tree::{SiteId, Territories, Tree};
+use super::unseen::{self, Unseen};
 use super::watcher::Watcher;
 use super::window::Window;
 use super::windows::Windows;
@@ -36,6 +37,7 @@ pub struct Services {
     pub disputed: Mutex<HashMap<Digest, SiteId>>,
     pub health: Mutex<BTreeMap<SiteId, Health>>,
     pub holds: Mutex<BTreeMap<SiteId, Vec<Hold>>>,
+    pub unseen: Unseen,
 }
 
 /// What `status` says of a site, without waiting for it.
@@ -82,13 +84,28 @@ impl Services {
         }
     }
 
+    /// Why the daemon cannot see the workspace of a call that is being made, if it cannot.
+    pub fn cannot_see(&self, situation: &Situation) -> Option<String> {
+        let top = situation.has_workspace().then(|| situation.workspace())?;
+        let why = unseen::why(&self.worktrees, &self.territories, top)?;
+        if self.unseen.note(top)
+            && let Err(error) = self.note_unwatched(Some(top), Time::now(), &why)
+        {
+            tracing::error!("cannot log that {why}: {error:#}");
+        }
+        Some(why)
+    }
+
     pub fn problems(&self) -> Vec<String> {
+        let why_unseen = |top: &PathBuf| unseen::why(&self.worktrees, &self.territories, top);
+        let unseen: Vec<String> = self.unseen.recent().iter().filter_map(why_unseen).collect();
         let health = self.health.lock();
         let mut problems: Vec<String> =
             health.values().filter_map(|site| site.failure.as_deref()).map(words::check_failed).collect();
         problems.dedup();
         let unwatched: usize = health.values().map(|site| site.unwatched_folders).sum();
         problems.extend((unwatched > 0).then(|| words::out_of_watches(unwatched)));
+        problems.extend(unseen.iter().map(|why| words::unseen(why)));
         problems
     }
 

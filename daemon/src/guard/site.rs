@@ -156,7 +156,11 @@ impl Site {
     fn admit(&mut self, window: Arc<Window>, late: bool) -> Occasion {
         let prepared = prepare(&self.services, &mut self.tree, &window);
         self.note_trouble(prepared, std::slice::from_ref(&window));
-        if self.tree.is_scanning() && window.run().is_none() && !self.tree.territory.is_home() {
+        if self.tree.is_scanning()
+            && window.run().is_none()
+            && !window.ground.is_unseen
+            && !self.tree.territory.is_home()
+        {
             self.unscanned.entry(window.situation.workspace().into()).or_insert(window.opened);
         }
         self.take_sightings(Some(&window));

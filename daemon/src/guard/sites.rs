@@ -99,6 +99,9 @@ impl Sites {
 
     /// The sites that hold the ground, with the home last. A new one is put to work if `started`.
     pub fn join(self: &Arc<Self>, ground: &Ground, started: bool) -> std::io::Result<Vec<Arc<Handle>>> {
+        if ground.is_unseen {
+            return Ok(self.all());
+        }
         let mut repositories = self.repositories.lock();
         let claimed = ground.areas.iter().flat_map(|area| self.services.territories.claim(&area.top, &area.git_dirs));
         let mut handles = Vec::new();
@@ -129,7 +132,8 @@ impl Sites {
             tracing::error!("cannot log that {cause}: {error:#}");
         }
         // The home's check is of another call's change, which may be another repository's call.
-        handles.iter().for_each(|handle| handle.mailbox.wait(deadline, handle.id == SiteId::Home));
+        let awaited = handles.iter().filter(|handle| window.waits_for(handle.id));
+        awaited.for_each(|handle| handle.mailbox.wait(deadline, handle.id == SiteId::Home));
         window.let_go.raise();
     }
 
@@ -142,7 +146,8 @@ impl Sites {
         handles.iter().for_each(|handle| handle.mailbox.post(barrier, Message::End(windows.to_vec())));
         let has_no_part = !self.home.mailbox.has_heard_since(since)
             && windows.iter().all(|window| window.approval.reserved.is_empty());
-        handles.iter().for_each(|handle| handle.mailbox.wait(deadline, handle.id == SiteId::Home && has_no_part));
+        let awaited = handles.iter().filter(|handle| windows.iter().any(|window| window.waits_for(handle.id)));
+        awaited.for_each(|handle| handle.mailbox.wait(deadline, handle.id == SiteId::Home && has_no_part));
     }
 
     pub fn stop(&self) {

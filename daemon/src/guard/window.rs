@@ -149,6 +149,11 @@ impl Window {
         }
     }
 
+    /// One whose ground is unseen is known to every site, and must not wait for each.
+    pub fn waits_for(&self, site: SiteId) -> bool {
+        site == SiteId::Home || !self.ground.is_unseen
+    }
+
     /// Whether it runs code that could write anything.
     pub fn is_opaque(&self) -> bool {
         self.run().is_some() || effects::is_opaque(&self.assessment)

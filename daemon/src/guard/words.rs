@@ -65,6 +65,14 @@ pub fn left_in_place(why: Leniency) -> String {
     format!("left in place: {why}")
 }
 
+pub fn unseen(why: &str) -> String {
+    format!(
+        "{}, so its files are not guarded; run approvald where the agent runs, give a container's checkout the same \
+         path as outside, or on macOS give approvald Full Disk Access",
+        escape(why)
+    )
+}
+
 pub fn out_of_watches(folders: usize) -> String {
     format!(
         "the tree guard is out of file watches, so it scans {folders} folders at every call that works there, which is slower; raise \

@@ -23,6 +23,11 @@ impl Worktrees {
         path.is_dir()
     }
 
+    /// An error unless a folder is there that may be listed.
+    pub fn check_listable(&self, dir: &Path) -> io::Result<()> {
+        fs::read_dir(dir).map(drop)
+    }
+
     /// What a folder holds, in no order. Nothing if it has gone.
     pub fn list(&self, dir: &Path) -> io::Result<Vec<(PathBuf, FileType)>> {
         let list = || -> io::Result<_> {

@@ -15,6 +15,7 @@ mod person;
 mod race;
 mod roles;
 mod settle;
+mod unseen;
 
 use std::time::{Duration, Instant};
 
