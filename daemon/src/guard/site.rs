@@ -20,7 +20,7 @@ use super::record::Recorder;
 use super::services::{Health, Services};
 use super::snapshot::Snapshot;
 use super::tree::{SiteId, Territory, Tree};
-use super::watcher::Watches;
+use super::watcher::{ORDERED, Watches};
 use super::window::Window;
 use super::{approval, words};
 use crate::worktrees::Inventory;
@@ -114,7 +114,9 @@ impl Site {
         }
         let (since, lost) = (self.tree.current, news.lost.clone());
         let mut taken = self.tree.take_in(news, barrier).and(self.tree.grant_wishes());
-        if poll {
+        if !ORDERED && !arriving.is_empty() {
+            taken = taken.and(self.tree.poll_all());
+        } else if poll {
             taken = taken.and(self.tree.poll_unwatched());
         }
         if let Some(cause) = lost {

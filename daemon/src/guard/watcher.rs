@@ -22,6 +22,10 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// Only inotify watches a folder at a time. Elsewhere adding a watch restarts the stream of events.
 const PER_FOLDER: bool = cfg!(target_os = "linux");
 
+/// Only inotify reports events in the order in which they happened. Elsewhere a barrier's may overtake a write's, so
+/// stamps are compared too.
+pub const ORDERED: bool = cfg!(target_os = "linux");
+
 /// What has been heard in some span of time.
 #[derive(Debug, Default)]
 pub struct News {
@@ -130,7 +134,7 @@ impl Watcher {
         Ok((Arc::new(Self { system: Mutex::new(system.ok()), router, raised, limit }), last))
     }
 
-    /// Events arrive in order, so once the watcher reports a rename made now, it has reported every write that had
+    /// Where events are [`ORDERED`], once the watcher reports a rename made now, it has reported every write that had
     /// finished.
     pub fn barrier(&self) -> Barrier {
         let (barrier, losses) = (Barrier(Time::now()), self.router.routes.lock().losses);
@@ -243,6 +247,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(target_os = "linux")]
     fn no_finished_write_is_missed_and_none_reaches_another_listener() {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();

@@ -15,6 +15,7 @@ use tokio::net::UnixStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::block_in_place;
 
+use super::peer::Peer;
 use super::{Server, exit, frames, news};
 use crate::broker::{Handled, Incoming, Mail};
 use crate::daemon::Daemon;
@@ -39,15 +40,17 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream, place: Option<OwnedS
 }
 
 async fn converse(server: &Arc<Server>, stream: &mut Stream) -> anyhow::Result<()> {
-    let peer = stream.get_ref().peer_cred()?;
-    ensure!(peer.uid() == rustix::process::geteuid().as_raw(), "this daemon serves only the user who runs it");
-    let pid = peer.pid().and_then(|pid| u32::try_from(pid).ok()).unwrap_or(0);
+    let peer = Peer::of(stream.get_ref())?;
+    ensure!(peer.uid == rustix::process::geteuid().as_raw(), "this daemon serves only the user who runs it");
+    let pid = peer.pid.unwrap_or(0);
     let query = serde_json::from_slice(&server.frames.read(stream).await?.bytes).context(
         "the daemon does not know this query; if approvald was upgraded, run `approvald setup` to restart it",
     )?;
     match query {
         Query::Event(report) => return event(server, stream, report, pid).await,
         Query::News { host, blocks } => return news::serve(server, stream, host, blocks, pid).await,
+        // The kernel's word goes first. A client that has gone gains nothing by its own, since it gets no ruling.
+        Query::EventFrom { hook, report } => return event(server, stream, report, peer.pid.unwrap_or(hook)).await,
         Query::Pending { after: Some(version) } => {
             let mut changes = server.daemon.ledger.changes();
             tokio::select! {
@@ -66,7 +69,7 @@ async fn converse(server: &Arc<Server>, stream: &mut Stream) -> anyhow::Result<(
 fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
     let daemon = &server.daemon;
     Ok(match query {
-        Query::Event(_) | Query::News { .. } => bail!("an event has no single answer"),
+        Query::Event(_) | Query::EventFrom { .. } | Query::News { .. } => bail!("an event has no single answer"),
         Query::Status => to_value(server.inbox.status()?)?,
         Query::Pending { .. } => to_value(daemon.broker.pending())?,
         // A tap is only the daemon's word, so the daemon must have seen it itself.

@@ -5,6 +5,7 @@ mod exit;
 mod fatal;
 mod frames;
 mod news;
+mod peer;
 mod premises;
 
 use std::collections::HashSet;

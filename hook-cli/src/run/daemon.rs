@@ -101,7 +101,12 @@ impl Daemon<'_> {
     }
 
     fn send(&self, need: Need, deadline: Instant) -> Result<Connection, Error> {
-        Connection::send(self.home, &Query::Event(Report { host: self.host, need }), Some(self.payload), deadline)
+        let report = Report { host: self.host, need };
+        let query = match cfg!(target_os = "linux") {
+            true => Query::Event(report),
+            false => Query::EventFrom { hook: std::process::id(), report },
+        };
+        Connection::send(self.home, &query, Some(self.payload), deadline)
     }
 
     /// Ends before the hook's deadline, so that the agent hears the real cause.

@@ -79,6 +79,11 @@ pub enum Query {
         /// The host stands still meanwhile, so this lasts no longer than `wait`.
         blocks: bool,
     },
+    /// The same with the hook's process id, where the kernel forgets that once the hook has closed its socket.
+    EventFrom {
+        hook: u32,
+        report: Report,
+    },
     /// [`Status`].
     Status,
     /// [`Pending`], oldest first. With `after`, only once the daemon's state has moved past that version.

@@ -2,6 +2,8 @@
 
 mod clock;
 mod kills;
+#[cfg(target_os = "linux")]
+mod peers;
 mod storage;
 
 use approvald_fixture::Fixture;

@@ -14,11 +14,12 @@ disable) rm ~/enabled ;;
 is-active | is-enabled) test -e ~/enabled ;;
 esac"#;
 
-/// Reads the agent with a real property list parser.
+/// Refuses twice, as launchd does while it unloads. Then it reads the agent with a real property list parser.
 const LAUNCHCTL: &str = r#"
 echo "$*" >> ~/calls
 case $1 in
 bootstrap)
+    [ "$(grep -c ^bootstrap ~/calls)" -gt 2 ] || { echo 'Bootstrap failed: 5: Input/output error' >&2; exit 5; }
     touch ~/loaded
     PATH=$REAL_PATH python3 -c 'import os, plistlib, sys
 agent = plistlib.load(open(sys.argv[1], "rb"))

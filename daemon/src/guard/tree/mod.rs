@@ -26,7 +26,7 @@ use self::scope::{Area, Scope};
 pub use self::territory::{SiteId, Territories, Territory};
 use super::memory::{Fact, Memory};
 use super::snapshot::{Snapshot, Stamp, Version};
-use super::watcher::Watches;
+use super::watcher::{ORDERED, Watches};
 use crate::worktrees::Worktrees;
 
 /// How often [`Complete`] is brought up to date.
@@ -265,9 +265,9 @@ impl Tree {
         Ok(())
     }
 
-    /// Whether a change to the file gives an event.
+    /// Whether a change to the file gives an event before the next barrier.
     pub fn hears_of(&self, path: &Path) -> bool {
-        path.parent().is_none_or(|dir| !self.unwatched.contains(dir))
+        ORDERED && path.parent().is_none_or(|dir| !self.unwatched.contains(dir))
     }
 
     pub fn unwatched_folders(&self) -> usize {

@@ -99,6 +99,11 @@ impl Tree {
         self.unwatched.clone().iter().try_for_each(|dir| self.poll(dir))
     }
 
+    /// Finds every change by stamps, without any event.
+    pub fn poll_all(&mut self) -> Result<()> {
+        self.folders.keys().cloned().collect::<Vec<_>>().iter().try_for_each(|dir| self.poll(dir))
+    }
+
     /// Returns whether all below `path` was looked at afresh.
     fn heard(&mut self, path: &Path, structural: bool) -> Result<bool> {
         let was_folder = self.folders.contains_key(path);
@@ -318,5 +323,50 @@ impl Tree {
         let Some(top) = ignored.filter(|_| rules.iter().all(|rule| rule.floating)) else { return true };
         self.worktrees.stat(&dir.join(".git")).is_ok_and(|found| found.is_none())
             && !self.ignored.is_large(&self.worktrees, &top)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::sync::Arc;
+
+    use approvald_core::Home;
+    use approvald_fixture::Fixture;
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::guard::memory::Memory;
+    use crate::guard::tree::{Territories, Territory};
+    use crate::guard::watcher::{Watcher, Watches};
+    use crate::worktrees::Worktrees;
+
+    #[test]
+    fn stamps_find_what_no_event_has_told_of_yet() {
+        let (fixture, all) = (Fixture::clean(), Arc::new(Territories::default()));
+        fixture.sh("echo A=1 | tee same.env changed.env docs/removed.env");
+        // A stamp tells nothing until its time is past doubt.
+        while Stamp::of(&fixture.project.join("docs/removed.env").metadata().unwrap()).is_none() {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        let (watcher, _) = Watcher::start(&fixture.home.join("barriers"), 100).unwrap();
+        let mut tree = Tree::open(
+            &Home::new(fixture.home.join("state")),
+            Arc::new(Worktrees::new(&fixture.home)),
+            Territory { site: all.claim(&fixture.project, &[]).pop_first().unwrap(), all },
+            Memory::open(&fixture.home.join("tree.db")).unwrap(),
+            Watches::new(&watcher, Arc::new(Mutex::new(News::default()))),
+            Box::new(|_| Vec::new()),
+            Time::now(),
+        )
+        .unwrap();
+        tree.guard(&fixture.project, &["**/*.env".to_owned()], false).unwrap();
+        tree.advance(usize::MAX).unwrap();
+
+        fixture.sh("echo A=2 > changed.env; rm docs/removed.env; mkdir -p web/new; echo > web/new/made.env");
+        tree.poll_all().unwrap();
+        let found: BTreeSet<&Path> = tree.sightings.iter().map(|(path, _)| path.as_path()).collect();
+        let changed = ["changed.env", "docs/removed.env", "web/new/made.env"].map(|name| fixture.project.join(name));
+        assert_eq!(found, changed.iter().map(PathBuf::as_path).collect());
     }
 }

@@ -25,6 +25,9 @@ use super::hook::{VERSION, this_program};
 /// How long the daemon may take to start or to stop.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// How long launchd may take to unload the service.
+const UNLOADING: Duration = Duration::from_secs(10);
+
 const POLL: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -120,7 +123,7 @@ pub fn restart(service: &Service, home: &Home) -> anyhow::Result<()> {
             format!("`journalctl --user -u {}`", name(unit))
         }
         Service::Launchd { plist } => {
-            run("launchctl", &["bootstrap", &launchd_domain(), super::text_of(plist)?])?;
+            bootstrap(plist)?;
             log_file(home).display().to_string()
         }
         Service::Detached => {
@@ -138,6 +141,17 @@ pub fn restart(service: &Service, home: &Home) -> anyhow::Result<()> {
         std::thread::sleep(POLL);
     }
     Ok(())
+}
+
+/// launchd goes on unloading a service after `bootout` has returned, and until then refuses to load it again.
+fn bootstrap(plist: &Path) -> anyhow::Result<()> {
+    let deadline = Instant::now() + UNLOADING;
+    loop {
+        match run("launchctl", &["bootstrap", &launchd_domain(), super::text_of(plist)?]) {
+            Err(_) if Instant::now() < deadline => std::thread::sleep(POLL * 10),
+            result => return result.map(drop),
+        }
+    }
 }
 
 /// Stops the daemon and takes its service away.
