@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use approvald_schema::Time;
@@ -23,20 +23,27 @@ const QUIET_AS_DRAFT: Duration = Duration::from_secs(5);
 /// The longest that a change waits for another call that may explain it, or before a failed check is tried again.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// The names under which editors and tools write a file before they rename it into place.
+/// The names under which editors and tools write a file before they rename it into place. Each `%` is a random letter
+/// or digit.
 const DRAFTS: [&str; 11] = [
     "*.{tmp,temp,new,part,lock,crswap}",
     "*.tmp[.-]*[0-9a-f]",
     "*.tmp*[0-9]",
     "*.[0-9][0-9][0-9][0-9]*[0-9]",
-    ".tmp*",
-    "tmp????????",
-    "sed??????",
-    ".*.??????",
-    ".goutputstream-*",
+    ".tmp%%%%%%",
+    "tmp%%%%%%%%",
+    "sed%%%%%%",
+    ".*.*.%%%%%%",
+    ".goutputstream-%%%%%%",
     "*___jb_{tmp,old}___",
-    "*.sb-????????-??????",
+    "*.sb-%%%%%%%%-%%%%%%",
 ];
+
+fn is_named_as_a_draft(path: &Path) -> bool {
+    static PATTERNS: LazyLock<[String; 11]> = LazyLock::new(|| DRAFTS.map(|draft| draft.replace('%', "[0-9A-Za-z_]")));
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    PATTERNS.iter().any(|pattern| fast_glob::glob_match(pattern, name))
+}
 
 /// A touched file that has not been judged.
 pub struct Pending {
@@ -73,7 +80,6 @@ pub enum Occasion {
 
 impl Pending {
     fn new(tree: &Tree, path: &Path) -> Self {
-        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         Self {
             windows: Vec::new(),
             gap: None,
@@ -81,7 +87,7 @@ impl Pending {
             between_calls: false,
             first: Time::now(),
             last: Instant::now(),
-            is_draft: tree.known(path).is_none() && DRAFTS.iter().any(|draft| fast_glob::glob_match(draft, name)),
+            is_draft: tree.known(path).is_none() && is_named_as_a_draft(path),
             screened: false,
             failure: None,
         }
@@ -248,5 +254,18 @@ impl Backlog {
 
     pub fn any_failure(&self) -> Option<&str> {
         self.0.keys().find_map(|path| self.failure_of(path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_a_program_would_read_is_no_drafts() {
+        let drafts = ["ci.yml.tmp.123.456", ".tmpA1b2C3", "sedX9k2Lq", ".ci.yml.Zx81Qa", "..env.Zx81Qa", "tmp3k_9x1ab"];
+        let others = [".env.docker", ".tmp.yml", ".a.bc.yml", "sedab.yml", "tmpabcd.yml", "ci.tmp.yml", "pre-push"];
+        assert_eq!(drafts.map(|name| is_named_as_a_draft(Path::new(name))), [true; 6]);
+        assert_eq!(others.map(|name| is_named_as_a_draft(Path::new(name))), [false; 7]);
     }
 }
