@@ -229,6 +229,10 @@ fn save(worktrees: &Worktrees, saving: &mut Saving<'_>, step: &Step, from: Versi
     *room = room.checked_sub(from.size).ok_or_else(|| io::Error::other("it is over the limit `saved.max_call_mib`"))?;
     match worktrees.save(saving, &step.path.0, step.secret)? {
         Some(saved) if saved != from.digest && from.size <= MAX_FILE => Err(io::Error::other(words::CHANGED_AGAIN)),
+        // It may be back before the step is taken, as when an editor's write fails.
+        None if worktrees.stat(&step.path.0)?.is_none_or(|found| found.is_file()) => {
+            Err(io::Error::other(words::CHANGED_AGAIN))
+        }
         _ => Ok(()),
     }
 }

@@ -1,6 +1,7 @@
 //! A person saves from vim and from a slow program while two agents make calls without pause. `APPROVALD_SAVES` sets
 //! how many saves there are in all.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
@@ -9,11 +10,14 @@ use super::*;
 type Save = fn(&str, &mut fastrand::Rng) -> String;
 
 /// Adds the line to the CI file. Vim renames the old file away, or with `backupcopy` writes it in place.
+///
+/// If the file changes after vim has read it, vim asks, and here exits 0 without writing. So 7 stands for a save.
 fn vim(line: &str, random: &mut fastrand::Rng) -> String {
     let backupcopy = if random.bool() { "yes" } else { "no" };
     format!(
         "vim -u NONE -i NONE -N -es -c 'set writebackup backupskip= backupcopy={backupcopy}' \
-         -c \"call append('\\$', '{line}')\" -c 'wq!' {CI}"
+         -c \"call append('\\$', '{line}')\" -c 'autocmd BufWritePost * cquit 7' -c 'wq!' {CI} && exit 1; \
+         test $? = 7"
     )
 }
 
@@ -81,11 +85,14 @@ fn no_save_is_lost_in_a_race_with_two_agents() {
         let in_place = [CI, ".env"].map(|file| std::fs::read_to_string(sandbox.project.join(file)).unwrap_or_default());
         let everything = in_place.concat() + &sandbox.saved_contents().concat();
         let lost: Vec<&String> = lines.iter().filter(|line| !everything.contains(*line)).collect();
-        let restores = sandbox.records("change").iter().filter(|change| change["outcome"] == "restored").count();
-        println!("{policy}: {} saves, {restores} restores, {} lost", lines.len(), lost.len());
+        let mut logged = BTreeMap::<String, usize>::new();
+        for change in sandbox.records("change") {
+            *logged.entry(change["outcome"].as_str().unwrap().to_owned()).or_default() += 1;
+        }
+        println!("{policy}: {} saves, {} lost; logged as {logged:?}", lines.len(), lost.len());
         assert_eq!(lost, [""; 0], "{policy}");
         sandbox.ok(&["log", "verify"]);
-        put_back += restores;
+        put_back += logged.get("restored").unwrap_or(&0);
     }
     assert!(put_back > 0, "the guard never got in the person's way");
 }
