@@ -24,7 +24,8 @@ pub fn prepare(services: &Services, tree: &mut Tree, window: &Window) -> Result<
         // What lies in none of the window's repositories falls to the home.
         let owner = services.territories.owner(path).filter(|owner| window.sites.contains(owner));
         if owner.map_or(tree.territory.is_home(), |owner| owner == tree.territory.site) {
-            tree.guard_path(path, &tree.top_of(path).to_owned())?;
+            let top = tree.top_of(path).to_owned();
+            tree.guard_path(path, &top)?;
         }
     }
     if let Some(shown) = &window.approval.shown {

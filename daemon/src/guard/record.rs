@@ -279,7 +279,8 @@ impl Recorder {
     /// Nothing is written where a workspace was. If it was removed, the guard may have the only copy of its files.
     fn note_gone(&mut self, tree: &mut Tree, group: &Group) -> Result<()> {
         for changed in &group.changes {
-            tree.note_gone(&tree.top_of(&changed.path).to_owned());
+            let top = tree.top_of(&changed.path).to_owned();
+            tree.note_gone(&top);
         }
         let (store, call) = (self.services.store(), words::call(group.by.as_ref().map(|by| &by.shown)));
         let mut room = self.services.policies.config().saved.max_call_mib.saturating_mul(1 << 20);
