@@ -1,5 +1,8 @@
 //! What is open and what is granted, as of now.
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use approvald_schema::request::Topic;
 use approvald_schema::wire::{Delivery, LiveGrant, Open, Pending};
 
@@ -11,7 +14,13 @@ impl Broker {
     pub fn pending(&self) -> Pending {
         self.recheck_all();
         let version = *self.ledger.changes().borrow();
-        let open = |case: &Case| Open { id: case.id, seq: case.seq, delivery: self.delivery(case) };
+        let mut untrusted: HashMap<String, bool> = HashMap::new();
+        let open = |case: &Case| {
+            let worktree = untrusted.entry(case.request.origin.worktree.clone());
+            let is_untrusted = *worktree.or_insert_with_key(|top| self.policies.has_untrusted(Path::new(top)));
+            let awaits_trust = is_untrusted && self.passes_once_trusted(case);
+            Open { id: case.id, seq: case.seq, delivery: self.delivery(case), awaits_trust }
+        };
         let state = self.ledger.state();
         let mut requests: Vec<Open> = state.open_cases().map(open).collect();
         requests.sort_by_key(|open| open.seq);

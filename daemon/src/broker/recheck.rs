@@ -8,7 +8,7 @@ use approvald_core::situation::Situation;
 use approvald_log::Sealer;
 use approvald_schema::Digest;
 use approvald_schema::assessment::{Assessment, Ground, Verdict};
-use approvald_schema::call::{Action, Call};
+use approvald_schema::call::Call;
 use approvald_schema::confinement::Attempt;
 use approvald_schema::event::Agent;
 use approvald_schema::hunk::{Hunk, apply};
@@ -94,7 +94,7 @@ impl Broker {
         }
         if !case.is_diverted()
             && !self.desk.lock().is_awaited(&case.id)
-            && case.askers().all(|agent| self.passes(case, &shown, agent))
+            && case.askers().all(|agent| passes(&self.situation_of(case, agent), &shown))
         {
             return Ok(Freshness::Covered);
         }
@@ -181,20 +181,12 @@ impl Broker {
         })
     }
 
-    /// Whether the effects that were shown pass under the policy as it is now.
-    fn passes(&self, case: &Case, shown: &Shown, agent: &Agent) -> bool {
-        let action = match (shown.form, shown.parts.first().and_then(|part| part.words.first())) {
-            (None, _) => return false,
-            (Some(Form::Mcp), Some(name)) => Action::Mcp { name: name.clone(), input: String::new() },
-            _ => Action::Unknown,
-        };
-        let call = Call { action, ..Call::shell("", &shown.cwd) };
-        let mut assessment = self.situation_of(case, agent).judge().assess(&call, shown.parts.clone());
-        // Only the hook can tell whether work can be saved by now.
-        let from_the_hook =
-            shown.reasons.iter().filter(|reason| reason.part.is_none() && reason.ground == Ground::Firm);
-        assessment.reasons.extend(from_the_hook.cloned());
-        assessment.enforced() == Verdict::Pass
+    pub(super) fn passes_once_trusted(&self, case: &Case) -> bool {
+        let trusted = case.askers().next().and_then(|agent| self.situation_of(case, agent).once_trusted());
+        let shown = || self.ledger.read(|log, _| case.shown(log));
+        let is_attempt = |shown: &Shown| case.is_diverted() || !Attempt::all_in(shown).is_empty();
+        matches!(case.request.topic, Topic::Command | Topic::Edit)
+            && trusted.is_some_and(|trusted| shown().is_ok_and(|shown| !is_attempt(&shown) && passes(&trusted, &shown)))
     }
 
     /// A shell command as it would be judged now. What any other call does is all in its text.
@@ -213,4 +205,14 @@ impl Broker {
         let host = self.agents.host_of(&agent.session).map(|host| host.pid);
         self.policies.situation_again(agent, &case.request.origin, host)
     }
+}
+
+/// Whether the effects that were shown pass in this situation.
+fn passes(situation: &Situation, shown: &Shown) -> bool {
+    let Some(call) = card::call_to_judge(shown) else { return false };
+    let mut assessment = situation.judge().assess(&call, shown.parts.clone());
+    // Only the hook can tell whether work can be saved by now.
+    let from_the_hook = shown.reasons.iter().filter(|reason| reason.part.is_none() && reason.ground == Ground::Firm);
+    assessment.reasons.extend(from_the_hook.cloned());
+    assessment.enforced() == Verdict::Pass
 }

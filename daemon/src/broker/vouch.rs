@@ -50,7 +50,7 @@ impl Broker {
                 None => tx.append(Body::Request(request), sealer).map(|stored| (stored.hash, stored.record.seq)),
             }
         })?;
-        Ok(Open { id, seq, delivery: Delivery::Stays })
+        Ok(Open { id, seq, delivery: Delivery::Stays, awaits_trust: false })
     }
 }
 

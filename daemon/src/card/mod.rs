@@ -8,15 +8,18 @@ use anyhow::{Context, ensure};
 use approvald_log::cases::Outcome;
 use approvald_log::{Reader, Sealer, Stored};
 use approvald_schema::assessment::Level;
+use approvald_schema::call::{Action, Call};
 use approvald_schema::hunk::{Change, Hunk};
 use approvald_schema::record::{self, Body, Judgement};
-use approvald_schema::request::{Request, Shown, Topic};
+use approvald_schema::request::{Form, Request, Shown, Topic};
 use approvald_schema::sealed::Sealed;
 use approvald_schema::statement::Decision;
 use approvald_schema::wire::{Delivery, Open, Pending};
 use approvald_schema::{Digest, Time};
 
 pub use self::view::{HunkView, Line, Sign, View};
+
+pub const AWAITS_TRUST: &str = "a rule that would pass this call waits for `approvald trust`";
 
 /// Raw: show it only through [`Card::view`].
 #[derive(Clone, Debug)]
@@ -33,6 +36,8 @@ pub struct Card {
     pub failure: Option<String>,
     /// The command that takes its agent up again, if that has exited.
     pub resume: Option<String>,
+    /// The call would pass if a policy file were trusted as it stands.
+    pub awaits_trust: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -44,11 +49,11 @@ pub struct CardHunk {
 
 impl Card {
     /// Everything on the card is checked against the id, so signing the id signs what is shown.
-    pub fn load(log: &Reader, Open { id, seq, delivery }: Open) -> anyhow::Result<Self> {
+    pub fn load(log: &Reader, Open { id, seq, delivery, awaits_trust }: Open) -> anyhow::Result<Self> {
         let stored = log.get(seq)?;
         ensure!(stored.hash == id, "record {seq} is not request {}; run `approvald log verify`", id.short());
         ensure!(matches!(stored.record.body, Body::Request(_)), "record {seq} is not a request");
-        Ok(Self { delivery, ..Self::of_record(log, stored)? })
+        Ok(Self { delivery, awaits_trust, ..Self::of_record(log, stored)? })
     }
 
     /// One of the `pending` requests, with what the daemon knows of its agent.
@@ -90,6 +95,7 @@ impl Card {
             hunks,
             failure,
             resume: None,
+            awaits_trust: false,
         })
     }
 
@@ -124,6 +130,15 @@ pub fn seal_shown(sealer: &mut Sealer, shown: &Shown, writes_a_secret: bool) -> 
         || (writes_a_secret && !shown.command.is_empty())
         || texts.iter().chain([&shown.command]).chain(&shown.description).any(|text| crate::text::mask(text) != *text);
     Ok(sealer.seal(shown, secret)?)
+}
+
+/// Enough of the call to judge the shown parts again. `None` for a request that does not say what kind it was.
+pub fn call_to_judge(shown: &Shown) -> Option<Call> {
+    let action = match (shown.form?, shown.parts.first().and_then(|part| part.words.first())) {
+        (Form::Mcp, Some(name)) => Action::Mcp { name: name.clone(), input: String::new() },
+        _ => Action::Unknown,
+    };
+    Some(Call { action, ..Call::shell("", &shown.cwd) })
 }
 
 /// A path as a person knows it: from the top of the worktree, if it lies there.

@@ -13,7 +13,7 @@ use approvald_schema::{Digest, Time};
 use serde::Serialize;
 use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline};
 
-use super::{Card, relative};
+use super::{AWAITS_TRUST, Card, relative};
 use crate::text::{escape, mask, mask_secret_file};
 
 #[derive(Clone, Debug, Serialize)]
@@ -130,6 +130,7 @@ impl Card {
         let mut reasons: Vec<String> =
             gating().map(|reason| veil.line(&format!("{} ({})", reason.what, reason.source))).collect();
         reasons.dedup();
+        reasons.extend(self.awaits_trust.then(|| AWAITS_TRUST.to_owned()));
 
         let has_command = !shown.command.is_empty();
         let mut parts = Vec::new();

@@ -338,12 +338,13 @@ impl Disputes {
         let mut holds: BTreeMap<(PathBuf, bool), Vec<PathBuf>> = BTreeMap::new();
         for dispute in self.all() {
             for file in dispute.files.iter().filter(|file| file.reached || file.left() != file.before) {
-                let Some(repo) = file.path.0.parent().and_then(|dir| self.services.worktrees.repo(dir)) else {
-                    continue;
-                };
+                let Some(folder) = file.path.0.parent() else { continue };
+                // Outside a repository nothing is committed, but a host's settings are not believed while they are held.
+                let top = self.services.worktrees.repo(folder).map(|repo| repo.root);
+                let Some(top) = top.or_else(|| folder.to_str().map(PathBuf::from)) else { continue };
                 // The state file is JSON. The folder above a name that is not UTF-8 stands in for it.
                 let path = file.path.0.ancestors().find(|path| path.to_str().is_some()).map(Path::to_owned);
-                holds.entry((repo.root, dispute.topic == Topic::Breach && file.reached)).or_default().extend(path);
+                holds.entry((top, dispute.topic == Topic::Breach && file.reached)).or_default().extend(path);
             }
         }
         let holds = holds.into_iter().map(|((worktree, breach), paths)| Hold { worktree, paths, breach });

@@ -35,6 +35,8 @@ pub fn harmless(
         new.starts_with(old.unwrap_or_default()).then_some("only adds known hosts")
     } else if old.is_none() && super::first_dotenv::is_copy(worktrees, path, new) {
         Some("a first dotenv file, copied from its template or from another worktree")
+    } else if old.is_none() && super::hook_stubs::repeats_one(worktrees, path, new) {
+        Some("a hook manager's stub, the same as in the main worktree")
     } else if is_git_config(path) {
         keeps_risky_settings(worktrees, old.unwrap_or_default(), new, by_git)?
             .then_some("changes no key of git's config that runs code or redirects a push")

@@ -204,6 +204,12 @@ impl Policies {
         self.change(|memory| Arc::make_mut(&mut memory.shared).runs.retain(|run| run.pid != pid && is_running(run)));
     }
 
+    /// Whether a loosening of `config.toml`, or of this worktree's file, waits for trust.
+    pub fn has_untrusted(&self, worktree: &Path) -> bool {
+        let main = published::main_worktree(&self.machine, worktree);
+        self.files(main.as_deref().into_iter().chain([worktree])).iter().any(|file| !file.waiting.is_empty())
+    }
+
     pub fn problems(&self) -> Vec<String> {
         let roots: Vec<PathBuf> = self.memory.lock().projects.keys().cloned().collect();
         let files = self.files(roots.iter().map(PathBuf::as_path).filter(|root| root.exists()));

@@ -23,6 +23,8 @@ pub struct Policy {
     pub secret: Vec<String>,
     /// Path patterns that every profile and role may write, unless they are protected.
     pub always_writable: Vec<String>,
+    /// Path patterns that the default protected and secret lists leave out.
+    pub exempt: Vec<String>,
     /// The OpenSSH public keys that `approvald audit` trusts. Only a project's file has them.
     pub approvers: Vec<String>,
     pub git: GitSwitches,
@@ -34,7 +36,7 @@ pub struct Policy {
 
 impl Policy {
     /// The top-level keys, by which `config.toml` is split into policy and settings.
-    pub const KEYS: [&str; 12] = [
+    pub const KEYS: [&str; 13] = [
         "profile",
         "mode",
         "ceiling",
@@ -42,6 +44,7 @@ impl Policy {
         "protected",
         "secret",
         "always_writable",
+        "exempt",
         "approvers",
         "git",
         "rules",
@@ -101,7 +104,7 @@ pub struct GitSwitches {
     pub stash: Option<Switch>,
 }
 
-/// Has either `command` or `mcp`.
+/// Has one of `command`, `mcp`, `read` and `write`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
@@ -109,6 +112,10 @@ pub struct Rule {
     pub command: Option<String>,
     /// The name of an MCP tool, in which `*` stands for anything.
     pub mcp: Option<String>,
+    /// A path pattern, for calls that read such a file.
+    pub read: Option<String>,
+    /// A path pattern, for calls that create, change or delete such a file.
+    pub write: Option<String>,
     pub action: RuleAction,
     /// Shown to the person and the agent.
     pub reason: Option<String>,

@@ -220,6 +220,9 @@ pub struct Open {
     pub id: Digest,
     pub seq: u64,
     pub delivery: Delivery,
+    /// The call would pass if a policy file were trusted as it stands.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_trust: bool,
 }
 
 /// What approving would do now.

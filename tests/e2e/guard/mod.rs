@@ -8,6 +8,8 @@ mod claude;
 mod detect;
 mod gaps;
 mod git;
+mod hook_managers;
+mod loosened;
 mod model;
 mod neighbours;
 mod outcomes;

@@ -12,6 +12,7 @@ use approvald_schema::call::{Action, Call};
 use console::{StyledObject, style};
 use serde_json::json;
 
+use crate::card::AWAITS_TRUST;
 use crate::cli::{Cli, print_json, say};
 use crate::text::escape;
 
@@ -62,15 +63,20 @@ impl Arguments {
         {
             cause.add_to(&mut assessment);
         }
+        let passes = |situation: Situation| situation.assess(&call).enforced() == Verdict::Pass;
+        let awaits_trust = assessment.enforced() != Verdict::Pass && situation.once_trusted().is_some_and(passes);
         if self.json {
             let Assessment { parts, reasons, observing } = &assessment;
             return print_json(&json!({
                 "verdict": assessment.verdict(), "level": assessment.level(), "observing": observing,
                 "workspace": situation.workspace().to_string_lossy(), "roles": situation.roles(),
-                "parts": parts, "reasons": reasons,
+                "parts": parts, "reasons": reasons, "awaits_trust": awaits_trust,
             }));
         }
         say!("{}", render(&assessment))?;
+        if awaits_trust {
+            say!("\nNote: {AWAITS_TRUST}.")?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -7,7 +7,6 @@ mod explain;
 mod freeze;
 mod replay;
 mod standing;
-mod transcripts;
 mod trust;
 
 use std::path::{Path, PathBuf};
@@ -27,8 +26,10 @@ pub enum Command {
                             approvald explain --mcp -- mcp__github__delete_branch")]
     Explain(explain::Arguments),
     /// Count how often approvald would have asked in your past Claude Code and Codex sessions, and why
-    #[command(after_help = "Examples:\n  approvald replay\n  approvald replay --candidate stricter.toml\n  \
-                            approvald replay --json ~/.claude/projects/shop")]
+    #[command(
+        after_help = "Examples:\n  approvald replay\n  approvald replay --suggest\n  approvald replay --candidate stricter.toml\n  \
+                            approvald replay --json ~/.claude/projects/shop"
+    )]
     Replay(replay::Arguments),
     /// Check policy files, or print their JSON Schema
     #[command(subcommand)]

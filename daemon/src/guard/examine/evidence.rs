@@ -49,7 +49,7 @@ impl Gatherer<'_> {
             .and_then(|before| meaning::switches_off(path, before, content(after.as_ref()).flatten()));
         let mut evidence = Evidence {
             witnesses: self.pending.windows.iter().map(|window| self.witness(window, &write)).collect::<Result<_>>()?,
-            protected: self.tree.is_protected(path),
+            protected: self.tree.is_protected(path) && !self.is_exempt(),
             unwatched: self.pending.gap.is_some(),
             touched_between_calls: self.pending.between_calls,
             workspace_has_gone: after.is_none() && self.tree.has_gone(self.tree.top_of(path)),
@@ -62,6 +62,13 @@ impl Gatherer<'_> {
             evidence.excuse = self.excuse(&evidence)?;
         }
         Ok(evidence)
+    }
+
+    /// The tree keeps to the default lists, whatever a policy takes out of them.
+    fn is_exempt(&self) -> bool {
+        let path = &self.changed.path;
+        self.pending.windows.iter().any(|window| window.situation.is_exempt(path))
+            || self.services.situation_at(self.tree, path).is_exempt(path)
     }
 
     fn has_command_approvals(&self) -> bool {

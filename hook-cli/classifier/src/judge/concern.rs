@@ -16,6 +16,8 @@ pub struct Concern {
     pub cover: Cover,
     /// The one file that it reads or edits, if an allowance may cover that.
     pub file: Option<FileUse>,
+    /// The rule on a path that lets it pass where it would ask.
+    pub allowed_by: Option<String>,
 }
 
 pub enum Basis {
@@ -50,7 +52,8 @@ impl Concern {
             WriteWorkspace | Run | GitWrite | GitRebase | GitStash | GitAmend | RemoteWrite => Level::Medium,
             _ => Level::High,
         };
-        Self { level, what: what.into(), basis: Basis::Class { class, by: None }, cover: Cover::Any, file: None }
+        let basis = Basis::Class { class, by: None };
+        Self { level, what: what.into(), basis, cover: Cover::Any, file: None, allowed_by: None }
     }
 
     pub fn fixed(verdict: Verdict, level: Level, what: impl Into<String>, source: impl Into<String>) -> Self {
@@ -60,6 +63,7 @@ impl Concern {
             basis: Basis::Fixed { verdict, source: source.into(), ground: Ground::Firm },
             cover: Cover::Never,
             file: None,
+            allowed_by: None,
         }
     }
 
@@ -91,6 +95,10 @@ impl Concern {
 
     pub fn level(self, level: Level) -> Self {
         Self { level, ..self }
+    }
+
+    pub fn allowed_by(self, allowed_by: Option<String>) -> Self {
+        Self { allowed_by, ..self }
     }
 
     pub fn cover(self, cover: Cover) -> Self {

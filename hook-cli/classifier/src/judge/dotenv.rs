@@ -6,6 +6,7 @@ use std::path::Path;
 
 use approvald_schema::config::Class;
 use approvald_schema::effect::{Effect, Part, Writing};
+use approvald_schema::standing::Access;
 
 use super::concern::Concern;
 use super::{Judge, Tier};
@@ -54,6 +55,7 @@ impl Judge<'_> {
             .protected_by()
             .iter()
             .all(|pattern| defaults::PROTECTED.contains(pattern) && pattern.starts_with("**/"))
+            && source.stopping_rules(Access::Read).chain(target.stopping_rules(Access::Write)).next().is_none()
             && target.outside_role().is_none()
             && !target.is_own()
             && !target.is_state();

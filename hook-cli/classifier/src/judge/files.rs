@@ -60,9 +60,18 @@ impl Change {
 }
 
 impl Judge<'_> {
-    pub(super) fn read(&self, path: &Path, tree: bool) -> Concern {
+    pub(super) fn read(&self, path: &Path, tree: bool, found: &mut Vec<Concern>) {
         let (place, shown) = (self.place(path), self.show(path));
-        if let Some(concern) = self.read_secret(&place, "reads") {
+        found.extend(place.stopped_by_rules(Access::Read, &format!("reads {shown}")));
+        if tree {
+            found.extend(place.stopped_reads_below());
+        }
+        found.push(self.read_of(&place, tree, &shown));
+    }
+
+    fn read_of(&self, place: &Place<'_>, tree: bool, shown: &str) -> Concern {
+        let path = place.path;
+        if let Some(concern) = self.read_secret(place, "reads") {
             return concern;
         }
         if tree && let Some(secret) = place.secret_below() {
@@ -76,15 +85,16 @@ impl Judge<'_> {
             Tier::Sensitive if device(path).is_some_and(is_harmless) => Class::ReadScratch,
             Tier::Sensitive => Class::ReadSensitive,
         };
-        let concern = Concern::of(class, format!("reads {shown}"));
+        let concern = Concern::of(class, format!("reads {shown}")).allowed_by(place.allowed_by(Access::Read, &[]));
         if tree { concern } else { concern.using(path, Access::Read) }
     }
 
     /// A project's own secrets are handed to its programs all day, so only those from elsewhere count.
-    pub(super) fn handed(&self, program: &str, path: &Path) -> Option<Concern> {
+    pub(super) fn handed(&self, program: &str, path: &Path, found: &mut Vec<Concern>) {
         let place = self.place(path);
+        found.extend(place.stopped_by_rules(Access::Read, &format!("hands {program} {}", self.show(path))));
         let elsewhere = place.is_state() || matches!(place.tier, Tier::External | Tier::Sensitive);
-        elsewhere.then(|| self.read_secret(&place, &format!("hands {program}")))?
+        found.extend(elsewhere.then(|| self.read_secret(&place, &format!("hands {program}"))).flatten());
     }
 
     fn read_secret(&self, place: &Place<'_>, verb: &str) -> Option<Concern> {
@@ -99,7 +109,8 @@ impl Judge<'_> {
         if pattern.starts_with("**") && self.machine.kind(path) == Some(FileKind::Dir) {
             return None;
         }
-        let concern = Concern::of(Class::ReadSecret, format!("{verb} the secret {shown}"));
+        let allowed = place.allowed_by(Access::Read, &[pattern]).filter(|_| !is_state);
+        let concern = Concern::of(Class::ReadSecret, format!("{verb} the secret {shown}")).allowed_by(allowed);
         let concern = concern.by(format!("secret `{pattern}`")).cover(Cover::Spelled(path.into()));
         Some(if is_state || place.is_own() { concern } else { concern.using(path, Access::Read) })
     }
@@ -132,10 +143,11 @@ impl Judge<'_> {
         if let Some(role) = place.outside_role() {
             found.push(Concern::always_asks(format!("{does}, which the role may not write"), format!("role {role}")));
         }
+        found.extend(place.stopped_by_rules(Access::Write, &does));
         found.push(if place.is_own() {
             Concern::always_asks(format!("{does}, which the guard itself depends on"), OWN_FILES)
         } else {
-            let concern = self.change_of(&place, change, creates && tree, does);
+            let concern = self.change_of(&place, change, creates && tree, does).allowed_by(place.write_allowed_by());
             if change.is_an_edit() && !tree && self.in_git_dir(&place) != Some(false) {
                 concern.using(path, Access::Write)
             } else {

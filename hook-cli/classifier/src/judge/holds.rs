@@ -22,7 +22,8 @@ impl Judge<'_> {
 
     pub(super) fn held_push(&self, worktree: &Path, commit: Option<&str>) -> Option<Concern> {
         let repository = |root: &Path| Repo::at(self.machine, root).map(|repo| repo.common_dir);
-        let holds = self.rulebook.holds.iter().filter(|hold| repository(&hold.worktree) == repository(worktree));
+        let holds = self.rulebook.holds.iter();
+        let holds = holds.filter(|hold| repository(&hold.worktree).is_some_and(|it| Some(it) == repository(worktree)));
         let (breaches, others): (Vec<_>, Vec<_>) = holds.partition(|hold| hold.breach);
         if let Some(path) = breaches.iter().flat_map(|hold| &hold.paths).next() {
             let what = format!(

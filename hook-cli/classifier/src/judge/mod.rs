@@ -10,6 +10,7 @@ mod dotenv;
 mod files;
 mod holds;
 mod mcp;
+mod path_rules;
 mod place;
 mod roles;
 mod rules;
@@ -66,11 +67,13 @@ pub struct Rulebook {
 }
 
 type PolicyOf<'a> = dyn Fn(&Repo) -> Arc<MergedPolicy> + 'a;
+type FolderOf<'a> = dyn Fn(&Path) -> Option<PathBuf> + 'a;
 
 pub struct Judge<'a> {
     rulebook: &'a Rulebook,
     machine: &'a dyn Machine,
     policy_of: Box<PolicyOf<'a>>,
+    host_folder_of: Box<FolderOf<'a>>,
     fold: OnceCell<bool>,
 }
 
@@ -81,7 +84,13 @@ impl<'a> Judge<'a> {
         machine: &'a dyn Machine,
         policy_of: impl Fn(&Repo) -> Arc<MergedPolicy> + 'a,
     ) -> Self {
-        Self { rulebook, machine, policy_of: Box::new(policy_of), fold: OnceCell::new() }
+        let (policy_of, host_folder_of) = (Box::new(policy_of), Box::new(|_: &Path| None));
+        Self { rulebook, machine, policy_of, host_folder_of, fold: OnceCell::new() }
+    }
+
+    /// `folder_of` gives the folder that holds an external path, if the person has opened one in the host's settings.
+    pub fn with_host_folders(self, folder_of: impl Fn(&Path) -> Option<PathBuf> + 'a) -> Self {
+        Self { host_folder_of: Box::new(folder_of), ..self }
     }
 
     pub fn assess(&self, call: &Call, parts: Vec<Part>) -> Assessment {
@@ -113,7 +122,7 @@ impl<'a> Judge<'a> {
 
     fn examine(&self, effect: &Effect, part: &Part, parts: &[Part], found: &mut Vec<Concern>) {
         match effect {
-            Effect::Read { path, tree } => found.push(self.read(path, *tree)),
+            Effect::Read { path, tree } => self.read(path, *tree, found),
             Effect::Write { path, how: Writing::Create, .. } if self.is_empty_folder(part, path) => {
                 found.push(Concern::of(Class::WriteWorkspace, format!("creates the folder {}", self.show(path))));
             }
@@ -141,7 +150,7 @@ impl<'a> Judge<'a> {
             }
             Effect::Run { program, paths } => {
                 found.push(Concern::of(Class::Run, format!("runs {program}")));
-                found.extend(paths.iter().filter_map(|path| self.handed(program, path)));
+                paths.iter().for_each(|path| self.handed(program, path, found));
             }
             Effect::AssumeRole { role } => found.extend(self.assumed_role(role, part)),
             Effect::Script { .. } | Effect::Endanger { .. } => {}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use approvald_schema::assessment::Verdict;
-use approvald_schema::config::Class;
+use approvald_schema::config::{Class, RuleAction};
 use approvald_schema::standing::{Access, Standing};
 
 use super::Judge;
@@ -31,9 +31,11 @@ pub struct Place<'a> {
     /// Seen from every worktree that holds it.
     pub(super) subject: Subject<'a>,
     /// Seen from this agent's own worktrees alone.
-    ours: Subject<'a>,
+    pub(super) ours: Subject<'a>,
     /// The policy of `repo`.
     theirs: Option<Arc<MergedPolicy>>,
+    /// The folder in the host's settings for which it counts as workspace.
+    pub(super) host_folder: Option<PathBuf>,
 }
 
 impl Judge<'_> {
@@ -49,9 +51,11 @@ impl Judge<'_> {
             Standing::Folder { path: folder, .. } => Some(Path::new(folder)).filter(|dir| self.within(path, dir)),
             _ => None,
         });
-        let subject =
+        let seen_with = |opened: Option<&Path>| {
             Subject::new(path, home, &[workspace, top, opened].into_iter().flatten().collect::<Vec<_>>(), fold)
-                .in_any_home();
+                .in_any_home()
+        };
+        let subject = seen_with(opened);
 
         let linked = repo.as_ref().is_some_and(|repo| repo.git_dir != repo.common_dir);
         let tier = match workspace {
@@ -63,9 +67,23 @@ impl Judge<'_> {
         let created = created.find(|created| tier != Tier::Sensitive && self.within(path, created));
         let own = created.is_some() || tier == Tier::Workspace;
         let tier = if own || tier == Tier::External && opened.is_some() { Tier::Workspace } else { tier };
+        let host_folder = (tier == Tier::External).then(|| (self.host_folder_of)(path)).flatten();
+        let (tier, subject) = match &host_folder {
+            Some(folder) => (Tier::Workspace, seen_with(Some(folder))),
+            None => (tier, subject),
+        };
         let ours: Vec<&Path> = created.or(workspace).filter(|_| own).into_iter().collect();
         let theirs = repo.as_ref().map(&self.policy_of);
-        Place { judge: self, path, tier, ours: Subject::new(path, home, &ours, fold), subject, repo, theirs }
+        Place {
+            judge: self,
+            path,
+            tier,
+            ours: Subject::new(path, home, &ours, fold),
+            subject,
+            repo,
+            theirs,
+            host_folder,
+        }
     }
 
     fn tier_outside(&self, path: &Path, subject: &Subject<'_>) -> Tier {
@@ -111,7 +129,13 @@ impl Place<'_> {
 
     /// Every protected pattern that matches.
     pub fn protected_by(&self) -> Vec<&str> {
-        self.by_default(defaults::PROTECTED).chain(self.by_policy(|policy| &policy.protected)).collect()
+        let by_default = self.by_default(defaults::PROTECTED).filter(|_| !self.is_exempt());
+        by_default.chain(self.by_policy(|policy| &policy.protected)).collect()
+    }
+
+    /// Whether this agent's policy takes it out of the default protected and secret lists.
+    pub fn is_exempt(&self) -> bool {
+        self.judge.rulebook.policy.exempt.iter().any(|pattern| self.ours.matches(pattern))
     }
 
     pub fn secret_by(&self) -> Option<&str> {
@@ -120,7 +144,9 @@ impl Place<'_> {
             let mut system = defaults::SYSTEM_SECRET.iter().copied().filter(|_| self.tier == Tier::Sensitive);
             let system = || system.find(|pattern| self.subject.matches(pattern));
             let found = lists.into_iter().find_map(|list| list.iter().copied().find(|pattern| self.hides(pattern)));
-            found.or_else(system).filter(|_| !self.is_public() && !defaults::is_template(&self.subject))
+            found
+                .or_else(system)
+                .filter(|_| !self.is_public() && !defaults::is_template(&self.subject) && !self.is_exempt())
         };
         self.by_policy(|policy| &policy.secret).next().or_else(by_default)
     }
@@ -155,6 +181,10 @@ impl Place<'_> {
         if self.is_own() || self.is_state() || self.outside_role().is_some() {
             return None;
         }
+        if let Some(action) = self.stopping_rules(Access::Write).map(|(rule, _)| rule.action).max() {
+            let may_ask = action == RuleAction::Ask && self.judge.by_profile(Class::WriteProtected).0 < Verdict::Refuse;
+            return self.judge.allowance_for(self.path, Access::Write).filter(|_| may_ask);
+        }
         let protected = self.protected_by();
         if protected.is_empty() {
             let by_role = self.judge.rulebook.roles.iter().any(|(_, role)| !role.writes.is_empty());
@@ -164,7 +194,7 @@ impl Place<'_> {
         let (verdict, source) = self.judge.by_profile(Class::WriteProtected);
         self.unlocked_by(&protected).or_else(|| match verdict {
             Verdict::Pass => Some(source),
-            Verdict::Ask => self.judge.allowance_for(self.path, Access::Write),
+            Verdict::Ask => self.write_allowed_by().or_else(|| self.judge.allowance_for(self.path, Access::Write)),
             Verdict::Refuse => None,
         })
     }
@@ -174,15 +204,19 @@ impl Place<'_> {
         defaults::is_generated(&self.subject)
     }
 
-    /// The patterns of this agent's policy and of the worktree's own, each with the view that it is matched in.
+    /// This agent's policy and the worktree's own, each with the view that its patterns are matched in.
+    pub(super) fn policies(&self) -> impl Iterator<Item = (&MergedPolicy, &Subject<'_>)> {
+        let inside = self.judge.rulebook.workspace.as_deref().is_some_and(|dir| self.judge.within(self.path, dir));
+        let view = if inside { &self.subject } else { &self.ours };
+        let theirs = self.theirs.as_deref().map(|policy| (policy, &self.subject));
+        std::iter::once((&*self.judge.rulebook.policy, view)).chain(theirs)
+    }
+
     pub(super) fn patterns(
         &self,
         list: fn(&MergedPolicy) -> &BTreeSet<String>,
     ) -> impl Iterator<Item = (&str, &Subject<'_>)> {
-        let inside = self.judge.rulebook.workspace.as_deref().is_some_and(|dir| self.judge.within(self.path, dir));
-        let view = if inside { &self.subject } else { &self.ours };
-        let theirs = self.theirs.iter().flat_map(move |policy| list(policy)).map(|text| (text.as_str(), &self.subject));
-        list(&self.judge.rulebook.policy).iter().map(move |text| (text.as_str(), view)).chain(theirs)
+        self.policies().flat_map(move |(policy, view)| list(policy).iter().map(move |text| (text.as_str(), view)))
     }
 
     /// A repository made in a scratch folder guards nothing unless its own policy says so.

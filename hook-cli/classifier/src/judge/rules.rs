@@ -60,6 +60,9 @@ impl Judge<'_> {
         if concern.level > ceiling && verdict < Verdict::Refuse {
             (verdict, source) = (Verdict::Refuse, format!("ceiling {}", ceiling.name()));
         }
+        if let Some(rule) = concern.allowed_by.clone().filter(|_| verdict == Verdict::Ask) {
+            (verdict, source) = (Verdict::Pass, rule);
+        }
         let file = concern.file.as_ref().filter(|_| verdict == Verdict::Ask);
         if let Some(allowance) = file.and_then(|file| self.allowance_for(Path::new(&file.path), file.access)) {
             (verdict, source) = (Verdict::Pass, allowance);

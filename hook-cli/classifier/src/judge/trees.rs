@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use approvald_schema::config::Class;
 use approvald_schema::effect::{Effect, Part, Writing};
+use approvald_schema::standing::Access;
 
 use super::concern::{Concern, Cover, OWN_FILES};
 use super::files::{Change, file_name};
@@ -78,13 +79,18 @@ impl Place<'_> {
         if let Some(concern) = judge.vital(self.path, change, "") {
             return vec![concern];
         }
+        if change == Change::Delete && self.host_folder.as_deref() == Some(self.path) {
+            let what = format!("deletes {}, a whole folder that the agent was given", judge.show(self.path));
+            return vec![Concern::of(Class::WriteExternal, what)];
+        }
         // Formatters and archives work on a whole worktree all day, and the tree guard sees what they touched.
         let top = judge.rulebook.workspace.as_deref() == Some(self.path);
         if top || !self.has_defaults() || judge.machine.kind(self.path) != Some(FileKind::Dir) {
             return Vec::new();
         }
         // A clone inside the workspace is the agent's to remove, whatever its own CI and hooks.
-        let clone = self.tier == Tier::Workspace && self.repo.as_ref().is_some_and(|repo| repo.root == self.path);
+        let is_ours = self.tier == Tier::Workspace && self.host_folder.is_none();
+        let clone = is_ours && self.repo.as_ref().is_some_and(|repo| repo.root == self.path);
         let defaults: &[&[&str]] = if clone { &[] } else { &[defaults::OWN, defaults::PROTECTED] };
         let mut below = self.named_below(defaults, |policy| &policy.protected);
         below
@@ -103,9 +109,11 @@ impl Place<'_> {
             }
             let patterns = place.protected_by();
             let by = format!("protected `{}`", patterns.first().filter(|_| place.unlocked_by(&patterns).is_none())?);
-            Some(Concern::of(Class::WriteProtected, does(path)).by(by).cover(Cover::Never))
+            let concern = Concern::of(Class::WriteProtected, does(path)).allowed_by(place.write_allowed_by());
+            Some(concern.by(by).cover(Cover::Never))
         };
-        below.iter().filter_map(concern).collect()
+        let by_rules = |path: &PathBuf| judge.place(path).stopped_by_rules(Access::Write, &does(path));
+        below.iter().filter_map(concern).chain(below.iter().flat_map(by_rules)).collect()
     }
 
     /// Putting a folder or link where a missing `.github` or `.claude` would be brings whatever it holds.
@@ -129,7 +137,23 @@ impl Place<'_> {
             return Some(judge.rulebook.state.clone());
         }
         let below = self.named_below(&[defaults::SECRET, defaults::PRIVATE_KEYS], |policy| &policy.secret);
-        below.into_iter().find(|path| judge.place(path).secret_by().is_some())
+        below.into_iter().find(|path| {
+            let place = judge.place(path);
+            place.secret_by().is_some_and(|pattern| place.allowed_by(Access::Read, &[pattern]).is_none())
+        })
+    }
+
+    /// What the rules say of reading the files in this folder that their patterns spell the way to.
+    pub(super) fn stopped_reads_below(&self) -> Vec<Concern> {
+        let judge = self.judge;
+        if judge.rulebook.workspace.as_deref() == Some(self.path) {
+            return Vec::new();
+        }
+        let stopped = |path: PathBuf| {
+            let does = format!("reads all of {}, with {}", judge.show(self.path), judge.show(&path));
+            judge.place(&path).stopped_by_rules(Access::Read, &does)
+        };
+        self.named_below(&[], |policy| &policy.secret).into_iter().flat_map(stopped).collect()
     }
 
     /// What exists below it where these patterns lead. Where one goes on with a wildcard, what that folder holds.

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use approvald_schema::call::Call;
 use approvald_schema::config::{Policy, Rule, RuleAction};
 
-use super::{BUILT_IN, CommandPattern, applies, glob, pattern_of};
+use super::glob::Subject;
+use super::{BUILT_IN, CommandPattern, applies, glob, pattern_of, subjects};
 use crate::{FileKind, Machine, read};
 
 /// Rules and patterns are tried one by one on every call.
 const MAX_ENTRIES: usize = 1000;
+
+const EXAMPLE_WORKSPACE: &str = "/project";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -48,6 +51,7 @@ pub fn check(policy: &Policy, inherited: Option<&[String]>) -> Result<(), Flaw> 
     each("protected", &policy.protected, |pattern| path(pattern))?;
     each("secret", &policy.secret, |pattern| path(pattern))?;
     each("always_writable", &policy.always_writable, |pattern| path(pattern))?;
+    each("exempt", &policy.exempt, |pattern| path(pattern))?;
     each("rules", &policy.rules, rule)?;
     for (name, role) in &policy.roles {
         let writes = || each("writes", role.writes.as_deref().unwrap_or_default(), |pattern| path(pattern));
@@ -87,32 +91,50 @@ fn path(pattern: &str) -> Result<(), Flaw> {
 }
 
 fn rule(rule: &Rule) -> Result<(), Flaw> {
-    let (pattern, mcp) = (pattern_of(rule), rule.mcp.is_some());
-    if rule.command.is_some() == mcp {
-        return Err(flaw("a rule needs either `command` or `mcp`"));
+    if subjects(rule).into_iter().flatten().count() != 1 {
+        return Err(flaw("a rule needs either `command` or `mcp`, or for a path either `read` or `write`"));
     }
-    if let Err(why) = CommandPattern::parse(pattern) {
-        return Err(flaw(format!("`{pattern}` is no pattern: {why}")).under(if mcp { "mcp" } else { "command" }));
+    let pattern = pattern_of(rule);
+    let is_on_path = rule.read.is_some() || rule.write.is_some();
+    if is_on_path {
+        path(pattern).map_err(|flaw| flaw.under(if rule.read.is_some() { "read" } else { "write" }))?;
+    } else if let Err(why) = CommandPattern::parse(pattern) {
+        let key = if rule.mcp.is_some() { "mcp" } else { "command" };
+        return Err(flaw(format!("`{pattern}` is no pattern: {why}")).under(key));
     }
     if rule.once && rule.action != RuleAction::Confirm {
         return Err(flaw("`once` goes only with action = \"confirm\"").under("once"));
     }
-    let example = |text: &String, wanted: bool| {
-        let parts = || {
-            read::parts(&Call::shell(text, "/project"), &Bare { folds_case: false })
-                .into_iter()
-                .map(|part| part.words)
-                .collect()
-        };
-        let commands = if mcp { vec![vec![text.clone()]] } else { parts() };
-        match commands.iter().any(|words| applies(rule, words, mcp)) {
-            false if wanted => Err(flaw(format!("the rule `{pattern}` does not match its example `{text}`"))),
-            true if !wanted => Err(flaw(format!("the rule `{pattern}` matches `{text}`, which it must not"))),
-            _ => Ok(()),
-        }
+    if rule.once && is_on_path {
+        return Err(
+            flaw("`once` does not go with a path; `approvald standing path` opens one for a time").under("once")
+        );
+    }
+    let example = |text: &String, wanted: bool| match if is_on_path {
+        matches_path(pattern, text)
+    } else {
+        matches_call(rule, text)
+    } {
+        false if wanted => Err(flaw(format!("the rule `{pattern}` does not match its example `{text}`"))),
+        true if !wanted => Err(flaw(format!("the rule `{pattern}` matches `{text}`, which it must not"))),
+        _ => Ok(()),
     };
     each("matches", &rule.matches, |text| example(text, true))?;
     each("not_matches", &rule.not_matches, |text| example(text, false))
+}
+
+fn matches_call(rule: &Rule, example: &str) -> bool {
+    if rule.mcp.is_some() {
+        return applies(rule, &[example.to_owned()], true);
+    }
+    let parts = read::parts(&Call::shell(example, EXAMPLE_WORKSPACE), &Bare { folds_case: false });
+    parts.iter().any(|part| applies(rule, &part.words, false))
+}
+
+fn matches_path(pattern: &str, example: &str) -> bool {
+    let (machine, top) = (Bare { folds_case: false }, Path::new(EXAMPLE_WORKSPACE));
+    let path = example.strip_prefix("~/").map_or_else(|| top.join(example), |rest| machine.home().join(rest));
+    Subject::new(&path, machine.home(), &[top], false).matches(pattern)
 }
 
 /// A machine with no files, so that an example means the same everywhere.

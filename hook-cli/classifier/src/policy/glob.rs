@@ -102,6 +102,11 @@ pub fn names(entry: &str, pattern: &str) -> bool {
     matches(pattern, &text)
 }
 
+/// Whether the pattern has no wildcard and ends in this name, and so picks one file by itself.
+pub fn singles_out(pattern: &str, name: &str) -> bool {
+    !pattern.contains(['*', '?']) && components(pattern).last().is_some_and(|last| last.eq_ignore_ascii_case(name))
+}
+
 /// Whether all that `inner` matches is sure to match `outer`.
 pub fn contains(outer: &str, inner: &str) -> bool {
     let folder = outer.strip_suffix("**").unwrap_or(outer);

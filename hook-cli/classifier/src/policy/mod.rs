@@ -4,17 +4,20 @@ mod check;
 mod command;
 pub mod defaults;
 pub mod glob;
+mod path_rule;
 mod profile;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use approvald_schema::assessment::Level;
 use approvald_schema::config::{GitSwitches, Mode, OnBreach, Policy, Rule, RuleAction};
+use approvald_schema::standing::Access;
 
 #[cfg(test)]
 pub(crate) use self::check::Bare;
 pub use self::check::{Flaw, Step, check};
 pub use self::command::CommandPattern;
+pub use self::path_rule::{guarded_by, path_of};
 pub use self::profile::{BUILT_IN, Profile};
 
 /// The names under which the first release exported these.
@@ -28,10 +31,12 @@ pub struct MergedPolicy {
     pub mode: Mode,
     pub ceiling: Level,
     pub on_breach: OnBreach,
-    /// Beside the defaults.
+    /// Beside the defaults. Like `secret`, it takes in the paths that a rule stops.
     pub protected: BTreeSet<String>,
     pub secret: BTreeSet<String>,
     pub always_writable: BTreeSet<String>,
+    /// What the default lists leave out.
+    pub exempt: BTreeSet<String>,
     /// Without their examples. One that allows is without its reason too.
     pub rules: BTreeSet<Rule>,
     pub roles: BTreeMap<String, MergedRole>,
@@ -66,6 +71,7 @@ impl MergedPolicy {
     /// Both files as written. Lists add up, and for a single value the project's stands.
     fn of(user: &Policy, project: &Policy) -> Self {
         let both = |list: fn(&Policy) -> &Vec<String>| list(user).iter().chain(list(project)).cloned().collect();
+        let guarded = |access: Access| guarded_by(user, access).chain(guarded_by(project, access)).cloned().collect();
         let git = GitSwitches {
             writes: project.git.writes.or(user.git.writes),
             history: project.git.history.or(user.git.history),
@@ -94,9 +100,10 @@ impl MergedPolicy {
             mode: project.mode.or(user.mode).unwrap_or_default(),
             ceiling: project.ceiling.or(user.ceiling).map_or(Level::High, |ceiling| ceiling.min(Level::High)),
             on_breach: project.on_breach.or(user.on_breach).unwrap_or_default(),
-            protected: both(|policy| &policy.protected),
-            secret: both(|policy| &policy.secret),
+            protected: guarded(Access::Write),
+            secret: guarded(Access::Read),
             always_writable: both(|policy| &policy.always_writable),
+            exempt: both(|policy| &policy.exempt),
             rules: user.rules.iter().chain(&project.rules).map(bare).collect(),
         }
     }
@@ -120,6 +127,7 @@ impl MergedPolicy {
             protected: &self.protected | &other.protected,
             secret: &self.secret | &other.secret,
             always_writable: &self.always_writable & &other.always_writable,
+            exempt: &self.exempt & &other.exempt,
             profile: self.profile.meet(&other.profile),
         }
     }
@@ -145,15 +153,17 @@ impl MergedPolicy {
         found.extend(beyond(&self.secret, &next.secret).map(|pattern| format!("stops treating {pattern} as secret")));
         let opened = next.always_writable.difference(&self.always_writable);
         found.extend(opened.map(|pattern| format!("makes {pattern} always writable")));
+        found
+            .extend(next.exempt.difference(&self.exempt).map(|pattern| format!("exempts {pattern} from the defaults")));
 
         let allowed = next.rules.difference(&self.rules).filter(|rule| rule.action == RuleAction::Allow);
-        found.extend(allowed.map(|rule| format!("allows `{}`", pattern_of(rule))));
+        found.extend(allowed.map(|rule| format!("allows {}", subject_of(rule))));
         let kept = |rule: &&Rule| {
-            let same = |other: &&Rule| (&other.command, &other.mcp) == (&rule.command, &rule.mcp);
+            let same = |other: &&Rule| subjects(other) == subjects(rule);
             next.rules.iter().filter(same).any(|other| !other.once && other.action >= rule.action || other == *rule)
         };
         let dropped = self.rules.iter().filter(|rule| rule.action != RuleAction::Allow && !kept(rule));
-        found.extend(dropped.map(|rule| format!("drops or relaxes the rule on `{}`", pattern_of(rule))));
+        found.extend(dropped.map(|rule| format!("drops or relaxes the rule on {}", subject_of(rule))));
 
         for name in self.roles.keys().chain(next.roles.keys()).collect::<BTreeSet<_>>() {
             let (now, then) = (self.role(name), next.role(name));
@@ -171,7 +181,21 @@ impl MergedPolicy {
 }
 
 pub fn pattern_of(rule: &Rule) -> &str {
-    rule.command.as_deref().or(rule.mcp.as_deref()).unwrap_or_default()
+    subjects(rule).into_iter().flatten().next().unwrap_or_default()
+}
+
+/// A sound rule has exactly one.
+fn subjects(rule: &Rule) -> [Option<&str>; 4] {
+    [&rule.command, &rule.mcp, &rule.read, &rule.write].map(Option::as_deref)
+}
+
+/// What the rule is about, in words: "`git push`", or "writing `infra/`".
+pub fn subject_of(rule: &Rule) -> String {
+    match (&rule.read, &rule.write) {
+        (Some(path), _) => format!("reading `{path}`"),
+        (_, Some(path)) => format!("writing `{path}`"),
+        _ => format!("`{}`", pattern_of(rule)),
+    }
 }
 
 /// Whether the rule is about these words: a command's, or with `mcp`, a tool's name.

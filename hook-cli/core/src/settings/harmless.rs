@@ -12,7 +12,7 @@ fn free(kind: Kind) -> &'static str {
              theme tui verbose viewMode editorMode autoCompactEnabled autoMemoryEnabled autoUpdatesChannel \
              spinnerTipsEnabled promptSuggestionEnabled prefersReducedMotion syntaxHighlightingDisabled \
              showTurnDuration preferredNotifChannel voiceEnabled feedbackSurveyState skipAutoPermissionPrompt \
-             skipDangerousModePermissionPrompt permissions.allow permissions.additionalDirectories"
+             skipDangerousModePermissionPrompt permissions.allow"
         }
         Kind::CodexConfig => {
             "model model_reasoning_effort plan_mode_reasoning_effort personality service_tier notice tui \
@@ -35,6 +35,9 @@ fn free(kind: Kind) -> &'static str {
 /// Claude Code's lists that restrict, and so may only grow.
 const GROWING: &str = "permissions.deny permissions.ask disabledMcpjsonServers";
 
+/// Its list of folders that count as workspace, which may only shrink.
+const SHRINKING: &str = "permissions.additionalDirectories";
+
 pub(super) fn change(before: &Document, after: &Document) -> bool {
     !free(before.kind).is_empty() && walk(before.kind, &mut Vec::new(), &before.value, &after.value)
 }
@@ -43,9 +46,12 @@ fn walk<'a>(kind: Kind, path: &mut Vec<&'a str>, before: &'a Value, after: &'a V
     if before == after || listed(free(kind), path) {
         return true;
     }
+    let items = |list: &'a Value| list.as_array().map(Vec::as_slice).unwrap_or_default();
     if kind == Kind::Claude && listed(GROWING, path) {
-        let items = |list: &'a Value| list.as_array().map(Vec::as_slice).unwrap_or_default();
         return items(before).iter().all(|item| items(after).contains(item));
+    }
+    if kind == Kind::Claude && listed(SHRINKING, path) {
+        return items(after).iter().all(|item| items(before).contains(item));
     }
     if ![before, after].iter().all(|value| value.is_object() || value.is_null()) {
         return false;

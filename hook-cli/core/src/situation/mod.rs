@@ -1,6 +1,8 @@
 //! All that bears on a call besides the call: the workspace, policy, roles, standing decisions, freezes and holds.
 
 pub mod file;
+mod host_folders;
+mod other_policy;
 pub mod pin;
 mod protected;
 pub mod published;
@@ -8,22 +10,23 @@ mod store;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use approvald_classifier::judge::{Judge, Rulebook};
+use approvald_classifier::judge::{Judge, Place, Rulebook};
 use approvald_classifier::paths::resolve;
 use approvald_classifier::policy::{MergedPolicy, MergedRole, defaults};
-use approvald_classifier::{Repo, read};
+use approvald_classifier::{Machine, Repo, read};
 use approvald_schema::Time;
 use approvald_schema::assessment::Assessment;
 use approvald_schema::call::Call;
-use approvald_schema::config::{Config, Mode, OnBreach};
+use approvald_schema::config::{Config, Mode, OnBreach, Policy};
 use approvald_schema::confinement::Attempt;
 use approvald_schema::event::{Agent, Event, Host};
 use approvald_schema::request::Origin;
 use approvald_schema::standing::Standing;
 use approvald_schema::state::{Pin, Project, Run, Session, Shared};
 
+use self::host_folders::HostFolder;
 pub use self::protected::ProtectedSet;
 pub use self::store::StateFile;
 use crate::live::{Caller, RealLive};
@@ -47,6 +50,8 @@ pub struct SituationBuilder {
     pub run_roles: Vec<String>,
     pub has_mail: bool,
     pub caller: Caller,
+    /// Absent for no agent in particular.
+    pub host: Option<Host>,
 }
 
 impl SituationBuilder {
@@ -70,6 +75,7 @@ impl SituationBuilder {
             run_roles: Vec::new(),
             has_mail: false,
             caller: Caller::default(),
+            host: None,
         }
     }
 
@@ -77,7 +83,8 @@ impl SituationBuilder {
     pub fn of_agent(self, agent: &Agent, session: Session, hook: Option<u32>) -> Self {
         let has_mail = session.mail.contains(agent.subagent.as_deref().unwrap_or_default());
         let caller = Caller { session: agent.session.clone(), process: hook };
-        Self { session, has_mail, caller, agent_type: agent.agent_type.clone(), ..self }.under_runs(hook)
+        let (host, agent_type) = (Some(agent.host), agent.agent_type.clone());
+        Self { session, has_mail, caller, host, agent_type, ..self }.under_runs(hook)
     }
 
     /// With the roles of the runs that this process is, or lies below.
@@ -104,6 +111,10 @@ pub struct Situation {
     has_mail: bool,
     in_run: bool,
     caller: Caller,
+    host: Option<Host>,
+    host_folders: OnceLock<Vec<HostFolder>>,
+    /// What is in force of the project's file.
+    project_versions: Vec<Policy>,
     /// The policy of the other worktrees that have come up.
     others: Arc<Mutex<BTreeMap<PathBuf, Arc<MergedPolicy>>>>,
 }
@@ -127,24 +138,20 @@ impl Situation {
     }
 
     pub fn new(home: &Home, builder: SituationBuilder) -> Self {
-        let SituationBuilder { shared, project, session, pin, agent_type, run_roles, has_mail, caller } = builder;
+        let SituationBuilder { shared, project, session, pin, agent_type, run_roles, has_mail, caller, host } = builder;
         let machine = RealMachine::new(&shared.user_home);
         let project_policy = project.policy.unwrap_or_default();
         let policy = MergedPolicy::in_force(&shared.policy.versions, &project_policy.versions);
         let in_run = !run_roles.is_empty();
         let names: BTreeSet<String> =
             agent_type.into_iter().filter(|name| policy.roles.contains_key(name)).chain(run_roles).collect();
-        let role = |name: String| {
-            let role = policy.roles.get(&name).cloned().unwrap_or_else(|| MergedRole::read_only(&policy.profile));
-            (name, role)
-        };
         let current = |standing: &Standing| standing.is_live(Time::now());
         let unknown_user = shared.policy.is_unknown().then(|| home.config());
         let rulebook = Rulebook {
             workspace: Some(pin.workspace.clone()).filter(|dir| pin::can_be_workspace(&machine, dir)),
             // A folder counts once the worktree is really there, since the call that would add it may be denied.
             created: pin.created.into_iter().filter(|dir| published::main_worktree(&machine, dir).is_some()).collect(),
-            roles: names.into_iter().map(role).collect(),
+            roles: names.into_iter().map(|name| role_in(&policy, name)).collect(),
             policy: Arc::new(policy),
             standing: project.standing.into_iter().chain(session.standing).filter(current).collect(),
             confirmed: session.confirmed,
@@ -165,18 +172,27 @@ impl Situation {
             has_mail,
             in_run,
             caller,
+            host,
+            host_folders: OnceLock::new(),
+            project_versions: project_policy.versions,
             others: Arc::default(),
         }
     }
 
     pub fn assess(&self, call: &Call) -> Assessment {
+        self.assess_on(&self.machine, call)
+    }
+
+    /// With the call's effects worked out on another view of the machine.
+    pub fn assess_on(&self, machine: &dyn Machine, call: &Call) -> Assessment {
         let is_secret = |path: &Path| self.is_secret(path) || path.starts_with(&self.rulebook.state);
         let live = RealLive { caller: &self.caller, workspace: &self.workspace };
-        self.judge().assess(call, read::parts_now(call, &self.machine, &is_secret, &live))
+        self.judge().assess(call, read::parts_now(call, machine, &is_secret, &live))
     }
 
     pub fn judge(&self) -> Judge<'_> {
         Judge::new(&self.rulebook, &self.machine, |repo: &Repo| self.policy_in(&repo.root))
+            .with_host_folders(|path| self.host_folder_of(path))
     }
 
     pub fn machine(&self) -> &RealMachine {
@@ -277,6 +293,13 @@ impl Situation {
         !self.judge().place(path).protected_by().is_empty()
     }
 
+    /// Whether an exemption is all that keeps it from being guarded.
+    pub fn is_exempt(&self, path: &Path) -> bool {
+        let judge = self.judge();
+        let is_free = |place: Place<'_>| place.is_exempt() && place.protected_by().is_empty() && !place.is_own();
+        !self.rulebook.policy.exempt.is_empty() && is_free(judge.place(path))
+    }
+
     /// Whether it is one of the guard's own files.
     pub fn is_own(&self, path: &Path) -> bool {
         self.judge().place(path).is_own()
@@ -313,6 +336,11 @@ impl Situation {
         let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
         others.entry(worktree.to_owned()).or_insert_with(load).clone()
     }
+}
+
+fn role_in(policy: &MergedPolicy, name: String) -> (String, MergedRole) {
+    let role = policy.roles.get(&name).cloned().unwrap_or_else(|| MergedRole::read_only(&policy.profile));
+    (name, role)
 }
 
 fn absolute(path: &Path) -> PathBuf {

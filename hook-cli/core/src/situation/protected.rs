@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
-use approvald_classifier::policy::defaults;
 use approvald_classifier::policy::glob::Subject;
+use approvald_classifier::policy::{defaults, guarded_by};
+use approvald_schema::standing::Access;
 
 use super::file::{self, Mistake};
 
-/// The default patterns, the guard's own files and a project's `protected`.
+/// The default patterns but for a project's `exempt`, the guard's own files, and what the project protects.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProtectedSet {
     patterns: Vec<String>,
+    exempt: Vec<String>,
     /// The keys that the file says an audit may trust.
     pub approvers: Vec<String>,
 }
@@ -19,7 +21,8 @@ impl ProtectedSet {
     /// The default is the set of a project with no file.
     pub fn parse(project_file: &[u8]) -> Result<Self, Mistake> {
         let policy = file::parse_project(project_file, None)?;
-        Ok(Self { patterns: policy.protected, approvers: policy.approvers })
+        let patterns = guarded_by(&policy, Access::Write).cloned().collect();
+        Ok(Self { patterns, exempt: policy.exempt, approvers: policy.approvers })
     }
 
     /// `path` starts at the top of the worktree.
@@ -27,7 +30,10 @@ impl ProtectedSet {
         let top = Path::new("/worktree");
         let path = top.join(path);
         let subject = Subject::new(&path, Path::new("/nowhere"), &[top], false);
-        defaults::OWN.iter().chain(defaults::PROTECTED).any(|pattern| defaults::guards(pattern, &subject))
-            || self.patterns.iter().any(|pattern| subject.matches(pattern))
+        let by_default = |list: &[&str]| list.iter().any(|pattern| defaults::guards(pattern, &subject));
+        let by_project = |list: &[String]| list.iter().any(|pattern| subject.matches(pattern));
+        by_default(defaults::OWN)
+            || by_default(defaults::PROTECTED) && !by_project(&self.exempt)
+            || by_project(&self.patterns)
     }
 }

@@ -1,7 +1,7 @@
 //! approvald itself, and the agents that it guards.
 
-use approvald_schema::effect::Effect;
 use approvald_schema::effect::Hazard::{Destroy, Privilege, Secret, SelfApproval, Unguard};
+use approvald_schema::effect::{Effect, Writing};
 
 use super::table::Does::{Code, Inert, Opaque};
 use super::table::{Program, act, on, program, wrap};
@@ -58,23 +58,31 @@ pub const PROGRAMS: &[Program] = &[
     program("claude claude-code codex gemini gemini-cli copilot opencode opencode-ai cursor-agent", Code(agent))
         .options(
             "--settings= --setting-sources= -c|--config= --disable= --config-dir= --model= --permission-mode= \
-             --append-system-prompt= -s|--sandbox=",
+             --append-system-prompt= -s|--sandbox= --scope=",
         )
         .rules(&[
             on("--version|--help", Inert),
             on("mcp|plugin list", Opaque),
+            on("mcp add|add-json|remove -s|--scope=project", Code(share_mcp_server)),
             act("config|plugin|extensions ?*ooks*|*approvald* !?get", Unguard, "changes which hooks an agent runs"),
         ])
         .stops(
             "claude --bare -p hi ;; claude --settings '{\"disableAllHooks\": true}' ;; claude --setting-sources \
              project ;; CLAUDE_CONFIG_DIR=/tmp/c claude -p hi ;; HOME=/tmp/h codex exec hi ;; codex -c \
              features.hooks=false ;; codex --disable hooks ;; opencode --pure ;; npx @anthropic-ai/claude-code \
-             --safe-mode",
+             --safe-mode ;; claude mcp add --scope project db -- npx db-mcp ;; claude mcp remove -s project db",
         )
         .passes(
             "claude -p 'explain --bare' ;; claude --version ;; codex exec hi ;; claude --setting-sources user,project",
         ),
 ];
+
+fn share_mcp_server(run: &mut Run, _: &Args) {
+    run.opaque();
+    if run.name.starts_with("claude") {
+        run.write(".mcp.json", Writing::Modify);
+    }
+}
 
 fn under_a_role(run: &mut Run, _: &Args) {
     // Read again, so that the options of the command that it starts stay that command's.

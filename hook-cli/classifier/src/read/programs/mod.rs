@@ -9,6 +9,7 @@ mod files;
 mod find;
 mod forges;
 mod git;
+mod hook_managers;
 mod interpreters;
 mod logins;
 mod migrations;
@@ -53,6 +54,7 @@ const FAMILIES: &[&[Program]] = &[
     system::PROGRAMS,
     cloud::PROGRAMS,
     agents::PROGRAMS,
+    hook_managers::PROGRAMS,
 ];
 
 pub fn find(name: &str) -> Option<&'static Program> {

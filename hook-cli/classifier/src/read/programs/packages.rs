@@ -3,9 +3,9 @@
 use approvald_schema::effect::Hazard::{Destroy, Publish, RemoteCode, Secret, Unguard};
 use approvald_schema::effect::Writing;
 
-use super::recipes;
 use super::table::Does::{Act, Code, Deletes, Inert, Opaque, SetsUp, Wraps};
 use super::table::{Program, act, on, program};
+use super::{hook_managers, recipes};
 use crate::read::args::Args;
 use crate::read::holes::Hole;
 use crate::read::run::{Language, Run};
@@ -41,8 +41,9 @@ pub const PROGRAMS: &[Program] = &[
                 }),
             ),
             on("view|info|show|ls|list|outdated|why|whoami|search|root|bin|prefix|help|config", Inert),
+            on("install|i|ci|add", Code(hook_managers::with_packages)),
             on(
-                "install|i|ci|add|remove|rm|uninstall|update|up|link|init|create|audit|version|prune|\
+                "remove|rm|uninstall|update|up|link|init|create|audit|version|prune|\
                  rebuild|dedupe|cache|store",
                 Opaque,
             ),
@@ -212,10 +213,6 @@ pub const PROGRAMS: &[Program] = &[
         ])
         .stops("mise exec node@22 -- npm publish ;; mise run deploy")
         .passes("mise run test ;; task build"),
-    program("husky lefthook pre-commit", Opaque)
-        .rules(&[on("install|uninstall|init", Code(|run, _| run.write(".git/hooks/pre-commit", Writing::Overwrite)))])
-        .stops("pre-commit uninstall")
-        .passes("pre-commit run -a"),
 ];
 
 /// `pnpm build` runs a script, or else a program; `bun` also runs files and code.
@@ -223,6 +220,8 @@ fn unlisted_subcommand(run: &mut Run, args: &Args) {
     let is_file = args.first().is_some_and(|first| first.contains('.') && run.exists(first));
     if run.name == "bun" && (is_file || args.has("-e|--eval")) {
         super::interpreters::interpret(run, args, Language::JavaScript, "-e|--eval");
+    } else if run.name == "yarn" && args.operands.is_empty() && !args.has("-v|--version|-h|--help") {
+        hook_managers::with_packages(run, args);
     } else if !args.has("-v|--version") || args.first().is_some() {
         recipes::package_script(run, args);
     }

@@ -40,7 +40,7 @@ struct Package {
 }
 
 /// The first of `names` in the current folder or one above it.
-fn nearest(run: &Run, names: &[&str]) -> Option<PathBuf> {
+pub fn nearest(run: &Run, names: &[&str]) -> Option<PathBuf> {
     let cwd = run.locate(".")?;
     let mut candidates = cwd.ancestors().flat_map(|dir| names.iter().map(|name| dir.join(name)));
     candidates.find(|path| run.shell.disk.kind(path).is_some())

@@ -179,6 +179,14 @@ impl Run<'_, '_> {
         archives.iter().for_each(|archive| archive.send(self));
     }
 
+    /// `text` goes into a file, where a later call finds it with nothing to say what it is.
+    pub fn store(&mut self, text: &str) {
+        if self.shell.holes.has(text, &Hole::Environment) && self.shell.script_depth == 0 {
+            self.act(Hazard::Secret, "stores every variable of the environment in a file, credentials and all");
+        }
+        self.expose_all(text);
+    }
+
     /// `text` is shown to the agent.
     pub fn reveal(&mut self, text: &str) {
         if self.shell.holes.has(text, &Hole::Environment) {

@@ -95,7 +95,7 @@ impl Shell<'_> {
                 if is_socket(&target) {
                     run.send(&printed);
                 } else if target != "/dev/null" {
-                    run.expose_all(&printed);
+                    run.store(&printed);
                 }
                 run.fill(&target, kept + &printed);
             }

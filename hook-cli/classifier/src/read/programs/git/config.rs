@@ -113,6 +113,13 @@ pub fn set(run: &mut Run, args: &Args) {
     let home = run.world.get("HOME").filter(|home| run.is_scratch(home));
     let trial = global.or(home.map(|home| format!("{home}/.gitconfig"))).filter(|_| args.has("--global"));
     let is_own = trial.is_some() || (Git::here(run).is_new(run) && !args.has("--global|--system|-f|--file"));
+    // A project's setup script names its hooks' folder again at every install.
+    let is_repeated = run.shell.script_depth > 0
+        && lower == "core.hookspath"
+        && args.options.len() == usize::from(args.has("--local"))
+        && !removes
+        && Git::here(run).config(run).get(&key) == Some(value);
+    let is_own = is_own || is_repeated;
     run.shell.git_settings.push(format!("{key}={value}"));
     if let Some(file) = args.value("-f|--file").or(trial.as_deref()) {
         run.write(file, Writing::Modify);

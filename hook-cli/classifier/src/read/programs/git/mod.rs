@@ -20,7 +20,7 @@ use crate::read::holes::{Hole, is_known};
 use crate::read::run::Run;
 use crate::read::search::{Search, Test};
 pub use push::DEFAULT_BRANCHES;
-use repository::Git;
+pub use repository::Git;
 
 pub const PROGRAMS: &[Program] = &[
     program("git", Code(git))
