@@ -17,5 +17,6 @@ export default [
   },
   { files: ["daemon/web/js/**"], languageOptions: { globals: globals.browser } },
   { files: ["daemon/web/sw.js"], languageOptions: { globals: globals.serviceworker } },
+  { files: ["scripts/npm/**"], languageOptions: { globals: globals.node } },
   { files: ["tests/browser/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -11,7 +11,7 @@ use approvald_core::settings::{HOOK_NAME, HOOK_PROGRAM, WAKE_FIELD};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
 
-use super::text_of;
+use super::{lasting, text_of};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -37,6 +37,7 @@ impl Hook {
         "install all three programs from one release into one folder, then run `approvald setup`";
 
     pub fn new(program: PathBuf, home: &Home, wait: Duration) -> Self {
+        let program = lasting::path(home, &program);
         Self {
             program,
             home: home.clone(),

@@ -9,6 +9,7 @@ pub mod doctor;
 pub mod git;
 pub mod hook;
 pub mod keys;
+pub mod lasting;
 pub mod plan;
 pub mod probe;
 mod rewrite;

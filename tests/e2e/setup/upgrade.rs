@@ -42,6 +42,30 @@ fn programs_in_a_new_place_replace_the_old_registrations() {
 }
 
 #[test]
+fn programs_from_npm_are_run_from_copies_that_outlast_their_folder() {
+    let mut machine = Machine::new();
+    machine.install_programs("node-20/node_modules/approvald-linux/bin");
+    machine.setup(&["--host=claude,codex,opencode"]).succeeds();
+    let settings = machine.get(".claude/settings.json");
+    assert!(settings.contains("$home/bin/approvald-hook") && !settings.contains("node_modules"), "{settings}");
+
+    let (old, daemon) = (machine.program.clone(), machine.pid());
+    machine.install_programs("node-22/node_modules/approvald-linux/bin");
+    std::fs::remove_dir_all(old.ancestors().nth(4).unwrap()).unwrap();
+    machine.is_sound(&[]);
+
+    machine.sh(&format!(
+        "cd '{}' && cp approvald next && echo >> next && mv next approvald",
+        machine.program.parent().unwrap().display()
+    ));
+    machine.finds(&[], "warn approvald/daemon", "installed anew");
+    machine.call(&["setup"]).succeeds().says("started");
+    assert_ne!(machine.pid(), daemon);
+    assert_eq!(machine.get(".claude/settings.json"), settings);
+    machine.is_sound(&[]);
+}
+
+#[test]
 fn a_longer_wait_gets_a_longer_timeout() {
     let machine = Machine::with_config("wait = \"1000days\"");
     machine.setup(&["--host=gemini", "--no-test"]).succeeds();

@@ -85,6 +85,7 @@ impl Setup {
 
         create_home(cli)?;
         setup::git::record(&cli.home, &cli.user_home)?;
+        setup::lasting::renew_copies(&cli.home)?;
         let service = self.start(cli, earlier.as_ref().map(|earlier| &earlier.service))?;
         let mut installed = Installed {
             version: Installed::VERSION,
@@ -105,7 +106,7 @@ impl Setup {
         let changes;
         (installed.hosts, changes) = self.plan(&hook, &places, records)?;
         if choice.is_on() {
-            setup::confinement::link(&cli.home, &setup::confinement::wrapper()?)?;
+            setup::confinement::link(&cli.home, &setup::lasting::path(&cli.home, &setup::confinement::wrapper()?))?;
         }
         installed.confined = choice.is_made().then(|| confined_hosts(&hook, &installed.hosts));
         setup::record(&cli.home, Some(&installed))?;

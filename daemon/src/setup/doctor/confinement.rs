@@ -7,6 +7,7 @@ use approvald_schema::event::Host;
 
 use super::{Patient, Report, SETUP, State};
 use crate::setup::confinement::{probe, wrapper};
+use crate::setup::lasting;
 
 const CHECK: &str = "confinement";
 
@@ -23,7 +24,7 @@ pub fn check(report: &mut Report, patient: &Patient) {
         return report.note(State::Unchecked, CHECK, "off, so what a program does is seen only afterwards", fix);
     }
     let link = confinement::wrapper_link(patient.home);
-    if !wrapper().is_ok_and(|wrapper| settings::same_file(&link, &wrapper)) {
+    if !wrapper().is_ok_and(|wrapper| settings::same_file(&link, &lasting::path(patient.home, &wrapper))) {
         return report.fail(CHECK, format!("{} does not lead to this release's wrapper", link.display()), SETUP);
     }
     let enforced = match probe(&link) {

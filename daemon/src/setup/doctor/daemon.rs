@@ -50,7 +50,7 @@ fn daemon(report: &mut Report, patient: &Patient) {
     report.ok_unless("daemon", format!("version {VERSION} answers, as process {}", status.pid), |report| {
         if status.version != VERSION {
             report.fail("daemon", format!("it is version {}, and this program is {VERSION}", status.version), SETUP);
-        } else if !service::is_current(status) {
+        } else if !service::is_current(patient.home, status) {
             report.note(State::Warn, "daemon", "approvald has been installed anew since it started", SETUP);
         }
         if !service::knows_displaced(patient.home, patient.user_home) {

@@ -20,7 +20,8 @@ use approvald_schema::wire::{Query, Status};
 use rustix::process::{Pid, Signal};
 
 use super::change::Change;
-use super::hook::{VERSION, this_program};
+use super::hook::VERSION;
+use super::lasting;
 
 /// How long the daemon may take to start or to stop.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -71,8 +72,8 @@ pub fn log_file(home: &Home) -> PathBuf {
 /// The file that defines `service` as it should be, with what it now holds.
 pub fn definition(service: &Service, home: &Home) -> anyhow::Result<Option<Change>> {
     let (path, text) = match service {
-        Service::Systemd { unit } => (unit, definition::unit(&this_program()?, home)?),
-        Service::Launchd { plist } => (plist, definition::plist(name(plist), &this_program()?, home)?),
+        Service::Systemd { unit } => (unit, definition::unit(&lasting::daemon(home)?, home)?),
+        Service::Launchd { plist } => (plist, definition::plist(name(plist), &lasting::daemon(home)?, home)?),
         Service::Detached => return Ok(None),
     };
     let before = settings::read(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -86,17 +87,18 @@ pub fn status(home: &Home) -> Result<Status, client::Error> {
 }
 
 /// Whether the daemon runs this very program, and not one that it has replaced.
-pub fn is_current(status: &Status) -> bool {
-    let written = this_program().ok().and_then(|path| path.metadata().ok()?.modified().ok());
+pub fn is_current(home: &Home, status: &Status) -> bool {
+    let written = lasting::daemon(home).ok().and_then(|path| path.metadata().ok()?.modified().ok());
     let (started, now) = (UNIX_EPOCH + Duration::from_millis(status.started.0 + 1), SystemTime::now());
-    status.version == VERSION && written.is_none_or(|written| written < started || written > now)
+    let is_copied = lasting::outdated(home).is_ok_and(|outdated| outdated.is_empty());
+    status.version == VERSION && is_copied && written.is_none_or(|written| written < started || written > now)
 }
 
 /// Leaves the daemon of this release running under `service`. Returns whether it had to be started.
 pub fn ensure_running(service: &Service, home: &Home) -> anyhow::Result<bool> {
     let definition = definition(service, home)?;
     let defined = definition.as_ref().is_none_or(|change| change.before == change.after);
-    if defined && status(home).is_ok_and(|status| is_current(&status)) && is_active(service) {
+    if defined && status(home).is_ok_and(|status| is_current(home, &status)) && is_active(service) {
         return Ok(false);
     }
     // A daemon that works is not stopped for a manager that does not.
@@ -219,7 +221,7 @@ fn detach(home: &Home) -> anyhow::Result<Child> {
     let path = log_file(home);
     let log = File::options().create(true).append(true).mode(0o600).open(&path);
     let log = log.with_context(|| format!("cannot write {}", path.display()))?;
-    let mut command = Command::new(this_program()?);
+    let mut command = Command::new(lasting::daemon(home)?);
     command.arg("--home").arg(home.dir()).arg("serve").current_dir("/");
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
     // SAFETY: setsid is one system call, which is safe between fork and exec.
