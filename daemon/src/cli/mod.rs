@@ -113,6 +113,8 @@ impl Cli {
 
 pub fn main() -> ExitCode {
     let Arguments { home, command } = Arguments::parse();
+    // Every TLS client takes this. It fails only if there is one already.
+    _ = rustls::crypto::ring::default_provider().install_default();
     let result = Cli::new(home).and_then(|cli| match command {
         Command::Setup(command) => command.run(&cli),
         Command::Serve(command) => command.run(&cli),

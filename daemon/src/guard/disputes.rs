@@ -8,7 +8,7 @@ use anyhow::Result;
 use approvald_core::saved::RawPath;
 use approvald_log::Sealer;
 use approvald_schema::Digest;
-use approvald_schema::assessment::Level;
+use approvald_schema::assessment::{Level, Reason};
 use approvald_schema::record::Body;
 use approvald_schema::request::{Origin, Request, Shown, Topic};
 use approvald_schema::state::Hold;
@@ -26,6 +26,9 @@ use super::{accounted, words};
 use crate::card;
 use crate::ledger::{Case, Closure};
 use crate::worktrees::Inventory;
+
+/// A card about more files than this offers no allowance.
+const MAX_OFFERED: usize = 3;
 
 /// What the guard needs of an open request beyond what the log holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,7 +129,23 @@ impl Dispute {
         }
     }
 
-    fn request(&self, tree: &Tree, inventory: &Inventory<'_>, shown: Shown) -> Result<(Body, Sealer)> {
+    /// One for each file that an allowance could have let its agent edit, so that the card offers that.
+    fn reasons(&self, services: &Services) -> Vec<Reason> {
+        let Some(agent) = self.origin.agent.as_ref().filter(|_| self.files.len() <= MAX_OFFERED) else {
+            return Vec::new();
+        };
+        let situation = services.policies.situation_again(agent, &self.origin, None);
+        let edited = self.files.iter().filter(|file| file.after.is_some());
+        edited.filter_map(|file| situation.judge().reason_to_allow(&file.path.0)).collect()
+    }
+
+    fn request(
+        &self,
+        tree: &Tree,
+        inventory: &Inventory<'_>,
+        shown: Shown,
+        reasons: Vec<Reason>,
+    ) -> Result<(Body, Sealer)> {
         let (mut sealer, mut files) = (Sealer::default(), Vec::new());
         for file in &self.files {
             let (before, after) = (tree.memory.recall(file.before)?, tree.memory.recall(file.after)?);
@@ -137,7 +156,7 @@ impl Dispute {
         let changes: Vec<_> = self.files.iter().map(Contested::change).collect();
         let reached = self.files.iter().any(|file| file.reached);
         let headline = words::headline(&self.origin, self.topic, &changes, self.is_put_back(), reached);
-        let shown = Shown { headline, parts: Vec::new(), reasons: Vec::new(), ..shown };
+        let shown = Shown { headline, parts: Vec::new(), reasons, ..shown };
         let shown = card::seal_shown(&mut sealer, &shown, self.files.iter().any(|file| file.secret))?;
         let request = Request { origin: self.origin.clone(), topic: self.topic, level: Level::High, shown, files };
         Ok((Body::Request(request), sealer))
@@ -236,7 +255,8 @@ impl Disputes {
             |earlier: &Dispute| earlier.has_same_changes(&dispute) && earlier.is_put_back() == dispute.is_put_back();
         let repeated = superseded.iter().copied().find(|id| self.open.get(id).is_some_and(is_same));
         let is_new = repeated.is_none() && !dispute.files.is_empty();
-        let request = is_new.then(|| dispute.request(tree, inventory, shown)).transpose()?;
+        let request =
+            is_new.then(|| dispute.request(tree, inventory, shown, dispute.reasons(&self.services))).transpose()?;
         // The content goes first, so that little is written while the log's other writers wait.
         tree.memory.flush()?;
         let (id, closed) = self.services.ledger.write(|tx| {

@@ -154,3 +154,30 @@ fn it_belongs_to_one_agent_closes_its_cards_and_ends_by_time_or_revocation() {
     eventually("it runs out", || (sandbox.json(&["standing", "--json"]) == json!([])).then_some(()));
     sandbox.tries_in("alpha", "cat .env").denies("parked");
 }
+
+#[test]
+fn the_card_of_a_change_offers_it_too_and_a_script_may_then_edit_the_file() {
+    let sandbox = Sandbox::start_with(Fixture::clean(), "wait = '0s'");
+    sandbox.replace_during(&sandbox.pre_bash("./generate"), "name: ci", "name: one");
+    assert_eq!(sandbox.request()["topic"], "unattributed");
+    sandbox.take_offer(1, "Let this agent session edit .github/workflows/ci.yml");
+    sandbox.replace_during(&sandbox.pre_bash("./generate"), "name: one", "name: two");
+    assert!(sandbox.pending().is_empty() && sandbox.read(CI).contains("name: two"));
+    assert_eq!(sandbox.records("change").last().unwrap()["outcome"], "permitted");
+
+    let other = with(&sandbox.pre_bash("./generate"), json!({"session_id": "s2"}));
+    sandbox.replace_during(&other, "name: two", "name: three");
+    assert_eq!(sandbox.request()["topic"], "unattributed");
+}
+
+#[test]
+fn a_command_that_runs_on_loses_a_revoked_allowance() {
+    let sandbox = Sandbox::start_with(Fixture::clean(), "wait = '0s'");
+    sandbox.signed(&["standing", "path", CI, "--write"]);
+    let running = sandbox.pre_bash("./watch");
+    announce(&sandbox, &running);
+    sandbox.signed(&["standing", "revoke", sandbox.json(&["standing", "--json"])[0]["id"].as_str().unwrap()]);
+    sandbox.write(CI, sandbox.read(CI).replace("name: ci", "name: late"));
+    announce(&sandbox, &with(&running, json!({"hook_event_name": "PostToolUse", "tool_response": {}})));
+    assert_eq!(sandbox.request()["topic"], "unattributed");
+}

@@ -8,7 +8,9 @@ use anyhow::Result;
 use approvald_core::settings::Installed;
 use approvald_schema::Time;
 use approvald_schema::config::OnBreach;
+use approvald_schema::effect::Effect;
 use approvald_schema::event::PROBE_SESSION;
+use approvald_schema::standing::Standing;
 
 use crate::guard::approval::{Fit, Write};
 use crate::guard::changed::Changed;
@@ -108,7 +110,7 @@ impl Gatherer<'_> {
             names_to_git: fit == Fit::No && window.names_to_git(path),
             writes_unseen: window.is_opaque() || window.runs_git(),
             never_ran: window.is_edit() && window.closed.is_up() && !window.ran.is_up(),
-            permitted_by: window.situation.permitted_by(path).filter(|_| self.runs().all(|run| self.may_permit(run))),
+            permitted_by: self.permit_of(window).filter(|_| self.runs().all(|run| self.may_permit(run))),
             bound: outside_role && (window.run().is_some() || !self.lies_apart_from(window)),
             free: !outside_role && window.run().is_none() && !self.runs().any(|run| run.was_started_by(window)),
             run: window
@@ -117,6 +119,17 @@ impl Gatherer<'_> {
             strict: window.situation.on_breach() >= OnBreach::Restore,
             observing: window.assessment.observing,
         })
+    }
+
+    /// A write that the call showed passed when the call did. Any other takes an allowance that still holds.
+    fn permit_of(&self, window: &Window) -> Option<String> {
+        let (path, state) = (self.changed.path.as_path(), self.services.ledger.state());
+        let was_shown =
+            window.assessment.effects().any(|it| matches!(it, Effect::Write { path: named, .. } if named == path));
+        let holds = |allowance: &Standing| {
+            was_shown || allowance.is_live(Time::now()) && state.cases.standing().any(|(_, held)| held == allowance)
+        };
+        window.situation.with_allowances(holds).permitted_by(path)
     }
 
     /// Whether a write of the kind that the window's command showed may well be another's.

@@ -8,6 +8,7 @@ mod protected;
 pub mod published;
 mod store;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -321,6 +322,17 @@ impl Situation {
         // A run reports every path that it touched, also where its role has no list to name them.
         let free = || self.in_run && !self.has_writes_list() && place.protected_by().is_empty() && !place.is_own();
         place.permitted_by().or_else(|| free().then(|| format!("role {}", self.roles().join(" and "))))
+    }
+
+    /// With only those of its allowances that `holds` picks.
+    pub fn with_allowances(&self, holds: impl Fn(&Standing) -> bool) -> Cow<'_, Self> {
+        let stays = |standing: &Standing| !matches!(standing, Standing::Path(_)) || holds(standing);
+        if self.rulebook.standing.iter().all(stays) {
+            return Cow::Borrowed(self);
+        }
+        let mut narrowed = self.clone();
+        narrowed.rulebook.standing.retain(stays);
+        Cow::Owned(narrowed)
     }
 
     /// Another worktree's policy only adds to what is guarded, so the daemon too can take it from the files.
