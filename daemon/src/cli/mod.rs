@@ -113,8 +113,7 @@ impl Cli {
 
 pub fn main() -> ExitCode {
     let Arguments { home, command } = Arguments::parse();
-    // Every TLS client takes this. It fails only if there is one already.
-    _ = rustls::crypto::ring::default_provider().install_default();
+    choose_tls_library();
     let result = Cli::new(home).and_then(|cli| match command {
         Command::Setup(command) => command.run(&cli),
         Command::Serve(command) => command.run(&cli),
@@ -136,6 +135,13 @@ pub fn main() -> ExitCode {
         _ = writeln!(io::stderr(), "approvald: {}", message.join("\n"));
         ExitCode::from(COULD_NOT)
     })
+}
+
+/// For every TLS client and server in the program.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but the other library takes minutes to build")]
+fn choose_tls_library() {
+    // It fails only if one has been chosen already.
+    _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// Like `println!`, but it does not panic. A closed pipe is no error, so that it never turns a no into exit 0.
