@@ -8,7 +8,7 @@ use approvald_core::Home;
 use approvald_schema::Time;
 use approvald_schema::wire::{LiveAgent, Status};
 
-use crate::agents::Agents;
+use crate::agents::{Agents, Labels};
 use crate::anchor::{self, Anchors};
 use crate::broker::Broker;
 use crate::guard::Guard;
@@ -23,6 +23,7 @@ pub struct Daemon {
     pub ledger: Arc<Ledger>,
     pub policies: Arc<Policies>,
     pub agents: Arc<Agents>,
+    pub labels: Labels,
     pub guard: Arc<Guard>,
     pub anchors: Arc<Anchors>,
     pub saved: Arc<SavedWork>,
@@ -50,7 +51,8 @@ impl Daemon {
             saved.clone(),
         );
         let anchors = Anchors::new(&home, user_home, ledger.clone(), policies.clone());
-        Ok(Self { home, ledger, policies, agents, guard, anchors, saved, broker, started: Time::now() })
+        let labels = Labels::open(&home);
+        Ok(Self { home, ledger, policies, agents, labels, guard, anchors, saved, broker, started: Time::now() })
     }
 
     /// Without what the inbox and the notifiers add to it.

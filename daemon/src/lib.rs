@@ -5,6 +5,7 @@
 mod agents;
 mod anchor;
 mod audit;
+mod blame;
 mod broker;
 mod card;
 mod cli;

@@ -1,9 +1,7 @@
 // Each way of answering a card.
 
 import assert from "node:assert/strict";
-import { card, choose, CI, DESKTOP, eventually, press, sees, sheetCloses, toasts, visit } from "./machine.js";
-
-const PARKS = 'wait = "0s"';
+import { card, choose, CI, DESKTOP, eventually, PARKS, press, sees, sheetCloses, toasts, visit } from "./machine.js";
 
 export async function only_the_ticked_hunks_are_granted(machine) {
   await machine.start(PARKS);
@@ -54,6 +52,7 @@ export async function one_touch_approves_several_cards_by_keyboard(machine) {
   for (const command of commands) await machine.bash(command);
   await sees(card(page, "git push"), "when the agent retries");
   for (const key of "jxjjxA") await page.keyboard.press(key);
+  await page.getByRole("button", { name: "Approve 2" }).press("Enter");
   await sees(card(page, "npm publish"), "Approved");
   await sees(card(page, "npm publish"), "Waiting for the agent");
   assert.equal(page.touches, 1);
@@ -79,7 +78,7 @@ export async function standing_decisions_and_grants_can_be_revoked(machine) {
   await sees(card(page, "npm publish"), "Approved");
   assert.equal((await machine.bash("npm publish", undefined, "s2")).decision, "pass");
   await visit(page, "Access");
-  for (const group of ["Standing decisions", "Unspent grants"]) {
+  for (const group of ["Unspent grants", "Standing decisions"]) {
     const revoke = page.locator(".group", { hasText: group }).getByRole("button");
     await revoke.click();
     await choose(page, "Revoke");
@@ -111,11 +110,11 @@ export async function the_page_signs_only_what_it_asked_for(machine) {
   // Requests that pass through a service worker cannot be rewritten.
   const page = await machine.paired({ ...DESKTOP, serviceWorkers: "block" });
   const told = await toasts(page);
-  await machine.bash("npm publish");
   await page.route("**/api/draft", (route) => {
     const { decisions } = route.request().postDataJSON();
-    return route.continue({ postData: { decisions: [...decisions, { ...decisions[0], request: machine.pending()[1].id }] } });
+    return route.continue({ postData: { decisions: [...decisions, { decision: "thaw", session: null }] } });
   });
+  await machine.bash("npm publish");
   await machine.bash("cargo publish");
   await press(card(page, "npm publish"), "Approve");
   await told("drafted something other than what you chose");
@@ -142,10 +141,7 @@ export async function the_morning_view_tells_what_happened(machine) {
   assert.equal(await refused.locator("pre").innerText(), "rm -rf /");
   await sees(page.locator(".group", { hasText: "Live agents" }), "Claude Code");
 
-  machine.daemon.kill("SIGSTOP");
-  await eventually("the daemon is stopped", () => /\) T /.test(machine.read(`/proc/${machine.daemon.pid}/stat`)));
-  assert.equal((await machine.bash("make")).decision, "pass");
-  machine.daemon.kill("SIGCONT");
+  await machine.paused(async () => assert.equal((await machine.bash("make")).decision, "pass"));
   await sees(page.locator(".group", { hasText: "Unwatched" }), "before the daemon was ready");
   assert(await refused.locator("pre").isVisible());
 
@@ -165,4 +161,21 @@ export async function the_morning_view_tells_what_happened(machine) {
   await eventually("one record matches", async () => (await rows.count()) === 1);
   await page.getByRole("searchbox").fill("no such thing");
   await sees(page, "Nothing matches");
+}
+
+export async function a_long_note_arrives_whole_and_one_too_long_is_refused_aloud(machine) {
+  await machine.start();
+  const page = await machine.paired();
+  const heard = machine.bash("npm publish");
+  await press(card(page, "npm publish"), "Deny");
+  await page.getByLabel("Note for the agent").focus();
+  await page.keyboard.insertText("é".repeat(2005));
+  await sees(page, "The note is 10 bytes too long");
+  await press(page.getByRole("dialog"), "Deny");
+  await sees(page.getByRole("alert"), "too long");
+  const note = `${"Use the release script. ".repeat(100)}The end.`;
+  await page.getByLabel("Note for the agent").clear();
+  await page.keyboard.insertText(note);
+  await choose(page, "Deny");
+  assert((await heard).text.includes(note));
 }

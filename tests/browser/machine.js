@@ -9,12 +9,15 @@ import net from "node:net";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 import { chromium } from "playwright-core";
 
 const { APPROVALD, APPROVALD_HOOK, HOME } = process.env;
 assert(APPROVALD && APPROVALD_HOOK, "run these through `cargo test --test e2e inbox`, which makes the scratch HOME");
 
 export const CI = ".github/workflows/ci.yml";
+export const PARKS = 'wait = "0s"';
 export const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
 export const DESKTOP = { viewport: { width: 1280, height: 800 } };
 
@@ -29,6 +32,21 @@ export async function eventually(what, probe) {
   assert.fail(`it never happened that ${what}`);
 }
 
+/** The path of the first of these programs that tests/install.d has installed. */
+export function installed(...names) {
+  const tools = ["caddy/usr/bin", "geckodriver/bin"].map((folder) => fileURLToPath(new URL(`../../target/tools/${folder}`, import.meta.url)));
+  const candidates = names.flatMap((name) => [...tools, ...process.env.PATH.split(":")].map((folder) => path.join(folder, name)));
+  return candidates.find((file) => fs.existsSync(file)) ?? assert.fail(`${names[0]} is missing; run tests/run`);
+}
+
+export async function freePort() {
+  const server = net.createServer();
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
 export class Machine {
   state = path.join(HOME, ".approvald");
   key = path.join(HOME, ".ssh/approver");
@@ -40,26 +58,52 @@ export class Machine {
 
   /** `config` is config.toml without `listen`. */
   async start(config = "", browserArguments = []) {
-    fs.mkdirSync(this.state, { mode: 0o700 });
-    fs.writeFileSync(path.join(this.state, "config.toml"), `listen = "127.0.0.1:0"\n${config}\n`);
-    this.daemon = this.spawn(APPROVALD, ["serve"]);
-    await eventually("the daemon answers", () => spawnSync(APPROVALD, ["--home", this.state, "status"]).status === 0);
-    this.run("approver", "add", `${this.key}.pub`);
-    this.url = JSON.parse(this.run("status", "--json")).url;
+    await this.startDaemon(config);
     this.browser = await chromium.launch({
-      executablePath: process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
+      executablePath: process.env.CHROMIUM ?? installed("chromium"),
       args: ["--disable-gpu", "--disable-quic", ...browserArguments],
     });
   }
 
+  async startDaemon(config) {
+    fs.mkdirSync(this.state, { mode: 0o700 });
+    fs.writeFileSync(path.join(this.state, "config.toml"), `listen = "127.0.0.1:0"\n${config}\n`);
+    await this.serve();
+    this.run("approver", "add", `${this.key}.pub`);
+    this.url = JSON.parse(this.run("status", "--json")).url;
+  }
+
+  async serve() {
+    this.daemon = this.spawn(APPROVALD, ["serve"]);
+    await eventually("the daemon answers", () => this.attempt("status").status === 0);
+  }
+
+  /** Runs `meanwhile` with the daemon stopped in its tracks. */
+  async paused(meanwhile) {
+    this.daemon.kill("SIGSTOP");
+    await eventually("the daemon is stopped", () => /\) T /.test(this.read(`/proc/${this.daemon.pid}/stat`)));
+    await meanwhile();
+    this.daemon.kill("SIGCONT");
+  }
+
+  /** Changes the database behind the daemon's back. */
+  tamper(sql) {
+    const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
+    execFileSync("python3", ["-c", script, path.join(this.state, "approvald.db"), sql]);
+  }
+
   async stop() {
     await this.browser?.close();
+    for (const cleanup of this.cleanups) await cleanup();
     for (const child of this.children) child.kill("SIGKILL");
-    for (const cleanup of this.cleanups) cleanup();
   }
 
   spawn(program, args) {
-    const child = spawn(program, ["--home", this.state, ...args]);
+    return this.launch(program, ["--home", this.state, ...args]);
+  }
+
+  launch(program, args, options) {
+    const child = spawn(program, args, options);
     child.said = "";
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (data) => (child.said += data));
     child.ended = once(child, "close").then(([code]) => code);
@@ -69,6 +113,21 @@ export class Machine {
 
   run(...args) {
     return execFileSync(APPROVALD, ["--home", this.state, ...args], { encoding: "utf8", maxBuffer: Infinity });
+  }
+
+  attempt(...args) {
+    return spawnSync(APPROVALD, ["--home", this.state, ...args], { encoding: "utf8" });
+  }
+
+  /** Answers in the terminal the request whose card holds `text`. */
+  answer(verb, text, ...args) {
+    const { id } = this.pending().find((request) => JSON.stringify(request).includes(text));
+    this.run(verb, id, "--key", this.key, ...args);
+  }
+
+  approveFirstHunk(file) {
+    const { hunks } = this.pending().find((request) => request.hunks[0]?.path === file);
+    this.answer("approve", hunks[0].id, "--hunk", hunks[0].id);
   }
 
   pending() {
@@ -107,6 +166,18 @@ export class Machine {
 
   writeTool(file, content, session) {
     return this.send(this.event("Write", { file_path: path.resolve(this.project, file), content }, session));
+  }
+
+  /** The person types a prompt. */
+  async prompt(prompt, session_id) {
+    await this.announce({ session_id, cwd: this.project, hook_event_name: "UserPromptSubmit", prompt });
+  }
+
+  /** Plays an approved call to its end. */
+  async carryOut(event, change) {
+    assert.notEqual((await this.send(event)).decision, "deny");
+    change();
+    await this.announce({ ...event, hook_event_name: "PostToolUse", tool_response: {} });
   }
 
   /** Puts a routine event to the daemon as the hook does, but waits for the reply however long it takes. */
@@ -195,6 +266,16 @@ export function sees(scope, text) {
 
 export function card(page, text) {
   return page.getByRole("article").filter({ hasText: text });
+}
+
+/** The rows of the list with this heading. */
+export function rows(page, heading) {
+  return page.locator(".group", { has: page.getByRole("heading", { name: heading, exact: true }) }).locator(".rows > li");
+}
+
+/** Waits until `probe` gives `expected`, and fails with the difference if it never does. */
+export async function becomes(probe, expected) {
+  await eventually("", async () => isDeepStrictEqual(await probe(), expected)).catch(async () => assert.deepEqual(await probe(), expected));
 }
 
 export async function visit(page, tab) {

@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
-import { card, choose, CI, eventually, press, sees, visit } from "./machine.js";
+import { card, choose, CI, eventually, PARKS, press, sees, visit } from "./machine.js";
 
 export async function a_paired_passkey_releases_the_waiting_hook(machine) {
   await machine.start();
@@ -46,8 +46,101 @@ export async function a_paired_passkey_releases_the_waiting_hook(machine) {
   await sees(page, "Kitchen tablet");
 }
 
+export async function a_link_outlasts_a_reload_and_is_harmless_once_used(machine) {
+  await machine.start();
+  const [page, pair] = [await machine.device(), await machine.invite()];
+  await page.goto(pair.link);
+  await sees(page, "Pair this device");
+  await page.reload();
+  await page.getByLabel("Name in the log").fill("x".repeat(61));
+  await press(page, "Create a passkey");
+  await sees(page, "A name can have 60 characters, and this one has 61");
+  await page.getByLabel("Name in the log").fill("Phone");
+  await press(page, "Create a passkey");
+  await sees(page, "Nothing waits for you");
+
+  await page.goto("about:blank");
+  await page.goto(pair.link);
+  await sees(page, "This device is already paired, as Phone");
+  await sees(page, "Nothing waits for you");
+  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+}
+
+export async function the_page_says_when_pair_has_been_interrupted(machine) {
+  await machine.start();
+  const [page, early] = [await machine.device({ serviceWorkers: "block" }), await machine.invite()];
+  await page.goto(early.link);
+  await sees(page, "Pair this device");
+  early.kill("SIGINT");
+  await sees(page, "This link has been used or has expired");
+
+  const late = await machine.invite();
+  await page.goto("about:blank");
+  await page.goto(late.link);
+  await sees(page, "Pair this device");
+  await page.route("**/api/pair", (route) => route.continue(void late.kill("SIGSTOP")));
+  const sent = page.waitForRequest("**/api/pair");
+  await press(page, "Create a passkey");
+  await sent;
+  await sees(page, "Waiting for the terminal");
+  late.kill("SIGKILL");
+  await sees(page, /The terminal did not enrol this device|This link has been used/);
+  await sees(page, "approvald pair");
+}
+
+/** Notes, for each passkey prompt, whether it was started while its tap was still being handled. */
+function watchGestures() {
+  window.gestures = [];
+  for (const name of ["create", "get"]) {
+    const real = navigator.credentials[name].bind(navigator.credentials);
+    navigator.credentials[name] = (options) => {
+      window.gestures.push(window.event?.type === "click");
+      return real(options);
+    };
+  }
+}
+
+export async function every_passkey_prompt_starts_within_its_tap(machine) {
+  await machine.start(PARKS);
+  const [page, pair] = [await machine.device(), await machine.invite()];
+  await page.addInitScript(watchGestures);
+  // A person takes longer to read and aim than the page does to prepare.
+  await page.addInitScript(() => {
+    const digest = crypto.subtle.digest.bind(crypto.subtle);
+    window.hashed = [];
+    crypto.subtle.digest = (kind, bytes) => digest(kind, bytes).finally(() => window.hashed.push(new TextDecoder().decode(bytes)));
+  });
+  const prepared = (...words) => eventually(`${words} is prepared`, () => page.evaluate((words) => window.hashed.some((text) => words.every((word) => text.includes(word))), words));
+  await page.goto(pair.link);
+  await press(page, "Create a passkey");
+  await sees(page, "Nothing waits for you");
+
+  await machine.bash("npm publish");
+  await prepared(machine.pending()[0].id);
+  await press(card(page, "npm publish"), "Approve");
+  await sees(card(page, "npm publish"), "Approved by");
+  await press(page, "Clear settled");
+  for (const tag of ["a", "b"]) await machine.bash(`cargo publish -p ${tag}`);
+  for (const tag of ["a", "b"]) await card(page, `-p ${tag}`).getByRole("checkbox").check();
+  await press(page, "Review 2 selected");
+  await prepared(...machine.pending().map(({ id }) => id));
+  await choose(page, "Approve 2");
+  await visit(page, "Access");
+  await press(page, "Revoke npm publish");
+  await prepared('"revoke"');
+  await choose(page, "Revoke");
+  assert.deepEqual(await page.evaluate(() => window.gestures), [true, true, true, true]);
+
+  await press(page, "Sign out");
+  await sees(page, "This device is not paired");
+  await prepared("sign-in");
+  await press(page, "Sign in with a passkey");
+  await sees(page, "Devices and keys");
+  assert.deepEqual(await page.evaluate(() => window.gestures), [true]);
+}
+
 export async function a_revoked_device_is_shut_out_at_once(machine) {
-  await machine.start('wait = "0s"');
+  await machine.start(PARKS);
   const [lost, kept] = [await machine.paired(undefined, "Lost phone"), await machine.paired(undefined, "Laptop")];
   await machine.bash("git push --force origin main");
   await card(lost, "git push").waitFor();

@@ -4,9 +4,8 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";
 import axe from "axe-core";
-import { card, choose, CI, DESKTOP, eventually, PHONE, press, sees, visit } from "./machine.js";
-
-const PARKS = 'wait = "0s"';
+import { misfits } from "./layout.js";
+import { card, choose, CI, DESKTOP, eventually, PARKS, PHONE, press, sees, visit } from "./machine.js";
 
 export async function what_an_agent_wrote_stays_text(machine) {
   await machine.start(PARKS);
@@ -17,6 +16,9 @@ export async function what_an_agent_wrote_stays_text(machine) {
   await sees(card(page, "npm publish").locator("q"), markup);
   await sees(page.locator(".file-head"), `${markup}.yml`);
   assert.deepEqual(await page.locator("ins").allTextContents(), ["</div><script>alert(1)</script>", String.raw`safe\u{202e}\u{1b}[2K`]);
+  await machine.prompt(`${markup} as the task`, markup);
+  await card(page, "npm publish").locator(".agent").click();
+  await sees(page, `${markup} as the task`);
   for (const tab of ["Overview", "History", "Access"]) {
     await visit(page, tab);
     await sees(page, markup.slice(0, 8));
@@ -120,6 +122,45 @@ export async function a_link_leads_to_its_card_even_once_it_is_settled(machine) 
   await sees(card(page, "--tag t0"), "Denied by approver");
 }
 
+export async function everything_fits_a_narrow_screen_and_large_text(machine) {
+  await machine.start(PARKS);
+  const page = await machine.paired({ ...PHONE, viewport: { width: 320, height: 568 } });
+  await machine.prompt("Release the shop and tidy up afterwards", "s1");
+  await machine.bash("git push --force origin main && npm publish", "Release it");
+  await machine.bash("cargo publish");
+  await machine.writeTool(".github/workflows/big.yml", "step: x\n".repeat(100));
+  await machine.during(`python3 fix.py ${CI}`, () => machine.write(CI, machine.read(CI).replace("name: ci", "name: x").replace("cargo test", "true")));
+  await card(page, "Leave restored").locator(".hunk input").first().uncheck();
+  machine.answer("approve", "cargo publish");
+  await sees(page, "Approved by");
+  const reasons = await card(page, "git push").locator(".fact li").evaluateAll((items) => items.map((item) => getComputedStyle(item).listStyleType));
+  assert.deepEqual(reasons, ["disc", "disc"]);
+
+  async function check(what) {
+    for (const size of ["100%", "150%", "200%"]) {
+      await page.evaluate((size) => (document.documentElement.style.fontSize = size), size);
+      assert.deepEqual(await page.evaluate(misfits), [], `${what} at ${size}`);
+    }
+    await page.evaluate(() => (document.documentElement.style.fontSize = ""));
+  }
+  await press(page, "Select all");
+  await check("Inbox");
+  for (const opener of ["Review 3 selected", "Deny"]) {
+    await press(page.getByRole("group", { name: "Selected requests" }), opener);
+    await check(opener);
+    await choose(page, "Cancel");
+  }
+  await press(page, "Select none");
+  await card(page, "git push").locator(".agent").click();
+  await sees(page, "waiting requests");
+  await check("an agent's page");
+  for (const [tab, text] of Object.entries({ Overview: "Unwatched", History: "record 0", Saved: "Agent sessions", Access: "Devices and keys" })) {
+    await visit(page, tab);
+    await sees(page, text);
+    await check(tab);
+  }
+}
+
 export async function every_page_is_accessible_in_light_and_dark(machine) {
   await machine.start(PARKS);
   const page = await machine.device();
@@ -128,6 +169,7 @@ export async function every_page_is_accessible_in_light_and_dark(machine) {
     for (const [colorScheme, { viewport }] of [["light", PHONE], ["dark", DESKTOP]]) {
       await page.emulateMedia({ colorScheme });
       await page.setViewportSize(viewport);
+      await page.locator("[aria-disabled]").first().waitFor({ state: "detached" });
       const { violations } = await page.evaluate("axe.run({preload: false})");
       const faults = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
       assert.deepEqual(faults, [], `${what}, ${colorScheme}`);
@@ -141,13 +183,21 @@ export async function every_page_is_accessible_in_light_and_dark(machine) {
   await machine.bash("cargo test && npm publish", "Release it");
   await machine.writeTool(CI, machine.read(CI).replace("name: ci", "name: x").replace("cargo test", "true"));
   await card(page, CI).getByRole("checkbox", { name: "Select" }).check();
-  await sees(page, "Approve 1 selected");
+  await sees(page, "Review 1 selected");
   await audit("Inbox");
+  await press(page, "Select all");
+  await press(page, "Review 2 selected");
+  await audit("a batch");
+  await choose(page, "Cancel");
   await press(page, "Select none");
   await press(card(page, "npm publish"), "Deny");
   await audit("a sheet");
   await choose(page, "Cancel");
-  const parts = { Overview: ["Live agents", "Unwatched"], History: ["The log verifies", "record 0"], Access: ["Devices and keys", "Off. Turn them on"] };
+  await card(page, "npm publish").locator(".agent").click();
+  await sees(page, "waiting request");
+  await audit("an agent's page");
+  machine.approveFirstHunk(CI);
+  const parts = { Saved: ["No agent destroyed"], Overview: ["Live agents", "Unwatched"], History: ["The log verifies", "record 0"], Access: ["Devices and keys", "Off. Turn them on"] };
   for (const [tab, texts] of Object.entries(parts)) {
     await visit(page, tab);
     for (const text of texts) await sees(page, text);
@@ -188,6 +238,13 @@ export async function the_app_installs_and_its_worker_shows_and_withdraws_pushes
   }
   await push({ tag: "a", title: "First", body: "", url: "/#a", withdraw: [] }, "a: First");
   await push({ tag: "b", title: "Second", body: "", url: "/#b", withdraw: ["a"] }, "b: Second");
+
+  await machine.bash("npm publish");
+  const [{ id }] = machine.pending();
+  await card(page, "npm publish").waitFor();
+  await push({ tag: id, title: "Asks", body: "", url: `/#${id}`, withdraw: ["b"] }, `${id}: Asks`);
+  machine.answer("deny", id);
+  await eventually("the open page withdraws it", async () => (await shown()).length === 0);
 
   // No push service is reachable from a test, so the browser's subscription is stood in for.
   await page.evaluate(async () => {

@@ -2,6 +2,7 @@
 
 mod activity;
 mod kept;
+mod labels;
 mod listening;
 mod resume;
 
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use self::activity::Activities;
 pub use self::activity::Activity;
 use self::kept::Kept;
+pub use self::labels::{Label, Labels};
 pub use self::listening::Bell;
 use crate::policy::Policies;
 

@@ -63,15 +63,15 @@ impl Anchors {
 
     /// Needs the async runtime. Its cost does not grow with the log.
     pub fn start(self: &Arc<Self>) {
-        self.attend("keep a checkpoint", local::advance(&self.home));
+        self.check_tail();
         let small = self.ledger.read(|log, _| log.size()).is_ok_and(|size| size <= SMALL);
         if small {
-            self.verify();
+            _ = self.verify();
         }
         let this = Arc::clone(self);
         std::thread::spawn(move || {
             if !small {
-                this.verify();
+                _ = this.verify();
             }
             let mut rota = Rota::default();
             while this.ledger.halted().is_none() {
@@ -83,7 +83,7 @@ impl Anchors {
             while changes.changed().await.is_ok() && this.ledger.halted().is_none() {
                 tokio::time::sleep(PAUSE.0).await;
                 let this = Arc::clone(&this);
-                _ = spawn_blocking(move || this.attend("keep a checkpoint", local::advance(&this.home))).await;
+                _ = spawn_blocking(move || this.check_tail()).await;
             }
         });
     }
@@ -113,10 +113,25 @@ impl Anchors {
         }
     }
 
-    fn verify(&self) {
+    /// Demands that the log still holds all that this home's checkpoint names. Its cost does not grow with the log.
+    pub fn check_tail(&self) {
+        self.attend("keep a checkpoint", local::advance(&self.home));
+    }
+
+    /// Checks every record, and returns their number. A fault halts the ledger.
+    pub fn verify(&self) -> Result<u64, approvald_log::Error> {
         let log = Reader::open(&self.home.database());
         let verdict = log.and_then(|log| Source::Database(&log).verify(&Demands::default(), |_| {}));
-        self.attend("verify the log", verdict.map(drop).map_err(Trouble::from));
+        verdict.map(|verdict| verdict.checked).inspect_err(|error| self.met(error))
+    }
+
+    /// For whoever has failed to read the log. Halts the ledger if the log is at fault.
+    pub fn met(&self, error: &approvald_log::Error) {
+        if error.is_unsound() {
+            self.ledger.halt(advice(&self.home, &error.to_string()));
+        } else {
+            tracing::warn!("cannot check the log: {error}");
+        }
     }
 
     /// Returns how long to rest.
@@ -128,6 +143,7 @@ impl Anchors {
             }
             due
         };
+        self.check_tail();
         let config = &self.policies.config().log;
         match &config.anchor {
             // After a failure, such as being offline, the next try does not wait for the whole period.

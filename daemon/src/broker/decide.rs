@@ -20,9 +20,13 @@ use crate::ledger::{self, Tx};
 use crate::outcome;
 
 impl Broker {
-    /// The text to sign.
+    /// The text to sign. A request that has gone stale is found out here, before anybody signs for it.
     pub fn draft(&self, decisions: Vec<Decision>) -> anyhow::Result<String> {
+        if let Some(reason) = self.ledger.halted() {
+            anyhow::bail!("{reason}");
+        }
         self.check_put_backs(&decisions)?;
+        self.recheck_before(&decisions)?;
         self.ledger.read(|log, state| {
             check(state, &decisions)?;
             ledger::draft(log, decisions)

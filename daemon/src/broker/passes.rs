@@ -17,6 +17,11 @@ impl Broker {
         }
     }
 
+    /// The routine calls that have passed and are in no record yet.
+    pub fn unrecorded_passes(&self) -> u64 {
+        self.passes.load(Ordering::Relaxed)
+    }
+
     /// Logs how many routine calls have passed since this was last called.
     pub fn record_passes(&self) {
         self.agents.activity.save();

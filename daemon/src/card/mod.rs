@@ -1,5 +1,6 @@
 //! A request as a person meets it, in a terminal, a browser or a notification.
 
+mod name;
 mod view;
 
 use std::time::Duration;
@@ -17,6 +18,7 @@ use approvald_schema::statement::Decision;
 use approvald_schema::wire::{Delivery, Open, Pending};
 use approvald_schema::{Digest, Time};
 
+pub use self::name::agent_name;
 pub use self::view::{HunkView, Line, Sign, View};
 
 pub const AWAITS_TRUST: &str = "a rule that would pass this call waits for `approvald trust`";

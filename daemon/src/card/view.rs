@@ -13,7 +13,7 @@ use approvald_schema::{Digest, Time};
 use serde::Serialize;
 use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline};
 
-use super::{AWAITS_TRUST, Card, relative};
+use super::{AWAITS_TRUST, Card, agent_name, relative};
 use crate::text::{escape, mask, mask_secret_file};
 
 #[derive(Clone, Debug, Serialize)]
@@ -27,6 +27,8 @@ pub struct View {
     /// The host, with the subagent's type if there is one.
     pub agent: Option<String>,
     pub session: Option<String>,
+    /// The session's short name.
+    pub agent_name: Option<String>,
     pub worktree: String,
     pub branch: Option<String>,
     pub roles: Vec<String>,
@@ -166,6 +168,7 @@ impl Card {
                 None => agent.host.to_string(),
             }),
             session: origin.agent.as_ref().map(|agent| escape(&agent.session)),
+            agent_name: origin.agent.as_ref().map(|agent| agent_name(&agent.session)),
             worktree: escape(&origin.worktree),
             branch: origin.branch.as_deref().map(escape),
             roles: origin.roles.iter().map(|role| escape(role)).collect(),

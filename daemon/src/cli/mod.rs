@@ -1,6 +1,7 @@
 //! The command line.
 
 mod approvers;
+mod blame;
 mod confine;
 mod guard;
 mod log;
@@ -81,6 +82,8 @@ enum Command {
     Confine(confine::Command),
     #[command(flatten)]
     Log(log::Command),
+    #[command(flatten)]
+    Blame(blame::Command),
 }
 
 /// What every command starts from.
@@ -126,6 +129,7 @@ pub fn main() -> ExitCode {
         Command::Guard(command) => command.run(&cli),
         Command::Confine(command) => command.run(&cli),
         Command::Log(command) => command.run(&cli),
+        Command::Blame(command) => command.run(&cli),
     });
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {

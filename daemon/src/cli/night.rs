@@ -10,6 +10,7 @@ use console::style;
 
 use super::render::{ago, count, roughly};
 use super::{Cli, print_json, say};
+use crate::card::agent_name;
 use crate::text::escape;
 
 /// How many programs or files a line names.
@@ -70,7 +71,8 @@ fn tell(story: &Story) -> io::Result<()> {
         (None, _) => format!("With no agent known, in {}", story.worktree),
         (Some(agent), has_exited) => {
             let state = if has_exited { "exited, last seen" } else { "seen" };
-            format!("{} {} in {}, {state} {}", agent.host, escape(&agent.session), story.worktree, ago(story.last_seen))
+            let (name, session) = (agent_name(&agent.session), escape(&agent.session));
+            format!("{} {session} in {}, {state} {} ({name})", agent.host, story.worktree, ago(story.last_seen))
         }
     };
     say!("{}", style(heading).bold())?;

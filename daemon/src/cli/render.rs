@@ -28,6 +28,7 @@ fn laid_out(view: &View, open: bool) -> String {
     let branch = view.branch.as_ref().map(|branch| format!(" on {branch}")).unwrap_or_default();
     let roles = if view.roles.is_empty() { String::new() } else { format!(" as {}", view.roles.join(" and ")) };
     field("Who", &format!("{}{roles} in {}{branch}", view.agent.as_deref().unwrap_or("No known agent"), view.worktree));
+    view.agent_name.iter().for_each(|name| field("Session", name));
     view.reasons.iter().enumerate().for_each(|(index, reason)| field(if index == 0 { "Why" } else { "" }, reason));
     if let Some(description) = &view.description {
         field("Agent says", &style(description).italic().to_string());

@@ -145,9 +145,10 @@ impl Ledger {
 
     /// Refuses every write from now on, and so every grant. `reason` says how to go on.
     pub fn halt(&self, reason: String) {
-        tracing::error!("{reason}");
-        self.halted.get_or_init(|| reason);
-        self.touch();
+        if self.halted.set(reason.clone()).is_ok() {
+            tracing::error!("{reason}");
+            self.touch();
+        }
     }
 
     pub fn halted(&self) -> Option<&str> {

@@ -14,6 +14,9 @@ use super::http::{self, Call};
 use super::notice::Notice;
 use crate::card::Card;
 
+/// At the default of 3, a dozing Android phone gets the message only when it next wakes.
+const PRIORITY: u8 = 4;
+
 pub struct Ntfy;
 
 struct Topic {
@@ -49,6 +52,7 @@ impl Topic {
     fn publish(&self, desk: &Desk, notice: &Notice) -> Result<String, Failure> {
         let Notice { tag, title, body, path } = notice;
         let mut message = json!({"topic": self.name, "sequence_id": sequence_id(tag), "title": title, "message": body});
+        message["priority"] = PRIORITY.into();
         if let Some(link) = desk.link(path) {
             message["click"] = link.into();
         }

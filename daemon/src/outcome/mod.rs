@@ -3,6 +3,7 @@
 
 pub mod agent;
 pub mod person;
+pub mod recap;
 
 use approvald_log::cases::Case;
 use approvald_schema::progress::Written;

@@ -14,15 +14,15 @@ use crate::text::escape;
 /// What became of a request, and how far the answer has got on its way to the agent.
 #[derive(Serialize)]
 pub struct Receipt {
-    verdict: &'static str,
-    accepted: bool,
-    by: Option<String>,
+    pub verdict: &'static str,
+    pub accepted: bool,
+    pub by: Option<String>,
     /// Those that were accepted.
-    hunks: Vec<Digest>,
-    progress: String,
+    pub hunks: Vec<Digest>,
+    pub progress: String,
     /// Nothing more will come of it.
     r#final: bool,
-    failed: bool,
+    pub failed: bool,
 }
 
 impl Receipt {

@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use approvald_core::hosts;
 use approvald_core::process::Process;
 use approvald_schema::approver::Proof;
-use approvald_schema::event::Agent;
+use approvald_schema::event::{Agent, Event};
 use approvald_schema::statement::Signed;
 use approvald_schema::wire::{Need, NightQuery, Query, Reply, Report, Ruling};
 use serde_json::{Value, to_value};
@@ -89,7 +89,7 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Night(NightQuery::Away { until }) => to_value(daemon.broker.go_away(until)?)?,
         Query::Night(NightQuery::Back) => to_value(daemon.broker.come_back()?)?,
         Query::Night(NightQuery::Summary { since }) => to_value(story::summary(daemon, since)?)?,
-        Query::Web(query) => server.inbox.answer(query)?,
+        Query::Web(query) => server.inbox.answer(query, peer)?,
         Query::Notify(query) => server.notifiers.answer(query)?,
     })
 }
@@ -104,6 +104,7 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
             let ruling = Ruling::Held { wait_ms: FIRST_LOOK_MS };
             frames::answer_first(stream.get_ref(), Reply { ruling, notices: Vec::new() });
         }
+        label(server, &incoming.event, &payload.bytes);
         anyhow::Ok((Arc::clone(&incoming), daemon.broker.event(&incoming)))
     })?;
     drop(payload);
@@ -152,6 +153,17 @@ pub(super) fn watch_host(server: &Arc<Server>, host: Option<Process>) {
     if let Some(host) = host {
         server.daemon.ledger.touch();
         tokio::spawn(see_out(Arc::clone(server), host));
+    }
+}
+
+/// The agent never waits for its label to be saved.
+fn label(server: &Arc<Server>, event: &Event, payload: &[u8]) {
+    if server.daemon.labels.hear(&event.agent.session, hosts::typed_prompt(event, payload).as_deref()) {
+        let daemon = Arc::clone(&server.daemon);
+        tokio::task::spawn_blocking(move || {
+            daemon.ledger.touch();
+            daemon.labels.save();
+        });
     }
 }
 

@@ -18,6 +18,8 @@ const FILES: &[(&str, &str, &[u8])] = files! {
     "text/css; charset=utf-8": "css/base.css", "css/card.css", "css/lists.css", "css/shell.css";
     "text/javascript; charset=utf-8":
         "sw.js", "js/access.js", "js/api.js", "js/card.js", "js/diff.js", "js/dom.js", "js/door.js", "js/facts.js",
+        "js/agent.js", "js/batch.js", "js/extras.js", "js/filters.js", "js/labels.js", "js/pairing.js", "js/pile.js",
+        "js/away.js", "js/unsigned.js", "js/refusal.js", "js/signing.js", "js/taps.js",
         "js/history.js", "js/inbox.js", "js/keys.js", "js/live.js", "js/main.js", "js/overview.js", "js/passkey.js",
         "js/push.js", "js/rows.js", "js/saved.js", "js/shell.js", "js/words.js";
 };

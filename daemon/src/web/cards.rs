@@ -4,6 +4,7 @@ use approvald_schema::Digest;
 use serde::Serialize;
 
 use super::words::{self, Pieces};
+use crate::agents::{Label, Labels};
 use crate::card::{Card, HunkView, Line, Sign, View};
 use crate::policy::offers_on;
 
@@ -15,6 +16,7 @@ pub struct Layout {
     view: View,
     files: Vec<File>,
     has_offers: bool,
+    label: Option<Label>,
 }
 
 #[derive(Serialize)]
@@ -39,11 +41,12 @@ struct Row {
 }
 
 impl Layout {
-    pub fn of(seq: u64, card: &Card, reveal: bool) -> Self {
+    pub fn of(seq: u64, card: &Card, reveal: bool, labels: &Labels) -> Self {
         let mut view = card.view(reveal);
         let hunks = std::mem::take(&mut view.hunks);
         let files = hunks.chunk_by(|a, b| a.path == b.path).map(|it| File::of(it[0].path.clone(), it)).collect();
-        Self { seq, view, files, has_offers: !offers_on(card.id, &card.shown, &card.request.origin).is_empty() }
+        let label = card.request.origin.agent.as_ref().map(|agent| labels.of(&agent.session));
+        Self { seq, view, files, label, has_offers: !offers_on(card.id, &card.shown, &card.request.origin).is_empty() }
     }
 }
 

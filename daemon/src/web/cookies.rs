@@ -13,6 +13,10 @@ use url::Url;
 use crate::store;
 
 const LIFETIME: Duration = Duration::from_secs(90 * 24 * 3600);
+
+/// A login's last use is written down no more often than this.
+const SEEN_EVERY: Duration = Duration::from_secs(300);
+
 const PER_DEVICE: usize = 8;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,6 +25,9 @@ struct Login {
     cookie: Digest,
     device: Digest,
     until: Time,
+    /// Zero in a file of the first release.
+    #[serde(default)]
+    seen: Time,
 }
 
 pub struct Cookies {
@@ -53,11 +60,28 @@ impl Cookies {
         logins.iter().find(|login| login.cookie == cookie && login.until > Time::now()).map(|login| login.device)
     }
 
+    pub fn note_use(&self, cookie: Digest) {
+        let (mut logins, now) = (self.logins.lock(), Time::now());
+        let is_behind = |login: &&mut Login| login.cookie == cookie && now.since(login.seen) >= SEEN_EVERY;
+        let Some(login) = logins.iter_mut().find(is_behind) else { return };
+        login.seen = now;
+        if let Err(error) = store::save(&self.file, &*logins) {
+            tracing::warn!("{error:#}");
+        }
+    }
+
+    /// When a device last had the inbox open.
+    pub fn last_use(&self, device: Digest) -> Option<Time> {
+        let logins = self.logins.lock();
+        logins.iter().filter(|login| login.device == device && login.seen.0 > 0).map(|login| login.seen).max()
+    }
+
     /// Returns the `Set-Cookie` value.
     pub fn issue(&self, device: Digest, origin: &Url) -> anyhow::Result<String> {
         let value = approvald_log::random()?.to_string();
         self.change(|logins| {
-            logins.insert(0, Login { cookie: Digest::of(&value), device, until: Time::now().plus(LIFETIME) });
+            let now = Time::now();
+            logins.insert(0, Login { cookie: Digest::of(&value), device, until: now.plus(LIFETIME), seen: now });
             let mut held = 0;
             logins.retain(|login| {
                 held += usize::from(login.device == device);

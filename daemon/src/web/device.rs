@@ -27,6 +27,7 @@ impl Inbox {
     /// The roster is asked every time, so a cookie ends the moment that its device is revoked.
     pub(super) fn device(&self, cookie: Digest) -> Option<Device> {
         let id = self.cookies.device(cookie)?;
+        self.cookies.note_use(cookie);
         self.daemon.ledger.read(|_, state| {
             let approver = state.roster.approvers().into_iter().find(|approver| approver.key.id() == id)?;
             let ApproverKey::Passkey { credential, .. } = &approver.key else { return None };

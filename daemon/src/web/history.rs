@@ -1,72 +1,21 @@
-//! The log as lines to read: searched page by page, or sorted into the morning view.
+//! The log's entries, searched page by page.
 
-use approvald_log::{Reader, Stored};
-use approvald_schema::Time;
-use approvald_schema::progress::{Progress, Step};
-use approvald_schema::record::{Accounting, Body, PolicyStatus};
-use approvald_schema::request::Closing;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use approvald_log::Stored;
+use approvald_schema::record::Body;
+use approvald_schema::request::FileChange;
 use serde::Serialize;
 
-use crate::text::{escape, mask};
+use super::entries::{Entries, Entry, origin};
+use crate::card::{Card, View};
+use crate::text::escape;
 
 const PAGE: usize = 40;
 
-/// The most records that one search reads before it hands back where to go on.
-const REACH: usize = 20_000;
-
-/// The most entries in a section of the overview. It counts them all.
-const LISTED: usize = 10;
-
-#[derive(Serialize)]
-pub struct Entry {
-    seq: u64,
-    time: Time,
-    label: &'static str,
-    tone: &'static str,
-    summary: String,
-    /// It has a command or a diff to open.
-    detailed: bool,
-}
-
-impl Entry {
-    fn of(log: &Reader, Stored { record, .. }: &Stored) -> anyhow::Result<Self> {
-        let (label, tone) = label(&record.body);
-        Ok(Self {
-            seq: record.seq,
-            time: record.time,
-            label,
-            tone,
-            summary: escape(&mask(&approvald_log::summary(log, &record.body)?)),
-            detailed: matches!(record.body, Body::Request(_) | Body::Judgement(_) | Body::Change(_)),
-        })
-    }
-}
-
-fn label(body: &Body) -> (&'static str, &'static str) {
-    match body {
-        Body::Request(_) => ("Asked", "warn"),
-        Body::Decision(_) | Body::FirstApprover(_) => ("Signed", "good"),
-        Body::Close(close) if matches!(close.why, Closing::Dismissed { .. }) => ("Denied", "bad"),
-        Body::Close(_) => ("Closed", ""),
-        Body::Progress(Progress { step: Step::Failed { .. }, .. }) => ("Failed", "bad"),
-        Body::Grant(_) | Body::Reserve(_) | Body::Release(_) | Body::Spend(_) => ("Grant", ""),
-        Body::Judgement(judgement) if judgement.observed => ("Observed", "cold"),
-        Body::Judgement(_) => ("Refused", "bad"),
-        Body::Change(change) => match change.outcome {
-            Accounting::Granted | Accounting::Permitted | Accounting::Kept | Accounting::Git => ("Changed", ""),
-            Accounting::Adopted => ("No agent seen", "cold"),
-            Accounting::Unattributed => ("Unattributed", "warn"),
-            Accounting::Breach => ("Breach", "bad"),
-            Accounting::Restored => ("Put back", "cold"),
-            Accounting::Unchecked => ("Unchecked", "warn"),
-        },
-        Body::Unwatched { .. } => ("Unwatched", "warn"),
-        Body::Policy { status: PolicyStatus::Applied, .. } => ("Policy", ""),
-        Body::Policy { .. } => ("Policy", "warn"),
-        Body::Freeze { .. } => ("Frozen", "cold"),
-        _ => ("Log", ""),
-    }
-}
+/// How long one search reads before it hands back where to go on.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Serialize)]
 pub struct Page {
@@ -75,92 +24,79 @@ pub struct Page {
     next: Option<u64>,
 }
 
-/// The newest records before `before` that hold every word of `search`, in any case.
-pub fn page(log: &Reader, search: &str, before: u64) -> anyhow::Result<Page> {
-    let search = search.to_lowercase();
-    let (mut entries, mut next) = (Vec::new(), None);
-    for stored in log.records(0..before)?.rev().take(REACH) {
-        let stored = stored?;
-        next = Some(stored.record.seq).filter(|seq| *seq > 0);
-        let routine = matches!(
-            stored.record.body,
-            Body::Grant(_) | Body::Reserve(_) | Body::Release(_) | Body::Spend(_) | Body::Passes { .. }
-        ) || matches!(&stored.record.body, Body::Progress(it) if !matches!(it.step, Step::Failed { .. }));
-        if routine && search.is_empty() {
-            continue;
-        }
-        let entry = Entry::of(log, &stored)?;
-        let text = if search.is_empty() { String::new() } else { searchable(log, &stored, &entry)? };
-        if search.split_whitespace().all(|word| text.contains(word)) {
-            entries.push(entry);
-        }
-        if entries.len() == PAGE {
+/// The newest entries before the record `before` that hold every word of `search`, in any case.
+pub fn page(source: &Entries<'_>, search: &str, before: u64) -> anyhow::Result<Page> {
+    let words: Vec<String> = search.split_whitespace().map(str::to_lowercase).collect();
+    let (mut entries, mut next, started) = (Vec::new(), None, Instant::now());
+    for seq in (0..before.min(source.log.size()?)).rev() {
+        next = Some(seq).filter(|seq| *seq > 0);
+        // What cannot be read may be what was searched for.
+        entries.extend(matching(source, seq, &words).unwrap_or_else(|error| Some(source.unreadable(seq, &error))));
+        if entries.len() == PAGE || started.elapsed() > PATIENCE {
             break;
         }
     }
     Ok(Page { entries, next })
 }
 
-/// Also what the summary leaves out: the end of a long command, and the other files of a change.
-fn searchable(log: &Reader, stored: &Stored, entry: &Entry) -> anyhow::Result<String> {
-    let (origin, shown, files) = match &stored.record.body {
-        Body::Request(request) => (Some(&request.origin), log.unseal(&request.shown)?, request.files.as_slice()),
-        Body::Judgement(judgement) => (Some(&judgement.origin), log.unseal(&judgement.shown)?, [].as_slice()),
-        Body::Change(change) => (Some(&change.origin), None, change.files.as_slice()),
-        _ => (None, None, [].as_slice()),
-    };
-    let mut texts = vec![entry.label.to_owned(), entry.summary.clone(), stored.hash.short()];
-    texts.extend(
-        origin.into_iter().flat_map(|origin| [origin.worktree.clone(), origin.branch.clone().unwrap_or_default()]),
-    );
-    texts.extend(
-        shown.into_iter().flat_map(|(shown, _)| [mask(&shown.command), mask(&shown.description.unwrap_or_default())]),
-    );
-    texts.extend(files.iter().map(|file| file.path.clone()));
-    Ok(texts.join("\n").to_lowercase())
+fn matching(source: &Entries<'_>, seq: u64, words: &[String]) -> anyhow::Result<Option<Entry>> {
+    let stored = source.log.get(seq)?;
+    let is_routine = matches!(stored.record.body, Body::Passes { .. }) && words.is_empty();
+    if is_routine || source.is_told_by_a_request(&stored)? {
+        return Ok(None);
+    }
+    let entry = source.of(&stored)?;
+    if words.is_empty() {
+        return Ok(Some(entry));
+    }
+    // Erased content leaves the entry's own words to search.
+    let card = Card::of_record(&source.log, stored.clone()).ok();
+    let on_card = card.into_iter().flat_map(|card| texts_of_card(card.view(false)));
+    let texts: Vec<String> = texts_of_entry(&entry).into_iter().chain(places(&stored)).chain(on_card).collect();
+    let text = texts.join("\n").to_lowercase();
+    Ok(words.iter().all(|word| text.contains(word)).then_some(entry))
 }
 
-#[derive(Default, Serialize)]
-struct Section {
-    count: usize,
-    entries: Vec<Entry>,
-}
-
-#[derive(Default, Serialize)]
-pub struct Overview {
-    refused: Section,
-    ungranted: Section,
-    put_back: Section,
-    unwatched: Section,
-    passes: u64,
-}
-
-pub fn overview(log: &Reader, since: Time) -> anyhow::Result<Overview> {
-    let mut overview = Overview::default();
-    for stored in log.records(0..u64::MAX)?.rev() {
-        let stored = stored?;
-        if stored.record.time < since {
-            break;
-        }
-        let section = match &stored.record.body {
-            Body::Judgement(judgement) if !judgement.observed => &mut overview.refused,
-            Body::Change(change) => match change.outcome {
-                Accounting::Adopted | Accounting::Unattributed | Accounting::Breach => &mut overview.ungranted,
-                Accounting::Restored => &mut overview.put_back,
-                Accounting::Unchecked => &mut overview.unwatched,
-                Accounting::Granted | Accounting::Permitted | Accounting::Git | Accounting::Kept => continue,
-            },
-            Body::Unwatched { .. } => &mut overview.unwatched,
-            Body::Passes { count } => {
-                overview.passes += count;
-                continue;
-            }
-            _ => continue,
-        };
-        section.count += 1;
-        if section.count <= LISTED {
-            section.entries.push(Entry::of(log, &stored)?);
+fn texts_of_entry(entry: &Entry) -> Vec<String> {
+    let mut texts = vec![entry.label.to_owned(), entry.summary.clone(), from_home(&entry.summary)];
+    texts.extend(entry.endorsement.iter().map(|endorsement| endorsement.by.clone()));
+    if let Some(agent) = &entry.agent {
+        texts.push(agent.name.clone());
+        texts.extend(agent.task.clone());
+    }
+    if let Some(recap) = &entry.request {
+        texts.push(recap.id.to_string());
+        texts.extend(recap.note.clone().into_iter().chain(recap.proof.map(str::to_owned)));
+        if let Some(receipt) = &recap.receipt {
+            texts.extend([receipt.verdict.to_owned(), receipt.progress.clone()].into_iter().chain(receipt.by.clone()));
         }
     }
-    Ok(overview)
+    texts
+}
+
+/// With secrets masked, so that a search cannot guess at them.
+fn texts_of_card(view: View) -> impl Iterator<Item = String> {
+    let own = [Some(view.headline), Some(view.command), view.description, view.agent, view.session, view.branch];
+    let targets = view.parts.into_iter().flat_map(|part| part.targets);
+    let hunks =
+        view.hunks.into_iter().flat_map(|hunk| hunk.lines.into_iter().map(|line| line.text).chain([hunk.title]));
+    own.into_iter().flatten().chain(targets).chain(hunks)
+}
+
+/// The record's id, and each of its paths both in full and as the page prints it.
+fn places(Stored { record, hash }: &Stored) -> Vec<String> {
+    let files: &[FileChange] = match &record.body {
+        Body::Request(request) => &request.files,
+        Body::Change(change) => &change.files,
+        _ => &[],
+    };
+    let paths = origin(&record.body).map(|it| &it.worktree).into_iter().chain(files.iter().map(|file| &file.path));
+    paths.map(|path| escape(path)).flat_map(|path| [from_home(&path), path]).chain([hash.short()]).collect()
+}
+
+fn from_home(text: &str) -> String {
+    match std::env::home_dir().as_deref().and_then(Path::to_str) {
+        Some(home) => text.replace(&format!("{}/", home.trim_end_matches('/')), "~/"),
+        None => text.to_owned(),
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
+use approvald_core::process::Process;
 use approvald_log::{Reader, read_statement};
 use approvald_schema::record::Body;
 use approvald_schema::statement::Decision;
@@ -29,6 +30,8 @@ pub struct Invitations {
 struct Slot {
     until: Time,
     stage: Stage,
+    /// The `pair` that printed the link, if its process can be seen from here.
+    host: Option<Process>,
 }
 
 enum Stage {
@@ -39,7 +42,12 @@ enum Stage {
 
 impl Slot {
     fn is_open(&self) -> bool {
-        Time::now() < self.until && matches!(self.stage, Stage::Open { asked } if asked.elapsed() < ABANDONED)
+        let is_asked_for = matches!(self.stage, Stage::Open { asked } if asked.elapsed() < ABANDONED);
+        Time::now() < self.until && is_asked_for && self.is_attended()
+    }
+
+    fn is_attended(&self) -> bool {
+        self.host.as_ref().is_none_or(Process::is_alive)
     }
 }
 
@@ -48,13 +56,15 @@ impl Invitations {
     pub fn applicant(
         &self,
         invite: Digest,
+        asker: u32,
         log: impl FnOnce() -> anyhow::Result<Reader>,
     ) -> anyhow::Result<Option<Applicant>> {
         let mut slots = self.slots.lock();
         let Some(slot) = slots.get_mut(&invite) else {
             slots.retain(|_, slot| Time::now() < slot.until);
             let until = signed_until(&log()?, invite)?;
-            slots.insert(invite, Slot { until, stage: Stage::Open { asked: Instant::now() } });
+            let stage = Stage::Open { asked: Instant::now() };
+            slots.insert(invite, Slot { until, stage, host: Process::find(asker) });
             return Ok(None);
         };
         if let Stage::Open { asked } = &mut slot.stage {
@@ -82,7 +92,7 @@ impl Invitations {
     }
 
     pub fn is_considered(&self, invite: Digest) -> bool {
-        self.slots.lock().get(&invite).is_some_and(|slot| matches!(slot.stage, Stage::Applied(_)))
+        self.slots.lock().get(&invite).is_some_and(|slot| matches!(slot.stage, Stage::Applied(_)) && slot.is_attended())
     }
 
     pub fn end(&self, invite: Digest) {

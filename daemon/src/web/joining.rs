@@ -25,6 +25,9 @@ use super::{Inbox, address, link};
 /// For a person to answer a prompt, in the terminal or from their passkey.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// How soon it is noticed that `pair` has been interrupted, which nothing announces.
+const GLANCE: Duration = Duration::from_millis(250);
+
 /// Sign-in challenges that have not been answered, oldest first. The strangers' rate bounds their number.
 #[derive(Default)]
 pub struct Challenges(Mutex<VecDeque<(Instant, Digest)>>);
@@ -87,8 +90,11 @@ pub async fn pair(
     if !inbox.invitations.apply(invite, applicant) {
         return Err(dead_link(&inbox));
     }
-    let decided =
-        async { while !enrolled() && inbox.invitations.is_considered(invite) && changes.changed().await.is_ok() {} };
+    let decided = async {
+        while !enrolled() && inbox.invitations.is_considered(invite) {
+            _ = tokio::time::timeout(GLANCE, changes.changed()).await;
+        }
+    };
     _ = tokio::time::timeout(PATIENCE, decided).await;
     if !enrolled() {
         inbox.invitations.end(invite);

@@ -3,11 +3,13 @@
 //! A request passes the `gate`, and then needs a device's cookie for all but the page's files and `joining`. No
 //! route approves: `decide` only hands the broker a statement that the device's passkey has signed.
 
+mod access;
 pub mod address;
 mod assets;
 mod cards;
 mod cookies;
 mod device;
+mod entries;
 mod failure;
 mod gate;
 mod history;
@@ -17,6 +19,7 @@ pub mod link;
 mod listen;
 mod live;
 mod night;
+mod overview;
 mod rate;
 mod routes;
 mod saved;
@@ -35,6 +38,7 @@ use serde_json::{Value, to_value};
 use url::Url;
 
 use self::cookies::Cookies;
+use self::entries::Entries;
 use self::invitations::Invitations;
 use self::listen::Listener;
 use self::rate::Rate;
@@ -93,14 +97,15 @@ impl Inbox {
         Ok(status)
     }
 
-    pub fn answer(&self, query: WebQuery) -> anyhow::Result<Value> {
+    /// `peer` is the client's process id.
+    pub fn answer(&self, query: WebQuery, peer: u32) -> anyhow::Result<Value> {
         Ok(match query {
             WebQuery::Addresses => {
                 let direct = self.direct.lock().clone().map_err(|problem| anyhow!(problem))?;
                 let public = self.public()?.as_ref().map(address::origin);
                 to_value(Addresses { direct: address::origin(&direct), public })?
             }
-            WebQuery::Applicant { invite } => to_value(self.invitations.applicant(invite, || self.log())?)?,
+            WebQuery::Applicant { invite } => to_value(self.invitations.applicant(invite, peer, || self.log())?)?,
             WebQuery::TurnAway { invite } => {
                 self.invitations.end(invite);
                 self.daemon.ledger.touch();
@@ -112,6 +117,10 @@ impl Inbox {
     /// A reader of its own, so that a long search never holds up a verdict.
     fn log(&self) -> anyhow::Result<Reader> {
         Ok(Reader::open(&self.daemon.home.database())?)
+    }
+
+    fn entries(&self) -> anyhow::Result<Entries<'_>> {
+        Ok(Entries::new(&self.daemon, self.log()?))
     }
 
     fn public(&self) -> anyhow::Result<Option<Url>> {

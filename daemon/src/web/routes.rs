@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use approvald_schema::approver::{Approver, ApproverKey, Proof};
+use approvald_schema::approver::Proof;
 use approvald_schema::statement::{Decision, Signed};
-use approvald_schema::wire::{Decided, LiveGrant};
+use approvald_schema::wire::Decided;
 use approvald_schema::{Digest, Time};
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Response};
@@ -18,11 +18,12 @@ use tokio::task::block_in_place;
 use super::cards::Layout;
 use super::device::Device;
 use super::failure::Failure;
-use super::{Inbox, assets, gate, history, joining, live, night, saved};
+use super::overview::Overview;
+use super::{Inbox, access, assets, gate, history, joining, live, night, saved};
 use crate::card::Card;
 use crate::notify::Subscription;
 use crate::outcome::person::Receipt;
-use crate::policy::{self, Offer, describe};
+use crate::policy::{self, Offer};
 use crate::text::escape;
 
 type Shared = State<Arc<Inbox>>;
@@ -33,6 +34,8 @@ pub fn router(inbox: &Arc<Inbox>) -> Router {
     let paired = Router::new()
         .route("/api/device", get(device))
         .route("/api/events", get(live::events))
+        .route("/api/state", get(live::state))
+        .route("/api/agents/label", get(label))
         .route("/api/records/{seq}", get(record))
         .route("/api/requests/{id}", get(request))
         .route("/api/requests/{id}/receipt", get(receipt))
@@ -85,7 +88,7 @@ struct Showing {
 async fn record(State(inbox): Shared, Path(seq): Path<u64>, Query(Showing { reveal }): Query<Showing>) -> Answer {
     answer(|| {
         let log = inbox.log()?;
-        Ok(Layout::of(seq, &Card::of_record(&log, log.get(seq)?)?, reveal))
+        Ok(Layout::of(seq, &Card::of_record(&log, log.get(seq)?)?, reveal, &inbox.daemon.labels))
     })
 }
 
@@ -106,7 +109,7 @@ async fn request(State(inbox): Shared, Path(id): Path<Digest>) -> Answer {
     answer(|| {
         let log = inbox.log()?;
         let stored = log.find(id)?.with_context(|| format!("this log has no request {}", id.short()))?;
-        Ok(Layout::of(stored.record.seq, &Card::of_record(&log, stored)?, false))
+        Ok(Layout::of(stored.record.seq, &Card::of_record(&log, stored)?, false, &inbox.daemon.labels))
     })
 }
 
@@ -121,7 +124,7 @@ struct Period {
 
 async fn overview(State(inbox): Shared, Query(Period { hours }): Query<Period>) -> Answer {
     let since = Time(Time::now().0.saturating_sub(u64::from(hours) * 3_600_000));
-    answer(|| history::overview(&inbox.log()?, since))
+    answer(|| Overview::since(&inbox.entries()?, since))
 }
 
 #[derive(Deserialize)]
@@ -132,34 +135,24 @@ struct Search {
 }
 
 async fn history(State(inbox): Shared, Query(Search { search, before }): Query<Search>) -> Answer {
-    answer(|| history::page(&inbox.log()?, &search, before.unwrap_or(u64::MAX)))
+    answer(|| history::page(&inbox.entries()?, &search, before.unwrap_or(u64::MAX)))
 }
 
 async fn soundness(State(inbox): Shared) -> Answer {
-    answer(|| inbox.soundness.check(&inbox.log()?))
+    answer(|| inbox.soundness.check(&inbox.daemon))
 }
 
 async fn access(State(inbox): Shared) -> Answer {
-    let grant = |grant: LiveGrant| {
-        let [headline, worktree, approver] = [&grant.headline, &grant.worktree, &grant.approver].map(|it| escape(it));
-        LiveGrant { headline, worktree, approver, ..grant }
-    };
-    let approver = |Approver { name, key }: &Approver| {
-        let kind = match key {
-            ApproverKey::Ssh { .. } => "SSH key".to_owned(),
-            ApproverKey::Passkey { rp_id, .. } => format!("Passkey for {}", escape(rp_id)),
-            ApproverKey::Telegram { .. } => "Telegram, weaker proof".to_owned(),
-        };
-        json!({"id": key.id(), "name": escape(name), "kind": kind})
-    };
-    answer(|| {
-        let grants: Vec<_> = inbox.daemon.broker.grants()?.into_iter().map(grant).collect();
-        Ok(inbox.daemon.ledger.read(|_, state| {
-            let approvers: Vec<_> = state.roster.approvers().into_iter().map(approver).collect();
-            let standing = state.cases.standing().map(|(id, it)| json!({"id": id, "summary": escape(&describe(it))}));
-            json!({"grants": grants, "standing": standing.collect::<Vec<_>>(), "approvers": approvers})
-        }))
-    })
+    answer(|| access::list(&inbox))
+}
+
+#[derive(Deserialize)]
+struct Session {
+    session: String,
+}
+
+async fn label(State(inbox): Shared, Query(Session { session }): Query<Session>) -> Answer {
+    answer(|| Ok(inbox.daemon.labels.of(&session)))
 }
 
 #[derive(Deserialize)]

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::routes::{Answer, answer};
 use super::{Inbox, cards};
+use crate::card::agent_name;
 use crate::saved::{SavedWork, Session, Undo, UndoView, summary};
 use crate::text::escape;
 
@@ -58,7 +59,7 @@ struct EntryRow {
 
 pub async fn list(State(inbox): State<Arc<Inbox>>, Query(Period { since }): Query<Period>) -> Answer {
     let session = |Session { id, host, worktree, time, calls }| {
-        let (name, worktree) = (escape(&id).chars().take(8).collect(), escape(&worktree.to_string_lossy()));
+        let (name, worktree) = (agent_name(&id), escape(&worktree.to_string_lossy()));
         SessionRow { session: id, name, host: host.to_string(), worktree, time, calls }
     };
     let entry = |entry: &Entry| EntryRow {

@@ -1,5 +1,6 @@
 // A file's hunks, with the changed words marked.
 
+/** @import { Child } from "./dom.js" */
 /** @import { FileView, HunkView, Line } from "./types.js" */
 import { h } from "./dom.js";
 import { sentence } from "./words.js";
@@ -39,15 +40,16 @@ export function lineCount(files) {
  * @param {FileView[]} files
  * @param {number} limit The most lines to show.
  * @param {(hunk: HunkView) => HTMLInputElement} [tick] Makes each hunk's checkbox.
+ * @param {(hunk: HunkView) => Child} [mark] Says what was decided about a hunk.
  */
-export function diff(files, limit, tick) {
+export function diff(files, limit, tick, mark) {
   let left = limit;
   /** @param {HunkView} hunk */
   function hunkBox(hunk) {
     if (left <= 0) return null;
     const lines = hunk.lines.slice(0, left);
     left -= Math.max(1, lines.length);
-    return h("div", "hunk", h(tick ? "label" : "div", "hunk-head", tick?.(hunk), h("span", "", sentence(hunk.title))), blocks(lines));
+    return h("div", "hunk", h(tick ? "label" : "div", "hunk-head", tick?.(hunk), h("span", "", sentence(hunk.title)), mark?.(hunk)), blocks(lines));
   }
   return files.map(
     (file) => left > 0 && h("div", "file", h("div", "file-head", h("code", "", file.path), tally(file.hunks)), file.hunks.map(hunkBox)),

@@ -1,6 +1,7 @@
 // Builds the page. Strings only ever become text nodes, so nothing that an agent wrote can be markup.
 
 /** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {{label: Child | Child[], className: string, action: () => unknown, mount?: (button: HTMLButtonElement) => unknown}} Choice */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -65,6 +66,12 @@ export function report(error) {
   toast(explain(error));
 }
 
+/** A boxed message. @param {"" | "good" | "warn" | "bad" | "cold"} tone @param {string} title @param {(Child | Child[])[]} detail */
+export function notice(tone, title, ...detail) {
+  const symbol = tone === "good" ? "yes" : tone === "warn" || tone === "bad" ? "warn" : "history";
+  return h("div", `notice ${tone}`, icon(symbol), h("div", "", h("strong", "", title), h("p", "", ...detail)));
+}
+
 /**
  * A button that takes no second press while its action runs, and reports a failure.
  * @param {string} className
@@ -91,7 +98,7 @@ export function button(className, label, action, name) {
  * A modal sheet, which closes when one of its choices succeeds.
  * @param {string} title
  * @param {Child[]} content
- * @param {{label: Child | Child[], className: string, action: () => unknown}[]} choices
+ * @param {Choice[]} choices
  */
 export function sheet(title, content, choices) {
   const dialog = h("dialog", { ariaLabel: title, onclose: () => dialog.remove() });
@@ -99,13 +106,16 @@ export function sheet(title, content, choices) {
   const buttons = choices.map(({ label, className, action }) =>
     button(className, label, async () => {
       try {
+        fill(problem);
         await action();
         dialog.close();
       } catch (error) {
         fill(problem, explain(error));
+        problem.scrollIntoView({ block: "nearest" });
       }
     }),
   );
+  buttons.forEach((control, index) => choices[index]?.mount?.(control));
   const cancel = button("", choices.length ? "Cancel" : "Close", () => dialog.close());
   const row = h("div", choices.length > 1 ? "choices stacked" : "choices", choices.length > 1 ? [...buttons, cancel] : [cancel, ...buttons]);
   fill(dialog, h("div", "sheet", h("h2", "", title), content, problem, row));
@@ -118,4 +128,5 @@ export function sheet(title, content, choices) {
   };
   document.body.append(dialog);
   dialog.showModal();
+  return { dialog, buttons };
 }

@@ -1,208 +1,194 @@
-// The cards, oldest first. New ones join at the end, and settled ones stay until the person clears them or leaves.
+// The pile, grouped by project and agent. It is sorted only when the person acts: until then new cards join at the end
+// and settled ones stay, so that nothing moves under a finger.
 
-/** @import { CardView, Decision, Device, State } from "./types.js" */
-import { get, post } from "./api.js";
+/** @import { CardView, Device, State, Waiting } from "./types.js" */
+import { awaySwitch } from "./away.js";
+import { reviewBatch } from "./batch.js";
 import { Card } from "./card.js";
-import { announce, button, fill, h, icon, report, sheet } from "./dom.js";
-import { sign } from "./passkey.js";
-import { counted } from "./words.js";
+import { announce, button, fill, h, icon, notice } from "./dom.js";
+import { Filters } from "./filters.js";
+import { agentLink } from "./labels.js";
+import { grouped, groupOf, Pile, ROOM } from "./pile.js";
+import { askToRefuse } from "./refusal.js";
+import { redrawn } from "./rows.js";
+import { hold } from "./taps.js";
+import { counted, place, quoted } from "./words.js";
 
-/** The most open cards on the page. The others follow as these are settled. */
-const ROOM = 200;
+/** @typedef {{failures: string[], loading: number, filtered: number, beyond: number}} Unshown */
 
 export class Inbox {
-  /** @type {Map<string, Card>} */
-  cards = new Map();
   /** @type {State | undefined} */
   state;
-  /** Changes to the list, one after another. @type {Promise<unknown>} */
-  work = Promise.resolve();
-  grantLifetime = 0;
+  /** Says "change" whenever a card has come, been settled or been opened again. */
+  events = new EventTarget();
+  /** The group of the last card in the list. */
+  lastGroup = "";
 
+  pile = new Pile({ add: (view, request) => this.add(view, request), wants: (request) => this.filters.admits(request), redraw: () => this.redraw() });
+  filters = new Filters(() => this.refilter());
+  away = awaySwitch();
+  alarm = h("div", { role: "alert" });
   list = h("div", "cards");
-  beyond = h("p", "footnote");
+  rest = h("div", { className: "unshown", role: "status" });
   empty = h("div", { className: "empty", hidden: true }, icon("yes"), h("h2", "", "Nothing waits for you"), h("p", "", "Requests appear here as they are made. ", h("a", { href: "#overview" }, "See what has happened")));
   unknown = h("div", "empty unknown", icon("warn"), h("h2", "", "The daemon cannot be reached"), h("p", "", "Requests may be waiting. This page keeps trying."));
-  selectSeen = button("link", "Select all seen", () => this.select((card) => card.seen));
+  selectAll = button("link", "Select all", () => this.select(() => true));
   clear = button("link", "Clear settled", () => this.sweep());
-  approveSelected = button("primary", "", () => this.sign(this.selected().map((card) => card.acceptance())));
+  review = button("primary", "", () => reviewBatch(this, this.selected()));
   batch = h(
     "div",
     { className: "batch", role: "group", ariaLabel: "Selected requests", hidden: true },
     button("square", icon("no"), () => this.select(() => false), "Select none"),
-    button("refuse", "Deny", () => this.askToRefuse(this.selected())),
-    this.approveSelected,
+    button("refuse", "Deny", () => askToRefuse(this, this.selected())),
+    this.review,
   );
-  element = h("section", "", h("div", "title", h("h1", "", "Inbox"), this.clear, this.selectSeen), this.list, this.beyond, this.empty, this.unknown, this.batch);
-  sightings = new IntersectionObserver((entries) => {
-    const inView = new Set(entries.filter((entry) => entry.isIntersecting).map((entry) => entry.target));
-    for (const card of this.cards.values()) card.seen ||= inView.has(card.footer) && !card.facts.folded;
-  });
+  title = h("div", "title", h("h1", "", "Inbox"), this.clear, this.selectAll);
+  element = h("section", "", this.title, this.alarm, h("div", "tools", this.filters.element, this.away.element), this.list, this.rest, this.empty, this.unknown, this.batch);
+
+  drawRest = redrawn(this.rest, (/** @type {Unshown} */ unshown) => unshownView(unshown, () => this.showOnly()));
+  drawAlarm = redrawn(this.alarm, (/** @type {string | null} */ why) => [why && notice("bad", "Nothing can be approved", quoted(why))]);
 
   /** @param {Device} device */
   constructor(device) {
     this.device = device;
-    this.drawBatch();
+    this.redraw();
   }
 
-  /** @param {() => Promise<void>} change */
-  enqueue(change) {
-    this.work = this.work.then(change).catch(report);
+  /** In the order in which they are shown. */
+  get cards() {
+    const ids = [...this.list.querySelectorAll("article")].map((article) => article.dataset.request ?? "");
+    return ids.flatMap((id) => this.pile.cards.get(id) ?? []);
   }
 
   /** @param {State} state */
   update(state) {
+    if (state.requests.length !== (this.state?.requests.length ?? 0)) announce(`${counted(state.requests.length, "request")} waiting`);
     this.state = state;
-    this.grantLifetime = state.grant_lifetime_ms;
-    this.enqueue(async () => {
-      if (state === this.state) await this.catchUp(state);
-    });
+    this.filters.update(state.requests);
+    this.away.update(state);
+    this.drawAlarm(state.halted);
+    this.pile.update(state);
   }
 
-  /** @param {State} state */
-  async catchUp({ requests }) {
-    const fresh = requests.slice(0, ROOM).filter(({ id }) => !this.cards.has(id));
-    fill(this.beyond, requests.length > ROOM && `${(requests.length - ROOM).toLocaleString("en")} more will follow as these are settled.`);
-    const views = await Promise.allSettled(fresh.map(({ seq }) => get(`records/${seq}`)));
-    for (const view of views) {
-      if (view.status === "fulfilled") this.add(view.value);
-      else report(view.reason);
-    }
-    if (fresh.length > 0) announce(`${counted(requests.length, "request")} waiting`);
-    const waiting = new Map(requests.map((request) => [request.id, request]));
-    for (const [id, card] of this.cards) {
-      const request = waiting.get(id);
-      if (request) (card.open ? card : await this.reopen(card)).update(request);
-      else if (card.open) card.close();
-    }
-    this.drawBatch();
-    const unsure = [...this.cards.values()].filter((card) => !card.open && !card.final);
-    await Promise.all(unsure.map((card) => this.fetchReceipt(card)));
+  /** @param {CardView} view @param {Waiting} [request] Absent for one that was settled before it was loaded. */
+  add(view, request) {
+    const card = new Card(view, request, this);
+    if (this.admits(card)) this.append(card);
+    return card;
   }
 
   /** @param {Card} card */
-  async fetchReceipt(card) {
-    card.showReceipt(await get(`requests/${card.view.id}/receipt`));
+  admits({ request, view }) {
+    return !request || this.filters.admits(request, view);
   }
 
-  /** @param {CardView} view */
-  add(view) {
-    const card = new Card(view, this);
-    this.cards.set(view.id, card);
+  /** @param {Card} card */
+  append(card) {
+    const group = groupOf(card);
+    if (group !== this.lastGroup) this.list.append(this.heading(card));
+    this.lastGroup = group;
     this.list.append(card.element);
-    this.sightings.observe(card.footer);
-    return card;
   }
 
-  /** An answer that could not be carried out leaves its request open. @param {Card} settled */
-  async reopen(settled) {
-    const card = this.add(await get(`records/${settled.view.seq}`));
-    this.sightings.unobserve(settled.footer);
-    settled.element.replaceWith(card.element);
-    return card;
+  /** @param {Card} first */
+  heading(first) {
+    const [agent] = first.askers;
+    const select = () => this.select((card) => card.selector.checked || groupOf(card) === groupOf(first));
+    const title = h("h2", "", agent ? agentLink(agent) : (first.view.agent ?? "No known agent"), " in ", place(first.worktree));
+    return h("div", "pile-heading", title, button("link", "Select", select, `Select all of ${title.textContent}`));
   }
 
-  /** Goes to the card that a link names, even one that was settled meanwhile. @param {string} id */
-  goTo(id) {
-    this.enqueue(async () => {
-      let card = this.cards.get(id);
-      if (!card) {
-        card = this.add(await get(`requests/${id}`));
-        if (this.state) await this.catchUp(this.state);
-      }
-      focus(card);
-    });
+  arrange() {
+    const focused = this.current();
+    const cards = [...this.pile.cards.values()];
+    for (const card of cards) if (!this.admits(card)) card.select(false);
+    this.lastGroup = "";
+    fill(this.list);
+    for (const card of grouped(cards.filter((card) => this.admits(card)))) this.append(card);
+    focused?.element.focus({ preventScroll: true });
+    this.redraw();
+  }
+
+  refilter() {
+    this.arrange();
+    hold(this.list);
+    this.pile.catchUp();
+  }
+
+  /** @param {string} [agent] An agent's name. Without one, every card is shown. */
+  showOnly(agent) {
+    this.filters.reset(agent);
+    this.refilter();
   }
 
   sweep() {
-    for (const [id, card] of this.cards) {
-      if (card.open) continue;
-      this.sightings.unobserve(card.footer);
-      card.element.remove();
-      this.cards.delete(id);
-    }
-    this.drawBatch();
+    for (const [id, card] of this.pile.cards) if (!card.open) this.pile.cards.delete(id);
+    this.arrange();
+  }
+
+  /** Goes to the card that a link names. @param {string} id */
+  async goTo(id) {
+    const card = await this.pile.find(id);
+    if (!card.element.isConnected) this.showOnly();
+    this.redraw();
+    focus(card);
   }
 
   selected() {
-    return [...this.cards.values()].filter((card) => card.ready && card.selector.checked);
+    return this.cards.filter((card) => card.open && card.selector.checked);
   }
 
   /** @param {(card: Card) => boolean} wanted */
   select(wanted) {
-    for (const card of this.cards.values()) card.selector.checked = card.ready && wanted(card);
-    this.drawBatch();
+    for (const card of this.cards) card.select(wanted(card));
+    this.redraw();
   }
 
-  drawBatch() {
-    const cards = [...this.cards.values()];
-    const count = this.selected().length;
+  /** The waiting requests that have no card on the page, by cause. @returns {Unshown} */
+  unshown() {
+    const { requests = [], cards, failures, loading } = this.pile;
+    const absent = requests.filter(({ id }) => !cards.get(id)?.element.parentNode);
+    const wanted = absent.filter((request) => !cards.has(request.id) && this.filters.admits(request));
+    const failed = wanted.flatMap(({ id }) => failures.get(id) ?? []);
+    const coming = wanted.filter(({ id }) => loading.has(id) && !failures.has(id)).length;
+    return { failures: failed, loading: coming, filtered: absent.length - wanted.length, beyond: wanted.length - failed.length - coming };
+  }
+
+  redraw() {
+    // A further module's filter may come to admit a card when its request changes.
+    for (const card of this.pile.cards.values()) if (card.open && !card.element.parentNode && this.admits(card)) this.append(card);
+    const [{ cards }, count] = [this, this.selected().length];
     this.batch.hidden = count === 0;
-    fill(this.approveSelected, icon("yes"), `Approve ${count} selected`);
+    fill(this.review, `Review ${count} selected`);
     this.clear.disabled = cards.every((card) => card.open);
-    this.selectSeen.disabled = cards.filter((card) => card.ready).length < 2;
-    this.empty.hidden = cards.length > 0 || !this.state;
-  }
-
-  /** @param {Decision[]} decisions */
-  sign(decisions) {
-    return sign(this.device, decisions);
-  }
-
-  /** @param {Card[]} cards */
-  askToRefuse(cards) {
-    const only = cards.length === 1 ? cards[0] : undefined;
-    const note = h("input", { type: "text", maxLength: 500, autocomplete: "off", enterKeyHint: "send", placeholder: "What should it do instead?" });
-    const chain = only && !only.isChange && only.view.parts.length > 1 ? only.view.parts : [];
-    const boxes = chain.map(() => h("input", { type: "checkbox" }));
-    const parts = chain.map(({ text }, index) => h("label", "tickable", boxes[index], h("code", "", text)));
-    const label = only?.no.textContent ?? "Deny";
-    const action = () => this.refuse(cards, note.value.trim() || null, boxes.flatMap((box, index) => (box.checked ? [index] : [])));
-    sheet(
-      only?.isChange ? "Do without this change" : `Deny ${only ? "this request" : counted(cards.length, "request")}`,
-      [
-        // Focus starts here on a touch screen, so that no keyboard covers the buttons.
-        h("p", { className: "quiet", tabIndex: -1, autofocus: matchMedia("(pointer: coarse)").matches }, refusalEffect(only)),
-        h("label", "field", "Note for the agent (optional)", note),
-        parts.length > 0 && h("fieldset", "", h("legend", "", "Tell it which parts you reject (optional)"), parts),
-      ],
-      [{ label, className: "danger", action }],
-    );
-    if (matchMedia("(pointer: fine)").matches) note.focus();
-  }
-
-  /**
-   * A plain no needs no passkey. Restoring changes files and naming parts is a signed claim, so those do.
-   * @param {Card[]} cards @param {string | null} note @param {number[]} parts
-   */
-  async refuse(cards, note, parts) {
-    const open = cards.filter((card) => card.open);
-    if (open.length === 0) throw new Error("It has been settled meanwhile. Its card says how.");
-    if (parts.length === 0 && !open.some((card) => card.isChange)) {
-      return post("deny", { requests: open.map((card) => card.view.id), note });
-    }
-    return this.sign(open.map(({ isChange, view: { id: request } }) => (isChange ? { decision: "restore", request, note } : { decision: "deny", request, note, parts })));
+    this.selectAll.disabled = cards.filter((card) => card.open).length < 2;
+    this.empty.hidden = cards.length > 0 || this.pile.requests?.length !== 0 || Boolean(this.state?.halted);
+    this.drawRest(this.unshown());
+    this.events.dispatchEvent(new Event("change"));
   }
 
   /** The card that holds the keyboard's focus. */
   current() {
-    return [...this.cards.values()].find((card) => card.element.contains(document.activeElement));
+    return this.cards.find((card) => card.element.contains(document.activeElement));
   }
 
   /** @param {1 | -1} direction */
   step(direction) {
     const current = this.current();
-    const cards = [...this.cards.values()].filter((card) => card.open || card === current);
+    const cards = this.cards.filter((card) => card.open || card === current);
     const next = cards[current ? cards.indexOf(current) + direction : 0];
     if (next) focus(next);
   }
 }
 
-/** @param {Card | undefined} card */
-function refusalEffect(card) {
-  if (card?.view.topic === "breach") return "The file stays as it was put back. The change remains in approvald's saved work.";
-  if (card?.view.topic === "unattributed") return "The file goes back to what it was. What it holds now is saved first.";
-  return "Nothing runs, and the agent is told.";
+/** @param {Unshown} unshown @param {() => void} showAll */
+function unshownView({ failures, loading, filtered, beyond }, showAll) {
+  return [
+    failures.length > 0 && notice("warn", `${counted(failures.length, "waiting request")} cannot be shown`, `${failures[0]} This page keeps trying.`),
+    loading > 0 && h("p", "footnote", `Loading ${counted(loading, "request")}…`),
+    beyond > 0 && h("p", "footnote", `${beyond.toLocaleString("en")} more will follow as the first ${ROOM} are settled.`),
+    filtered > 0 && h("p", "footnote", `The filter hides ${counted(filtered, "waiting request")}. `, button("link", "Show all", showAll)),
+  ];
 }
 
 /** @param {Card} card */

@@ -1,7 +1,15 @@
 // Signs with this device's passkey.
 
 /** @import { Decision, Device } from "./types.js" */
-import { post } from "./api.js";
+import { post, submit } from "./api.js";
+
+/** @typedef {{statement: string, challenge: ArrayBuffer, made: number}} Draft */
+
+/** In milliseconds: a draft is made again after the first, and not used after the second. */
+const [RENEWED, EXPIRED] = [25_000, 60_000];
+
+/** Statements that are ready to be signed, by their decisions. @type {Map<string, Draft>} */
+const drafts = new Map();
 
 /** @param {ArrayBuffer} bytes */
 export function toBase64(bytes) {
@@ -24,18 +32,20 @@ export function sha256(text) {
 }
 
 /**
- * An assertion over `text`, with the person verified.
- * @param {string} text
+ * An assertion with the person verified. The prompt starts before this returns.
+ * @param {ArrayBuffer} challenge
  * @param {string} [credential] Without one, the person picks among this site's passkeys.
+ * @param {AbortSignal} [signal]
  */
-export async function prove(text, credential) {
+export async function prove(challenge, credential, signal) {
+  if (!navigator.credentials) throw new Error("This browser has no passkeys, so nothing can be signed in it.");
   /** @type {PublicKeyCredentialRequestOptions} */
   const publicKey = {
-    challenge: await sha256(text),
+    challenge,
     userVerification: "required",
     allowCredentials: credential ? [{ type: "public-key", id: fromBase64(credential) }] : [],
   };
-  const used = /** @type {PublicKeyCredential} */ (await navigator.credentials.get({ publicKey }));
+  const used = /** @type {PublicKeyCredential} */ (await navigator.credentials.get({ publicKey, signal }));
   const response = /** @type {AuthenticatorAssertionResponse} */ (used.response);
   const proof = {
     type: "passkey",
@@ -53,22 +63,51 @@ function canonical(value) {
   );
 }
 
-/**
- * Makes all of the decisions with one touch, and returns what came of each.
- * @param {Device} device
- * @param {Decision[]} decisions
- */
-export async function sign(device, decisions) {
+/** Fails if the decisions could not be made now. @param {Device} device @param {Decision[]} decisions */
+async function draft(device, decisions) {
   /** @type {string} */
   const statement = await post("draft", { decisions });
   const drafted = JSON.parse(statement);
   if (drafted.approvald_statement !== 1 || drafted.log !== device.log || canonical(drafted.decisions) !== canonical(decisions)) {
     throw new Error("The daemon drafted something other than what you chose, so nothing was signed.");
   }
-  const { proof } = await prove(statement, device.credential);
+  const ready = { statement, challenge: await sha256(statement), made: Date.now() };
+  drafts.set(canonical(decisions), ready);
+  return ready;
+}
+
+/** @param {Decision[]} decisions @param {number} age */
+function draftedWithin(decisions, age) {
+  for (const [key, { made }] of drafts) if (Math.abs(Date.now() - made) > EXPIRED) drafts.delete(key);
+  const ready = drafts.get(canonical(decisions));
+  return ready && Date.now() - ready.made <= age ? ready : undefined;
+}
+
+/**
+ * Gets a statement ready, so that {@link sign} can start the prompt within the tap itself, as Safari before 17.4 demands.
+ * @param {Device} device @param {Decision[]} decisions
+ */
+export function prepare(device, decisions) {
+  // Signing drafts again, and reports what is wrong then.
+  if (decisions.length > 0 && !draftedWithin(decisions, RENEWED)) draft(device, decisions).catch(() => drafts.delete(canonical(decisions)));
+}
+
+/**
+ * Makes all of the decisions with one touch, and returns what came of each.
+ * @param {Device} device
+ * @param {Decision[]} decisions
+ */
+export async function sign(device, decisions) {
+  const [prepared, prompt] = [draftedWithin(decisions, EXPIRED), new AbortController()];
+  // Where one was prepared, this only takes the prompt away if the decisions have become impossible since.
+  const fresh = draft(device, decisions);
+  fresh.catch((error) => prompt.abort(error));
+  const { statement, challenge } = prepared ?? (await fresh);
+  const [, { proof }] = await Promise.all([fresh, prove(challenge, device.credential, prompt.signal)]);
+  drafts.delete(canonical(decisions));
   /** @type {{text: string, failed: boolean}[]} */
-  const outcomes = await post("decide", { statement, proof });
-  const failed = outcomes.find((outcome) => outcome.failed);
-  if (failed) throw new Error(failed.text);
+  const outcomes = await submit("decide", { statement, proof });
+  const failures = outcomes.filter((outcome) => outcome.failed);
+  if (failures.length > 0) throw new Error(failures.map((failure) => failure.text).join(" "));
   return outcomes.map((outcome) => outcome.text);
 }

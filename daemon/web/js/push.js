@@ -1,7 +1,8 @@
 // Turns Web Push on and off for this browser.
 
+/** @import { Waiting } from "./types.js" */
 import { get, post } from "./api.js";
-import { button, fill, h, report } from "./dom.js";
+import { button, explain, fill, h, report } from "./dom.js";
 import { fromBase64 } from "./passkey.js";
 import { row } from "./rows.js";
 
@@ -9,6 +10,17 @@ export function registerWorker() {
   // The page's policy admits no script address that has not come through here.
   const policy = /** @type {any} */ (window).trustedTypes?.createPolicy("worker", { createScriptURL: () => "/sw.js" });
   navigator.serviceWorker?.register(policy?.createScriptURL("") ?? "/sw.js").catch(report);
+}
+
+/** No push is sent just to withdraw a notification, so the page does that too. @param {Waiting[]} requests */
+export async function withdrawSettled(requests) {
+  const registration = await navigator.serviceWorker?.getRegistration();
+  for (const shown of (await registration?.getNotifications?.()) ?? []) {
+    // One for several requests leads to the pile, and stays while anything waits.
+    const isForOne = shown.data === `/#${shown.tag}`;
+    const isSettled = isForOne ? !requests.some(({ id }) => id === shown.tag) : requests.length === 0;
+    if (isSettled && /^[0-9a-f]{64}$/.test(shown.tag)) shown.close();
+  }
 }
 
 export function pushRow() {
@@ -43,6 +55,6 @@ export function pushRow() {
     fill(action, subscription ? button("", "Turn off", () => turnOff(subscription)) : button("primary", "Turn on", () => turnOn(pushManager)));
   }
 
-  draw().catch(report);
+  draw().catch((error) => fill(status, `It is not known whether they are on. ${explain(error)}`));
   return row("Notifications", status, action);
 }

@@ -1,11 +1,12 @@
 // Work that was saved before it was destroyed, with a signed way to put it back.
 
-/** @import { Device, Lost, SavedListing, SavedPreview } from "./types.js" */
+/** @import { Decision, Device, Lost, SavedListing, SavedPreview } from "./types.js" */
 import { get, post } from "./api.js";
 import { diff } from "./diff.js";
 import { button, fill, h, icon, report, sheet, toast } from "./dom.js";
 import { sign } from "./passkey.js";
 import { group, row } from "./rows.js";
+import { signingChoice } from "./signing.js";
 import { counted, now, place, when } from "./words.js";
 
 /** @type {[string, number][]} */
@@ -33,56 +34,61 @@ function differences({ files, diffs, remarks }) {
   ];
 }
 
+/**
+ * Shows what would be put back. The signature covers exactly that.
+ * @param {Device} device @param {string} title @param {Lost} lost @param {() => unknown} reload
+ */
+export async function reviewSaved(device, title, lost, reload) {
+  /** @type {SavedPreview} */
+  const preview = await post("saved/preview", { lost });
+  const { plan, calls, files, tips, problems } = preview;
+  const warnings = problems.map((problem) => h("p", "notice warn", icon("warn"), problem));
+  if (files.length + tips.length === 0) return sheet("There is nothing to put back", warnings, []);
+
+  const lines = h("div", "", ...differences(preview));
+  const reveal = button("link", [icon("eye"), "Reveal secrets"], async () => {
+    /** @type {SavedPreview} */
+    const revealed = await post("saved/preview", { lost, reveal: true });
+    if (revealed.plan !== plan) throw new Error("The files have changed since they were shown; look at them again.");
+    fill(lines, ...differences(revealed));
+    reveal.remove();
+  });
+  const isMasked = JSON.stringify(preview.diffs).includes("••••••");
+  const content = h(
+    "div",
+    "saved-plan",
+    warnings,
+    h("ul", { ariaLabel: "Calls" }, calls.map(({ time, command }) => h("li", "", h("code", "", command), " ", when(time)))),
+    h("ul", { ariaLabel: "To put back" }, files.map(fileLine), tips.map((tip) => h("li", "", h("span", "tag", "Commits"), tip))),
+    files.some(({ state }) => state !== "missing") && h("p", "quiet", "What those files hold now is saved first."),
+    isMasked && reveal,
+    lines,
+  );
+  /** @type {Decision[]} */
+  const decisions = [{ decision: "put_back", lost, plan }];
+  async function action() {
+    const outcomes = await sign(device, decisions).finally(reload);
+    toast(outcomes.join(" "));
+  }
+  sheet(title, [content], [signingChoice("primary", "Put back", device, () => decisions, action)]).dialog.classList.add("roomy");
+}
+
 /** @param {Device} device */
 export function savedPage(device) {
   const lists = h("div");
   const options = PERIODS.map(([label, hours]) => h("option", { value: String(hours), selected: hours === 24 }, label));
   const period = h("select", { ariaLabel: "Period of saved work", onchange: () => load().catch(report) }, options);
 
-  /** Shows what would be put back. The signature covers exactly that. @param {string} title @param {Lost} lost */
-  async function review(title, lost) {
-    /** @type {SavedPreview} */
-    const preview = await post("saved/preview", { lost });
-    const { plan, calls, files, tips, problems } = preview;
-    const warnings = problems.map((problem) => h("p", "notice warn", icon("warn"), problem));
-    if (files.length + tips.length === 0) return sheet("There is nothing to put back", warnings, []);
-
-    const lines = h("div", "", ...differences(preview));
-    const reveal = button("link", [icon("eye"), "Reveal secrets"], async () => {
-      /** @type {SavedPreview} */
-      const revealed = await post("saved/preview", { lost, reveal: true });
-      if (revealed.plan !== plan) throw new Error("The files have changed since they were shown; look at them again.");
-      fill(lines, ...differences(revealed));
-      reveal.remove();
-    });
-    const isMasked = JSON.stringify(preview.diffs).includes("••••••");
-    const content = h(
-      "div",
-      "saved-plan",
-      warnings,
-      h("ul", { ariaLabel: "Calls" }, calls.map(({ time, command }) => h("li", "", h("code", "", command), " ", when(time)))),
-      h("ul", { ariaLabel: "To put back" }, files.map(fileLine), tips.map((tip) => h("li", "", h("span", "tag", "Commits"), tip))),
-      files.some(({ state }) => state !== "missing") && h("p", "quiet", "What those files hold now is saved first."),
-      isMasked && reveal,
-      lines,
-    );
-    async function action() {
-      const outcomes = await sign(device, [{ decision: "put_back", lost, plan }]).finally(load);
-      toast(outcomes.join(" "));
-    }
-    sheet(title, [content], [{ label: "Put back", className: "primary", action }]);
-  }
-
   /** @param {SavedListing["sessions"][number]} listed @param {number} since */
   function sessionRow({ session, name, host, worktree, time, calls }, since) {
-    const undo = () => review(`Undo what ${host} destroyed?`, { type: "session", session, since });
+    const undo = () => reviewSaved(device, `Undo what ${name} destroyed?`, { type: "session", session, since }, load);
     const detail = [`${name} · ${counted(calls, "call")} · the last `, when(time)];
     return row([h("strong", "", host), " in ", place(worktree)], detail, button("", "Undo…", undo, `Undo ${host} ${name}`));
   }
 
   /** @param {SavedListing["entries"][number]} entry */
   function entryRow({ id, time, cause, command, worktree, holds }) {
-    const compare = () => review("Put this back?", { type: "entry", entry: id });
+    const compare = () => reviewSaved(device, "Put this back?", { type: "entry", entry: id }, load);
     const detail = [`${CAUSES[cause]} `, h("code", "", command.length > 100 ? `${command.slice(0, 100)}…` : command), " · ", place(worktree), " · ", when(time)];
     return row(holds, detail, button("", "Compare…", compare, `Compare ${holds}`));
   }

@@ -14,17 +14,27 @@ export type Advice =
   | { state: "waiting" | "unavailable" }
   | { state: "given"; model: string; summary: string; modifies: string[]; risk: string; recommendation: string };
 
+export interface Label {
+  /** Exact, and so never to be shown. */
+  session: string;
+  name: string;
+  colour: number;
+  task: string | null;
+}
+
 export interface Waiting {
   id: string;
   seq: number;
   delivery: Delivery;
   advice: Advice | null;
+  worktree: string;
+  askers: Label[];
+  resume: string | null;
+  failure: string | null;
 }
 
-export interface AgentView {
+export interface AgentView extends Label {
   host: string;
-  session: string;
-  name: string;
   worktree: string;
   last_seen: number;
   confinement: string | null;
@@ -32,10 +42,13 @@ export interface AgentView {
 }
 
 export interface State {
+  version: number;
   now: number;
   grant_lifetime_ms: number;
   advised: boolean;
   frozen: boolean;
+  away: { since: number; until: number | null } | null;
+  halted: string | null;
   problems: string[];
   agents: AgentView[];
   requests: Waiting[];
@@ -78,7 +91,9 @@ export interface CardView {
   topic: "edit" | "command" | "prompt" | "breach" | "unattributed";
   level: string;
   headline: string;
+  delivery: Delivery;
   agent: string | null;
+  label: Label | null;
   roles: string[];
   worktree: string;
   branch: string | null;
@@ -101,15 +116,31 @@ export interface Receipt {
   hunks: string[];
   progress: string;
   final: boolean;
+  failed: boolean;
+}
+
+export interface Recap {
+  id: string;
+  seq: number;
+  receipt: Receipt | null;
+  proof: string | null;
+  answered: number | null;
+  note: string | null;
+  files: { path: string; hunks: number; accepted: number }[];
+  made: number | null;
 }
 
 export interface Entry {
   seq: number;
-  time: number;
+  time: number | null;
   label: string;
   tone: "" | "good" | "warn" | "bad" | "cold";
   summary: string;
   detailed: boolean;
+  agent: Label | null;
+  worktree: string | null;
+  request: Recap | null;
+  endorsement: { by: string; time: number } | null;
 }
 
 export interface Section {
@@ -118,11 +149,49 @@ export interface Section {
 }
 
 export interface Overview {
+  approved: Section;
+  denied: Section;
   refused: Section;
   ungranted: Section;
   put_back: Section;
+  adopted: Section;
   unwatched: Section;
+  unreadable: Section;
   passes: number;
+}
+
+export interface Happening {
+  time: number;
+  kind: "waits" | "ran" | "approved" | "denied" | "refused" | "changed" | "saved" | "closed";
+  what: string;
+  how: string;
+  request?: string;
+  record?: number;
+  saved?: string;
+}
+
+export interface Story {
+  agent: { session: string } | null;
+  host: string | null;
+  worktree: string;
+  live: boolean;
+  last_seen: number;
+  resume: string | null;
+  routine: { commands: number; edits: number; others: number; programs: [string, number][]; files: string[] };
+  happenings: Happening[];
+  omitted: number;
+}
+
+export interface Summary {
+  stories: Story[];
+}
+
+export interface Unsigned {
+  worktree: string;
+  decision: Decision;
+  changes: number;
+  files: FileView[];
+  undone: { path: string; lines: { sign: Line["sign"]; text: string }[] }[];
 }
 
 export interface History {
@@ -137,9 +206,28 @@ export interface Soundness {
 }
 
 export interface Access {
-  grants: { id: string; headline: string; worktree: string; approver: string; until: number; unspent: number }[];
-  standing: { id: string; summary: string }[];
-  approvers: { id: string; name: string; kind: string }[];
+  grants: {
+    id: string;
+    headline: string;
+    command: string;
+    worktree: string;
+    agent: Label | null;
+    approver: string;
+    signed: number | null;
+    until: number;
+    unspent: number;
+  }[];
+  standing: { id: string; summary: string; approver: string; agent: Label | null; takes: string[] }[];
+  approvers: {
+    id: string;
+    name: string;
+    kind: string;
+    enrolled: number | null;
+    last_signed: number | null;
+    last_seen: number | null;
+    last_ssh_key: boolean;
+    takes: string[];
+  }[];
 }
 
 export type Lost = { type: "session"; session: string; since: number } | { type: "entry"; entry: string };
@@ -165,6 +253,7 @@ export type Decision =
   | { decision: "deny"; request: string; note: string | null; parts: number[] }
   | { decision: "keep"; request: string; hunks: string[] }
   | { decision: "restore"; request: string; note: string | null }
+  | { decision: "endorse"; changes: string[] }
   | { decision: "revoke"; id: string }
   | { decision: "put_back"; lost: Lost; plan: string }
   | { decision: "thaw"; session: string | null }

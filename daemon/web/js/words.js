@@ -31,8 +31,8 @@ export function sentence(text) {
   return text.replace(/^[a-z-]+(?=[ :]|$)/, (word) => word.charAt(0).toUpperCase() + word.slice(1));
 }
 
-/** @param {string} text */
-function fromHome(text) {
+/** With `~` for the home directory. @param {string} text */
+export function fromHome(text) {
   return home.length > 1 ? ` ${text}`.replaceAll(` ${home}/`, " ~/").slice(1) : text;
 }
 
@@ -41,12 +41,17 @@ export function place(path) {
   return h("span", { className: "place", title: path }, fromHome(path));
 }
 
+/** The daemon's own words, with their paths and times as this person would put them. @param {string} text */
+function localised(text) {
+  return fromHome(text).replace(/(?<= )\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, (time) => local(Date.parse(time)));
+}
+
 /** One of the daemon's sentences, with what it quotes set as code. @param {string} text */
 export function quoted(text) {
   const pieces = sentence(text).split("`");
   // With more than one pair of backticks, some may be a command's own.
-  if (pieces.length !== 3) return [pieces.length === 1 ? fromHome(sentence(text)) : sentence(text)];
-  return pieces.map((piece, index) => (index === 1 ? h("code", "quoted", piece) : fromHome(piece)));
+  if (pieces.length !== 3) return [pieces.length === 1 ? localised(sentence(text)) : sentence(text)];
+  return pieces.map((piece, index) => (index === 1 ? h("code", "quoted", piece) : localised(piece)));
 }
 
 /** @param {number} milliseconds */
@@ -63,14 +68,34 @@ function relative(time) {
   return ahead > 0 ? `in ${span(ahead)}` : `${span(-ahead)} ago`;
 }
 
-/** A time such as "5 min ago", kept current by {@link refreshTimes}. @param {number} time */
+/** In this device's time zone and style, such as "yesterday 23:10". @param {number} time */
+function local(time) {
+  const [date, today] = [new Date(time), new Date(now())];
+  if (Number.isNaN(date.getTime())) return "an unknown time";
+  const midnight = (/** @type {Date} */ day) => new Date(day).setHours(0, 0, 0, 0);
+  const near = ["yesterday", "today", "tomorrow"][Math.round((midnight(date) - midnight(today)) / 86_400_000) + 1];
+  const year = date.getFullYear() === today.getFullYear() ? undefined : "numeric";
+  const day = near ?? date.toLocaleDateString(undefined, { day: "numeric", month: "short", year });
+  return `${day} ${date.toLocaleTimeString(undefined, { timeStyle: "short" })}`;
+}
+
+/** @param {number} time @param {"local" | "relative"} style */
+function timeElement(time, style) {
+  return h("time", { className: style, dateTime: new Date(time).toJSON() }, { local, relative }[style](time));
+}
+
+/** The local date and time, kept current by {@link refreshTimes}. @param {number} time */
 export function when(time) {
-  const date = new Date(time);
-  return h("time", { className: "relative", dateTime: date.toISOString(), title: date.toLocaleString() }, relative(time));
+  return timeElement(time, "local");
+}
+
+/** Such as "5 min ago", likewise. @param {number} time */
+export function age(time) {
+  return timeElement(time, "relative");
 }
 
 export function refreshTimes() {
   for (const time of document.querySelectorAll("time")) {
-    if (time.classList.contains("relative")) time.textContent = relative(Date.parse(time.dateTime));
+    time.textContent = (time.className === "relative" ? relative : local)(Date.parse(time.dateTime));
   }
 }

@@ -4,6 +4,7 @@
 //! run in the scratch project while the call's window is open.
 
 mod approved;
+mod blame;
 mod claude;
 mod detect;
 mod gaps;

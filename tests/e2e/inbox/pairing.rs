@@ -106,3 +106,13 @@ fn pair_says_when_an_address_cannot_carry_passkeys() {
         assert!(Link::new(&sandbox, &["--local"]).before.contains("http://localhost:"));
     }
 }
+
+#[test]
+fn a_link_dies_with_its_pair_command_at_once() {
+    let sandbox = Sandbox::start();
+    let (phone, mut link) = (Phone::stranger(&sandbox), Link::new(&sandbox, &[]));
+    phone.post("invitation", json!({"token": link.token()})).json();
+    link.child.kill().unwrap();
+    link.child.wait().unwrap();
+    phone.post("pair", phone.application(&link, "Phone")).is(410, "used or has expired");
+}

@@ -20,6 +20,7 @@ fn an_unpaired_visitor_learns_nothing() {
     let reads = ["device", "events", "records/2", "records/999", "overview", "history", "soundness", "access", "push"];
     let reads =
         reads.map(str::to_owned).into_iter().chain([format!("requests/{id}"), format!("requests/{id}/receipt")]);
+    let reads = reads.chain(["state", "agents/label?session=s1"].map(str::to_owned));
     let writes = ["draft", "decide", "deny", "freeze", "push", "sign-out"].map(|it| stranger.post(it, json!({})));
     for reply in reads.map(|route| stranger.get(&route)).chain(writes) {
         assert_eq!((reply.status, reply.body.as_str()), (401, "this device is not paired"));

@@ -89,6 +89,7 @@ fn it_rings_with_a_link_and_no_content_and_is_withdrawn() {
     let id = park_event(&sandbox, &sandbox.pre_edit(CI, "cargo test", "cargo unseen"));
     let ring = server.events(1).remove(0);
     assert_eq!(ring["title"], "Claude Code asks in project");
+    assert_eq!(ring["priority"], 4, "a lower one does not wake a dozing phone");
     assert!(ring["message"].as_str().unwrap().contains(CI), "{ring}");
     assert_eq!(ring["click"], format!("https://box.example/#{id}"));
     assert!(ring.get("actions").is_none() && !ring.to_string().contains("unseen"), "{ring}");

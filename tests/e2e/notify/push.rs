@@ -91,9 +91,14 @@ fn a_push_is_signed_encrypted_and_withdrawn() {
     assert_eq!(phone.get("push").json()["key"], vapid(&ring).unwrap().1);
 
     sandbox.approve();
-    let withdrawal = mock.await_calls(PATH, 2).remove(1);
-    assert_eq!(received(&withdrawal), json!({"withdraw": [id]}));
-    assert_eq!(withdrawal.header("topic"), ring.header("topic"), "it replaces a ring that is still undelivered");
+    // A withdrawal rides along with the first notice that is sent after the courier has come to it.
+    let mut sent = 1;
+    eventually("a later notice withdraws it", || {
+        park(&sandbox, &publish(sent));
+        sent += 1;
+        (received(&mock.await_calls(PATH, sent)[sent - 1])["withdraw"] == json!([id])).then_some(())
+    });
+    assert!(mock.calls(PATH).iter().all(|call| received(call)["title"].is_string()), "no push is silent");
 
     sandbox.restart();
     assert!(sandbox.ok(&["notify", "test"]).contains("Push to Phone: accepted"));

@@ -43,8 +43,10 @@ impl Reader {
     pub fn whole_case(&self, request: Digest) -> Result<Option<Case>, Error> {
         let (mut cases, mut next) = (Cases::default(), 0);
         let is_under_way = |cases: &Cases, time: Time| {
-            let outcome = cases.get(&request).map(|case| case.outcome(time));
-            matches!(outcome, Some(Outcome::Writing | Outcome::Granted(GrantUse::Unused)))
+            cases.get(&request).is_some_and(|case| {
+                matches!(case.outcome(time), Outcome::Writing | Outcome::Granted(GrantUse::Unused))
+                    || case.grant.as_ref().is_some_and(|held| !held.reservations().is_empty())
+            })
         };
         for indexed in self.indexed_for(request)? {
             if indexed.record.seq < next {
@@ -62,6 +64,19 @@ impl Reader {
             }
         }
         Ok(cases.get(&request).cloned())
+    }
+
+    /// The request that puts the change record `seq` to a person. It is written with it, after any that it closes.
+    pub fn question_after(&self, seq: u64) -> Result<Option<Digest>, Error> {
+        for stored in self.records(seq + 1..u64::MAX)? {
+            let Stored { record, hash } = stored?;
+            match record.body {
+                Body::Close(_) | Body::Progress(_) => {}
+                Body::Request(request) if request.topic.is_change() => return Ok(Some(hash)),
+                _ => break,
+            }
+        }
+        Ok(None)
     }
 
     fn indexed_for(&self, request: Digest) -> Result<Vec<Stored>, Error> {

@@ -71,6 +71,14 @@ struct HeldStanding {
     made_with: Vec<Digest>,
 }
 
+/// What a revocation takes with it.
+#[derive(Debug, Default)]
+pub struct Ended {
+    pub standing: Vec<Digest>,
+    /// By request.
+    pub grants: Vec<(Digest, Revocation)>,
+}
+
 impl Cases {
     /// Drops each case as soon as no later record could break a rule about it, so that a long log takes little memory.
     pub fn forgetting_finished() -> Self {
@@ -92,6 +100,29 @@ impl Cases {
     /// Those that have not been revoked, by id. Some may have run out.
     pub fn standing(&self) -> impl Iterator<Item = (Digest, &Standing)> {
         self.standing.iter().map(|(id, held)| (*id, &held.standing))
+    }
+
+    /// Who signed a standing decision.
+    pub fn signer_of(&self, standing: &Digest) -> Option<Digest> {
+        self.standing.get(standing).map(|held| held.approver)
+    }
+
+    /// What revoking `id` ends. It is a grant's, an approver's or a standing decision's.
+    pub fn ended_by(&self, id: &Digest) -> Ended {
+        let mut ended = Ended::default();
+        for (key, held) in &self.standing {
+            // What an approver only tightened does no harm, and ending it would loosen the policy unasked.
+            let loosens = held.standing.loosens();
+            if key == id || held.approver == *id && loosens {
+                ended.standing.push(*key);
+                let made_with = held.made_with.iter().filter(|_| loosens);
+                ended.grants.extend(made_with.map(|request| (*request, Revocation::WithStanding)));
+            }
+        }
+        let is_revoked = |held: &HeldGrant| held.id == *id || held.approver == *id;
+        let revoked = self.values().filter(|case| case.grant.as_ref().is_some_and(is_revoked));
+        ended.grants.extend(revoked.map(|case| (case.id, Revocation::Signed)));
+        ended
     }
 
     /// Forgets the other cases. A later record about one of them changes nothing.
@@ -143,18 +174,10 @@ impl Cases {
         }
     }
 
-    /// `id` is a grant's, an approver's or a standing decision's.
     fn revoke(&mut self, record: &Record, id: &Digest) {
-        let mut ended: Vec<(Digest, Revocation)> = Vec::new();
-        // What an approver only tightened does no harm, and ending it would loosen the policy unasked.
-        let ends = |key: &Digest, held: &mut HeldStanding| key == id || held.approver == *id && held.standing.loosens();
-        for (_, held) in self.standing.extract_if(.., ends).filter(|(_, held)| held.standing.loosens()) {
-            ended.extend(held.made_with.into_iter().map(|request| (request, Revocation::WithStanding)));
-        }
-        let is_revoked = |held: &HeldGrant| held.id == *id || held.approver == *id;
-        let revoked = self.values().filter(|case| case.grant.as_ref().is_some_and(is_revoked));
-        ended.extend(revoked.map(|case| (case.id, Revocation::Signed)));
-        for (request, how) in ended {
+        let Ended { standing, grants } = self.ended_by(id);
+        self.standing.retain(|key, _| !standing.contains(key));
+        for (request, how) in grants {
             self.change(&request, record, |case| case.grant.iter_mut().for_each(|held| held.revoke(how)));
         }
     }

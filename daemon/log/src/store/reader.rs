@@ -103,7 +103,7 @@ impl Reader {
 
     /// An approver as last enrolled, for display. Only a [`crate::Roster`] knows whose word counts.
     pub fn approver(&self, id: Digest) -> Result<Option<Approver>, Error> {
-        Ok(match self.marked(Mark::Approver(id))?.pop().map(|stored| stored.record.body) {
+        Ok(match self.enrolment(id)?.map(|stored| stored.record.body) {
             Some(Body::FirstApprover(approver)) => Some(approver),
             Some(Body::Decision(signed)) => {
                 read_statement(&signed)?.decisions.into_iter().rev().find_map(|decision| match decision {
@@ -113,6 +113,18 @@ impl Reader {
             }
             _ => None,
         })
+    }
+
+    /// The record in which an approver was last enrolled.
+    pub fn enrolment(&self, approver: Digest) -> Result<Option<Stored>, Error> {
+        Ok(self.marked(Mark::Approver(approver))?.pop())
+    }
+
+    /// The decisions, newest first, each read when it is asked for.
+    pub fn decisions(&self) -> Result<impl Iterator<Item = Result<Stored, Error>>, Error> {
+        let mut query = self.db.prepare_cached("SELECT seq FROM marks WHERE mark = 'nonce' ORDER BY seq DESC")?;
+        let seqs: Vec<u64> = query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        Ok(seqs.into_iter().map(|seq| self.get(seq)))
     }
 
     /// The value and whether it is secret, checked against its digest. `None` if it was erased.

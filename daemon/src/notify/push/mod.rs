@@ -44,11 +44,11 @@ impl Push {
     fn show(&self, desk: &Desk, Notice { tag, title, body, path }: &Notice) -> Result<(), Failure> {
         let mut withdraw = self.deferred.lock();
         let message = json!({"tag": tag, "title": title, "body": body, "url": path, "withdraw": *withdraw});
-        self.send(desk, tag, "high", &message).map(|()| withdraw.clear())
+        self.send(desk, tag, &message).map(|()| withdraw.clear())
     }
 
     /// A message that has not been delivered yet is replaced by a later one with the same `tag`.
-    fn send(&self, desk: &Desk, tag: &str, urgency: &str, message: &Value) -> Result<(), Failure> {
+    fn send(&self, desk: &Desk, tag: &str, message: &Value) -> Result<(), Failure> {
         let subscription = self.subscription()?;
         let (config, url) = (desk.config(), subscription.endpoint()?);
         let contact = config.notify.push.contact.as_deref().or(config.public_url.as_deref());
@@ -58,7 +58,7 @@ impl Push {
             ("content-type", "application/octet-stream".to_owned()),
             ("ttl", TIME_TO_LIVE.to_owned()),
             ("topic", tag.chars().take(32).collect()),
-            ("urgency", urgency.to_owned()),
+            ("urgency", "high".to_owned()),
         ];
         let body = subscription.encrypt(message.to_string().into_bytes())?;
         let secret = url.path_segments().and_then(Iterator::last).filter(|last| last.len() >= 8);
@@ -80,13 +80,10 @@ impl Route for Push {
         Ok(())
     }
 
-    fn withdraw(&self, desk: &Desk, ring: &Ring) -> Result<(), Failure> {
-        let tag = ring.tag();
-        if self.subscription()?.takes_silent_pushes() {
-            return self.send(desk, &tag, "normal", &json!({"withdraw": [tag]}));
-        }
+    /// Browsers allow few pushes that show nothing, and then end the subscription. So this waits for the next notice.
+    fn withdraw(&self, _: &Desk, ring: &Ring) -> Result<(), Failure> {
         let mut deferred = self.deferred.lock();
-        deferred.insert(0, tag);
+        deferred.insert(0, ring.tag());
         deferred.truncate(MAX_DEFERRED);
         Ok(())
     }

@@ -48,11 +48,6 @@ impl Subscription {
         let auth = auth.context("the subscription's auth is not 16 bytes")?;
         web_push_native::encrypt(message, &public, &auth).map_err(|error| anyhow!("cannot encrypt a push: {error}"))
     }
-
-    /// Safari ends a subscription whose pushes show nothing.
-    pub(super) fn takes_silent_pushes(&self) -> bool {
-        !self.endpoint().is_ok_and(|url| url.domain().is_some_and(|name| name.ends_with(".push.apple.com")))
-    }
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -142,11 +137,5 @@ mod tests {
         let reopened = Subscriptions::open(&home);
         assert_eq!(reopened.public_key().unwrap(), key);
         assert_eq!(reopened.kept.lock().devices.keys().collect::<Vec<_>>(), [&device]);
-    }
-
-    #[test]
-    fn safari_gets_no_silent_push() {
-        assert!(!subscription("https://web.push.apple.com/a", AUTH).takes_silent_pushes());
-        assert!(subscription("https://push.example/web.push.apple.com", AUTH).takes_silent_pushes());
     }
 }

@@ -149,6 +149,16 @@ pub fn event(envelope: &Envelope, occasion: &Occasion) -> Result<Event, BadEvent
     Ok(Event { agent, cwd: envelope.workspace_cwd.as_deref().unwrap_or(envelope.cwd()?).to_owned(), kind, hears })
 }
 
+/// What the person typed, if this event reports it. Claude Code, Codex and Gemini all have it in one field.
+pub fn typed_prompt(event: &Event, payload: &[u8]) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    struct Submitted {
+        prompt: String,
+    }
+    let may_have_one = event.kind == EventKind::Other && event.agent.subagent.is_none();
+    may_have_one.then(|| serde_json::from_slice(payload).ok()).flatten().map(|Submitted { prompt }| prompt)
+}
+
 /// Whether an event ends a call that cannot have changed a file, so that no check of the tree is to be waited for.
 pub fn follows_a_read(envelope: &Envelope, occasion: &Occasion) -> bool {
     let action = || (adapter(occasion.host).action)(&mut Tool::of(envelope)?);

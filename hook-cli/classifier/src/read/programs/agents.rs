@@ -33,6 +33,7 @@ pub const PROGRAMS: &[Program] = &[
             on("approver|standing|saved|notify list|show|test", Inert),
             on("grants !?revoke", Inert),
             on("saved diff", Inert),
+            on("blame", Inert),
             on("saved undo --dry-run", Inert),
             act("saved restore|undo", Destroy, "puts saved files back over those that are there now"),
         ])
