@@ -64,6 +64,10 @@ export async function the_pile_is_grouped_and_filtered_by_project_and_agent(mach
   await card(page, "c1").waitFor();
   await press(page, `Select all of ${a} in ~/project`);
   await sees(page, "Review 3 selected");
+
+  await ask("a1", "b");
+  await page.getByLabel("Agent", { exact: true }).selectOption(`${b} (2)`);
+  await sees(card(page, "--tag a1"), `Also asked by ${b}`);
 }
 
 export async function an_agents_page_tells_the_summarys_story_and_acts_on_it(machine) {

@@ -74,7 +74,7 @@ async function useEveryPage(machine, browser) {
   for (const text of ["npm publish", "--force"]) await browser.sees(text);
   await browser.press("Select all");
   await browser.press("Review 2 selected");
-  await browser.press("Publishes the package");
+  await browser.press("Publishes the package to a registry");
   assert.deepEqual(await browser.evaluate(misfits), []);
   await browser.press("Approve 1");
   assert.equal((await calls[0]).decision, "allow");

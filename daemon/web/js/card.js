@@ -7,6 +7,7 @@ import { get } from "./api.js";
 import { button, fill, h, icon, sheet } from "./dom.js";
 import { cardLines } from "./extras.js";
 import { adviceView, Facts, resumeView, who } from "./facts.js";
+import { agentLink } from "./labels.js";
 import { askToRefuse } from "./refusal.js";
 import { grantEnd, signingButton, signingChoice } from "./signing.js";
 import { hold } from "./taps.js";
@@ -152,7 +153,8 @@ export class Card {
     [this.request, this.shown] = [request, shown];
     if (hasNewAdvice) fill(this.advice, adviceView(request.advice));
     const failure = request.failure && h("p", { className: "risk failure", role: "alert" }, icon("warn"), `The last answer was not carried out: ${request.failure}`);
-    fill(this.lines, failure, request.resume && resumeView(request.resume), cardLines.map((line) => line(this.view, request)));
+    const others = request.askers.length > 1 && h("p", "quiet", "Also asked by", request.askers.slice(1).flatMap((asker) => [" ", agentLink(asker)]));
+    fill(this.lines, others, failure, request.resume && resumeView(request.resume), cardLines.map((line) => line(this.view, request)));
     this.drawButtons();
     if (this.element.offsetHeight !== height) hold(this.inbox.list);
   }
