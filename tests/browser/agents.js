@@ -48,6 +48,8 @@ export async function the_pile_is_grouped_and_filtered_by_project_and_agent(mach
 
   await ask("a3", "a");
   await becomes(pile, [...sorted, `${a} in ~/project`, "a3"]);
+  await press(page, "Regroup");
+  await becomes(pile, sorted.toSpliced(3, 0, "a3"));
   await page.getByLabel("Project", { exact: true }).selectOption("~/api (1)");
   await becomes(pile, [`${c} in ~/api`, "c1"]);
   await page.getByLabel("Agent", { exact: true }).selectOption(`${a} (3)`);

@@ -33,7 +33,7 @@ export class Inbox {
   empty = h("div", { className: "empty", hidden: true }, icon("yes"), h("h2", "", "Nothing waits for you"), h("p", "", "Requests appear here as they are made. ", h("a", { href: "#overview" }, "See what has happened")));
   unknown = h("div", "empty unknown", icon("warn"), h("h2", "", "The daemon cannot be reached"), h("p", "", "Requests may be waiting. This page keeps trying."));
   selectAll = button("link", "Select all", () => this.select(() => true));
-  clear = button("link", "Clear settled", () => this.sweep());
+  clear = button("link tidy", "", () => this.sweep());
   review = button("primary", "", () => reviewBatch(this, this.selected()));
   batch = h(
     "div",
@@ -160,7 +160,10 @@ export class Inbox {
     const [{ cards }, count] = [this, this.selected().length];
     this.batch.hidden = count === 0;
     fill(this.review, `Review ${count} selected`);
-    this.clear.disabled = cards.every((card) => card.open);
+    const hasSettled = cards.some((card) => !card.open);
+    const isScattered = this.list.querySelectorAll(".pile-heading").length > new Set(cards.map(groupOf)).size;
+    fill(this.clear, hasSettled ? "Clear settled" : "Regroup");
+    this.clear.disabled = !hasSettled && !isScattered;
     this.selectAll.disabled = cards.filter((card) => card.open).length < 2;
     this.empty.hidden = cards.length > 0 || this.pile.requests?.length !== 0 || Boolean(this.state?.halted);
     this.drawRest(this.unshown());
