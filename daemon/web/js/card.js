@@ -154,7 +154,8 @@ export class Card {
     if (hasNewAdvice) fill(this.advice, adviceView(request.advice));
     const failure = request.failure && h("p", { className: "risk failure", role: "alert" }, icon("warn"), `The last answer was not carried out: ${request.failure}`);
     const others = request.askers.length > 1 && h("p", "quiet", "Also asked by", request.askers.slice(1).flatMap((asker) => [" ", agentLink(asker)]));
-    fill(this.lines, others, failure, request.resume && resumeView(request.resume), cardLines.map((line) => line(this.view, request)));
+    const trust = request.awaits_trust && h("p", "quiet", quoted("A rule that would pass this call waits for `approvald trust`."));
+    fill(this.lines, others, trust, failure, request.resume && resumeView(request.resume), cardLines.map((line) => line(this.view, request)));
     this.drawButtons();
     if (this.element.offsetHeight !== height) hold(this.inbox.list);
   }

@@ -29,6 +29,7 @@ export interface Waiting {
   advice: Advice | null;
   worktree: string;
   askers: Label[];
+  awaits_trust?: boolean;
   resume: string | null;
   failure: string | null;
 }
