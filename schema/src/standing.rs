@@ -49,6 +49,8 @@ pub enum Standing {
     Unconfined {
         worktree: String,
         request: Digest,
+        /// Of its text, so that no other command need ask the daemon.
+        command: Digest,
         until: Time,
     },
 }

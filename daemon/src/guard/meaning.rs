@@ -3,15 +3,11 @@
 use std::path::Path;
 
 use approvald_core::git::Failure;
-use approvald_core::settings;
-use approvald_schema::effect::Hazard;
+pub use approvald_core::git_config::Setting;
+use approvald_core::{Home, git_config, settings};
 use approvald_schema::hunk::{FileData, Mode};
 
-use super::effects;
 use crate::worktrees::Worktrees;
-
-/// A key of git's config, and its value.
-pub type Setting = (String, String);
 
 pub struct ChangedSettings {
     pub added: Vec<Setting>,
@@ -47,27 +43,19 @@ pub fn harmless(
 }
 
 /// How the change switches the hook off, if it does.
-pub fn switches_off(path: &Path, before: Option<&FileData>, after: Option<&FileData>) -> Option<String> {
+pub fn switches_off(home: &Home, path: &Path, before: Option<&FileData>, after: Option<&FileData>) -> Option<String> {
     let is_plain = |data: &&FileData| data.mode.git() != Mode::SYMLINK;
     if before.is_some_and(|data| !is_plain(&data)) {
         return None;
     }
     let (before, after) = (before.map(|data| data.bytes.as_slice()), after.filter(is_plain));
-    settings::switches_off(path, before, after.map(|data| data.bytes.as_slice()))
+    let after = after.map(|data| data.bytes.as_slice());
+    settings::switches_off(path, before, after).or_else(|| settings::removes_wrapper(home, path, before, after))
 }
 
 fn keeps_risky_settings(worktrees: &Worktrees, old: &[u8], new: &[u8], by_git: bool) -> Result<bool, Failure> {
-    let (Some(mut old), Some(mut new)) = (read_settings(worktrees, old)?, read_settings(worktrees, new)?) else {
-        return Ok(false);
-    };
-    old.retain(|setting| is_risky(worktrees, setting));
-    new.retain(|setting| is_risky(worktrees, setting));
-    let is_address = |key: &str| key.ends_with(".url") && (key.starts_with("remote.") || key.starts_with("submodule."));
-    // A remote that is new redirects no push, and a removed one receives none.
-    let counts = |(key, _): &Setting, others: &[Setting]| {
-        !by_git || !is_address(key) || others.iter().any(|(other, _)| other == key)
-    };
-    Ok(old.iter().filter(|setting| counts(setting, &new)).eq(new.iter().filter(|setting| counts(setting, &old))))
+    let settings = read_settings(worktrees, old)?.zip(read_settings(worktrees, new)?);
+    Ok(settings.is_some_and(|(old, new)| git_config::keeps_risky_settings(worktrees.user_home(), old, new, by_git)))
 }
 
 /// A key whose values have changed their order has them all removed and added, since a later value wins. `None` if
@@ -98,19 +86,10 @@ pub fn is_git_config(path: &Path) -> bool {
 
 /// In the file's order. `None` if git rejects it, or is not installed.
 fn read_settings(worktrees: &Worktrees, config: &[u8]) -> Result<Option<Vec<Setting>>, Failure> {
-    let git = worktrees.git_in(Path::new("/")).args(["config", "--file", "-", "--list", "-z"]).input(config);
+    let git = worktrees.git_in(Path::new("/")).args(git_config::LIST).input(config);
     let output = match git.output() {
         Err(Failure::NotStarted(why)) if why.kind() == std::io::ErrorKind::NotFound => return Ok(None),
         output => output?,
     };
-    let listing = String::from_utf8_lossy(&output.stdout);
-    let settings = listing.split_terminator('\0').map(|setting| setting.split_once('\n').unwrap_or((setting, "")));
-    Ok(output.status.success().then(|| settings.map(|(key, value)| (key.into(), value.into())).collect()))
-}
-
-/// Whether setting it by command would need approval.
-pub fn is_risky(worktrees: &Worktrees, (key, value): &Setting) -> bool {
-    let [key, value] = [key, value].map(|word| word.replace('\'', r"'\''"));
-    let parts = worktrees.parts_of(format!("git config '{key}' '{value}'"));
-    parts.iter().any(|part| effects::has_hazard(part, Hazard::GitConfig))
+    Ok(output.status.success().then(|| git_config::settings_in(&output.stdout)))
 }

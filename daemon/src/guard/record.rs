@@ -146,6 +146,9 @@ impl Recorder {
             Finding::Observed(why) => {
                 (Accounting::Unattributed, Some(words::left_in_place(*why)), Some(Fate::Reported))
             }
+            _ if group.changes.iter().any(|changed| !changed.windows.is_empty()) => {
+                (Accounting::Adopted, Some("no agent call could have made it".to_owned()), None)
+            }
             _ => (Accounting::Adopted, Some("no agent call seen".to_owned()), None),
         };
         let (record, by_git) = (group.record(tree, inventory, outcome, note)?, outcome == Accounting::Git);

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use approvald_core::Home;
+use approvald_core::confinement::Trace;
 use approvald_core::process::Process;
 use approvald_core::situation::Situation;
 use approvald_schema::Time;
@@ -199,6 +201,15 @@ impl Window {
     pub fn names_to_git(&self, path: &Path) -> bool {
         let mut effects = self.git_parts().flat_map(|part| &part.effects);
         effects.any(|effect| effects::writes(effect, path, self.situation.workspace()))
+    }
+
+    /// Whether it was confined, and so cannot have changed `path`. Ask only after the file has been read.
+    pub fn was_kept_from(&self, home: &Home, path: &Path) -> bool {
+        let traced = match &self.actor {
+            Actor::Call { agent, key } => Trace::read(home, &agent.session, key),
+            Actor::Run(run) => Trace::read(home, Trace::RUNS, &Trace::key_of_run(&run.process)),
+        };
+        traced.is_some_and(|traced| traced.rules_out(&self.situation, path))
     }
 
     /// Whether another agent's call has this window.

@@ -82,8 +82,9 @@ pub fn describe(standing: &Standing) -> String {
 pub fn offers_on(id: Digest, shown: &Shown, origin: &Origin) -> Vec<Offer> {
     let Some(attempt) = Attempt::all_in(shown).into_iter().next() else { return offers(shown, origin) };
     let (worktree, until) = (origin.worktree.clone(), Time::now().plus(UNCONFINED_WITHIN));
+    let command = Digest::of(shown.command.as_bytes());
     let always = Standing::Reach { worktree: worktree.clone(), attempt };
-    vec![Offer::of(vec![always]), Offer::of(vec![Standing::Unconfined { worktree, request: id, until }])]
+    vec![Offer::of(vec![always]), Offer::of(vec![Standing::Unconfined { worktree, request: id, command, until }])]
 }
 
 /// Those that would spare the person the next request like this one, the narrowest first, and last the one that makes

@@ -10,11 +10,9 @@ mod survey;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use approvald_classifier::read::{self, written};
+use approvald_classifier::read::written;
 use approvald_classifier::{Machine, Repo};
 use approvald_core::RealMachine;
-use approvald_schema::call::Call;
-use approvald_schema::effect::Part;
 use parking_lot::Mutex;
 
 pub use self::aside::Aside;
@@ -41,11 +39,6 @@ impl Worktrees {
     /// The innermost worktree that holds the resolved `path`.
     pub fn repo(&self, path: &Path) -> Option<Repo> {
         Repo::holding(&self.machine, path)
-    }
-
-    /// What a shell command would do, run in the home.
-    pub fn parts_of(&self, command: String) -> Vec<Part> {
-        read::parts(&Call::shell(command, self.user_home()), &self.machine)
     }
 
     /// What a shell command would leave in the files that it writes, where its text settles that.

@@ -66,6 +66,7 @@ fn unconfined_once_frees_the_whole_command_once_and_is_logged() {
     is_refused(&sandbox, &script);
     assert_eq!(sandbox.read("../Documents/thesis.md"), format!("{THESIS}more\n"));
     assert_eq!(sandbox.levels(), ["full", "lifted", "full"]);
+    assert!(!sandbox.ok(&["standing"]).contains("unconfined"));
     sandbox.ok(&["log", "verify"]);
 }
 

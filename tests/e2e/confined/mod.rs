@@ -1,6 +1,7 @@
 //! Confinement, as an unprivileged user. Unlike elsewhere, the commands really run, and aim only at the scratch home.
 
 mod asking;
+mod authors;
 mod by_hand;
 mod diverted;
 mod holds;
@@ -11,9 +12,9 @@ mod work;
 use std::process::{Child, Command, Output, Stdio};
 
 use approvald_fixture::Fixture;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, WRAPPER, text};
+use crate::sandbox::{Sandbox, WRAPPER, text, with};
 
 const KEY: &str = "not-a-real-cloud-key";
 const THESIS: &str = "four years\n";
@@ -40,10 +41,7 @@ fn set_up(config: &str) -> Sandbox {
     let root = sandbox.home.with_file_name("root");
     let place = ["--host", "claude", "--service", "detached", "--root", root.to_str().unwrap()];
     sandbox.signed(&[&["setup", "--confine", "--no-recovery", "--no-test"][..], &place].concat());
-    // The tree guard meets the workspace, which a first call on a busy machine would not wait for.
-    let first = sandbox.pre_write("README.md", "");
-    crate::steady::announce(&sandbox, &first);
-    sandbox.post(&first);
+    sandbox.let_the_guard_look();
     sandbox
 }
 
@@ -88,6 +86,14 @@ impl Ran {
 }
 
 impl Sandbox {
+    /// Has the tree guard meet the workspace, so that no later call comes upon its first scan.
+    pub(crate) fn let_the_guard_look(&self) {
+        let call = with(&self.pre_write("README.md", ""), json!({"session_id": "s0"}));
+        self.send(&call).passes();
+        self.post(&call);
+        self.send(&with(&call, json!({"hook_event_name": "SessionEnd"})));
+    }
+
     /// The wrapper, with these options, set to run `words` by hand.
     fn confining(&self, options: &[&str], words: &[&str]) -> Command {
         let mut wrapper = self.command(self.program(WRAPPER));

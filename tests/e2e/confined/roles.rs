@@ -1,9 +1,6 @@
 //! A role's list of what it writes is prevention.
 
-use serde_json::json;
-
 use super::*;
-use crate::sandbox::with;
 
 const ROLES: &str = "[roles.docs]\nwrites = ['docs/']\n[roles.ci]\nwrites = ['.github/workflows/']";
 const SCRIPT: &str = "echo more >> docs/faq.md; echo x > src/lib.rs; echo x > target/log";

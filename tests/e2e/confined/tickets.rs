@@ -1,10 +1,9 @@
 //! What the hook judged reaches the call, once, and the log says how far each call was confined.
 
 use approvald_fixture::CI_YML;
-use serde_json::json;
 
 use super::*;
-use crate::sandbox::{CI, with};
+use crate::sandbox::CI;
 
 fn approved(sandbox: &Sandbox, command: &str) -> Ran {
     sandbox.send(&sandbox.pre_bash(command)).denies("parked");

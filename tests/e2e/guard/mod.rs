@@ -87,7 +87,7 @@ impl Sandbox {
     }
 
     /// The outcome of each change record that is about this file.
-    fn outcomes(&self, path: &str) -> Vec<String> {
+    pub(crate) fn outcomes(&self, path: &str) -> Vec<String> {
         let is_it = |file: &Value| file["path"].as_str().unwrap().ends_with(&format!("/{path}"));
         let changes = self.records("change").into_iter();
         let about = changes.filter(|change| change["files"].as_array().unwrap().iter().any(is_it));

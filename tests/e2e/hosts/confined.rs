@@ -41,10 +41,11 @@ fn an_unread_program_is_stopped_by_the_kernel_and_goes_on_once_approved(client: 
     let rig = if client == Claude { Rig::unprivileged } else { Rig::new }(client, with_builder(), PARK);
     let daemon = rig.json(&["status", "--json"])["pid"].clone();
     rig.write("daemon.pid", daemon.to_string());
+    rig.let_the_guard_look();
     let (mut agent, build) = (rig.agent(), client.shell("python3 -m builder"));
     agent.begin(build.clone());
     eventually("the builder waits", || rig.project.join("waiting").exists().then_some(()));
-    //PERSON
+    rig.write(".env", "MODE=mine\n");
     rig.write("go", "");
     let heard = agent.result();
     for words in [
@@ -63,6 +64,10 @@ fn an_unread_program_is_stopped_by_the_kernel_and_goes_on_once_approved(client: 
     let status = rig.json(&["status", "--json"]);
     assert_eq!((&status["pid"], &status["agents"][0]["confinement"]), (&daemon, &json!("full")));
 
+    assert_eq!(
+        (rig.read(".env"), rig.outcomes("project/.env")),
+        ("MODE=mine\n".to_owned(), vec!["adopted".to_owned()])
+    );
     let cards = rig.pending();
     let [read, deletion, changes] = cards.as_slice() else { panic!("{cards:#?}") };
     for (card, words) in

@@ -97,9 +97,13 @@ impl Cases {
         self.by_request.values().map(Arc::as_ref)
     }
 
-    /// Those that have not been revoked, by id. Some may have run out.
+    /// Those that have been neither revoked nor used up, by id. Some may have run out.
     pub fn standing(&self) -> impl Iterator<Item = (Digest, &Standing)> {
-        self.standing.iter().map(|(id, held)| (*id, &held.standing))
+        let is_used_up = |standing: &Standing| {
+            let Standing::Unconfined { request, .. } = standing else { return false };
+            self.by_request.get(request).is_none_or(|case| case.grant.as_ref().is_some_and(HeldGrant::is_spent))
+        };
+        self.standing.iter().map(|(id, held)| (*id, &held.standing)).filter(move |(_, standing)| !is_used_up(standing))
     }
 
     /// Who signed a standing decision.

@@ -107,6 +107,8 @@ impl Setup {
         (installed.hosts, changes) = self.plan(&hook, &places, records)?;
         if choice.is_on() {
             setup::confinement::link(&cli.home, &setup::lasting::path(&cli.home, &setup::confinement::wrapper()?))?;
+        } else {
+            approvald_core::confinement::Trace::discard_all(&cli.home);
         }
         installed.confined = choice.is_made().then(|| confined_hosts(&hook, &installed.hosts));
         setup::record(&cli.home, Some(&installed))?;

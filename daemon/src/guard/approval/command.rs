@@ -193,7 +193,7 @@ impl ShownWrites {
         };
         let shows_added = |added: &_| configs.iter().any(|config| config.adds(added, &changed.removed));
         let shows_removed = |removed: &_| configs.iter().any(|config| config.removes(removed));
-        let is_harmless = |setting: &_| !meaning::is_risky(worktrees, setting);
+        let is_harmless = |setting: &_| !approvald_core::git_config::is_risky(worktrees.user_home(), setting);
         let has_shown = changed.added.iter().any(shows_added) || changed.removed.iter().any(shows_removed);
         let has_no_more = changed.added.iter().all(|added| shows_added(added) || is_harmless(added))
             && changed.removed.iter().all(|removed| shows_removed(removed) || is_harmless(removed));

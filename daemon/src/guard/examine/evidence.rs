@@ -47,8 +47,9 @@ impl Gatherer<'_> {
             [before, after].map(|side| side.as_ref().filter(|_| self.has_command_approvals()).map(Snapshot::whole));
         let write = Write { path, before: old.as_ref(), after: new.as_ref() };
         let mut shown = self.pending.windows.iter().filter_map(|window| window.approval.shown.as_ref());
-        let switches_off = content(before.as_ref())
-            .and_then(|before| meaning::switches_off(path, before, content(after.as_ref()).flatten()));
+        let switches_off = content(before.as_ref()).and_then(|before| {
+            meaning::switches_off(&self.services.home, path, before, content(after.as_ref()).flatten())
+        });
         let mut evidence = Evidence {
             witnesses: self.pending.windows.iter().map(|window| self.witness(window, &write)).collect::<Result<_>>()?,
             protected: self.tree.is_protected(path) && !self.is_exempt(),
@@ -103,6 +104,7 @@ impl Gatherer<'_> {
         };
         let outside_role = window.situation.judge().place(path).outside_role().is_some();
         Ok(Witness {
+            barred: false,
             grants: window.approval.grants.clone(),
             approved,
             // A command that names the file for an approved write says nothing by that of a different one.

@@ -88,6 +88,11 @@ impl<'a> Examiner<'a> {
             evidence.by_git =
                 self.ask_git(pending, changed, |git, question| git.made(question).then_some(()))?.is_some();
         }
+        if finding::conclude(&evidence).0.suspects_an_agent() {
+            let witnesses = pending.windows.iter().zip(&mut evidence.witnesses);
+            let barred = witnesses.filter(|(window, _)| window.was_kept_from(&self.services.home, &changed.path));
+            barred.for_each(|(_, witness)| witness.bar());
+        }
         let (finding, by) = finding::conclude(&evidence);
         changed.by = by.map(|by| Arc::clone(&pending.windows[by]));
         changed.granted_to.extend(changed.by.clone().filter(|_| matches!(finding, Finding::Granted(_))));
@@ -182,7 +187,7 @@ fn hands(tree: &Tree, pending: &Pending, path: &Path) -> Hands {
 pub fn switches_off(services: &Services, tree: &Tree, path: &Path) -> bool {
     let look = || {
         let (before, after) = (tree.baseline(path).ok()?, Snapshot::take(&services.worktrees, path).ok()?);
-        meaning::switches_off(path, content(before.as_ref())?, content(after.as_ref()).flatten())
+        meaning::switches_off(&services.home, path, content(before.as_ref())?, content(after.as_ref()).flatten())
     };
     tree.is_protected(path) && !tree.has_gone(tree.top_of(path)) && look().is_some()
 }

@@ -68,6 +68,8 @@ pub struct Evidence {
 /// What one window has to do with the change.
 #[derive(Clone, Debug, Default)]
 pub struct Witness {
+    /// It was confined, and its supervisor never let it change the file.
+    pub barred: bool,
     pub grants: Vec<Digest>,
     pub approved: Approved,
     /// Its text says that it writes the file.
@@ -123,7 +125,7 @@ const RULES: [(&str, Rule); 15] = [
     ("a role or profile permits it", permitted),
     ("no role guards it against this writer", unguarded),
     ("it switches the hook off", switches_off),
-    ("no call was running", adopted),
+    ("no call was running that could have made it", adopted),
     ("git made it", by_git),
     ("putting it back could undo wanted work", too_risky),
     ("it goes beyond an approved edit", beyond_approval),
@@ -160,7 +162,19 @@ pub fn soften(evidence: &Evidence, (finding, by): Conclusion) -> Conclusion {
     (finding, by)
 }
 
+impl Finding {
+    /// Whether it holds a change against an agent, so that it is worth asking if that was confined.
+    pub fn suspects_an_agent(&self) -> bool {
+        matches!(self, Self::Breach(_) | Self::Unattributed | Self::Observed(_))
+    }
+}
+
 impl Witness {
+    /// Whatever its text or role says, it is not the writer.
+    pub fn bar(&mut self) {
+        *self = Self { barred: true, observing: self.observing, ..Self::default() };
+    }
+
     fn could_write(&self) -> bool {
         self.names || self.writes_unseen
     }
@@ -172,7 +186,7 @@ impl Evidence {
     }
 
     fn likeliest(&self) -> Option<usize> {
-        self.latest(Witness::could_write).or(self.latest(|_| true))
+        self.latest(Witness::could_write).or(self.latest(|witness| !witness.barred)).or(self.latest(|_| true))
     }
 
     fn namer(&self) -> Option<usize> {
@@ -236,7 +250,7 @@ fn switches_off(evidence: &Evidence) -> Option<Conclusion> {
 }
 
 fn adopted(evidence: &Evidence) -> Option<Conclusion> {
-    (evidence.witnesses.is_empty() && !evidence.unwatched).then_some((Finding::Adopted, None))
+    (evidence.witnesses.iter().all(|witness| witness.barred) && !evidence.unwatched).then_some((Finding::Adopted, None))
 }
 
 fn by_git(evidence: &Evidence) -> Option<Conclusion> {

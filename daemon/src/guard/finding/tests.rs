@@ -75,7 +75,11 @@ fn the_finer_points() {
     let unnamed_role = || Witness { names: false, writes_unseen: true, ..role() };
     let namer = || Witness { names: true, ..Witness::default() };
     let bound = || with(ordinary(nobody()), Witness { writes_unseen: true, bound: true, ..Witness::default() });
+    let barred = || Witness { barred: true, ..Witness::default() };
     let cases = [
+        ("a confined call", with(nobody(), barred()), Adopted),
+        ("a confined call beside a free one", with(during_a_call(), barred()), Unattributed),
+        ("a confined call and a gap", with(Evidence { unwatched: true, ..nobody() }, barred()), Unattributed),
         ("in a gap", Evidence { unwatched: true, ..nobody() }, Unattributed),
         ("off, with no agent", Evidence { switches_off: Some("so".into()), ..nobody() }, Unattributed),
         ("an edit that never ran", with(nobody(), Witness { never_ran: true, ..namer() }), Unattributed),

@@ -15,7 +15,7 @@ use approvald_core::{Home, confinement};
 use landlock::{
     ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
 };
-use rustix::fs::{Dir, FileType, Mode, OFlags};
+use rustix::fs::{FileType, Mode, OFlags, RawDir};
 
 use super::policy::Policy;
 use super::readable::Readable;
@@ -134,7 +134,9 @@ impl Fence {
         let mut ruled = HashSet::new();
         // A folder that can be entered and not listed gets no rules, and the supervisor opens what is in it.
         if let Ok(dir) = rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
-            for entry in Dir::read_from(&dir)?.flatten() {
+            let mut buffer = Vec::with_capacity(16 << 10);
+            let mut entries = RawDir::new(&dir, buffer.spare_capacity_mut());
+            while let Some(Ok(entry)) = entries.next() {
                 let name = OsStr::from_bytes(entry.file_name().to_bytes());
                 if name == "." || name == ".." || entry.file_type() == FileType::Symlink || ways.contains(name) {
                     continue;

@@ -14,6 +14,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use approvald_classifier::judge::{Place, Tier};
 use approvald_schema::Digest;
 use approvald_schema::event::Host;
 
@@ -44,6 +45,13 @@ pub fn is_on(home: &Home, host: Host) -> bool {
             Ok(installed) => installed.is_some_and(|installed| installed.confines(host)),
             Err(_) => wrapper_link(home).exists(),
         }
+}
+
+/// Whether a confined program may change the file only by an exception. Build output is free of roles.
+pub fn needs_leave(place: &Place<'_>) -> bool {
+    let is_outside_role = || place.tier == Tier::Workspace && place.outside_role().is_some() && !place.is_generated();
+    let is_protected = || !place.protected_by().is_empty() && place.permitted_by().is_none();
+    place.is_own() || is_protected() || is_outside_role()
 }
 
 /// A folder of the home for what confinement keeps between calls.

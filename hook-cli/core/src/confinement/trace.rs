@@ -10,9 +10,10 @@ use approvald_schema::confinement::Confinement;
 use approvald_schema::wire::Touch;
 use serde::{Deserialize, Serialize};
 
-use super::{Ticket, folder, with_folder};
+use super::{Ticket, folder, needs_leave, with_folder};
 use crate::Home;
 use crate::process::Process;
+use crate::situation::Situation;
 
 /// The daemon discards a trace with its window. One that is this old ended while no daemon ran.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -46,9 +47,15 @@ pub struct Traced {
 }
 
 impl Traced {
-    /// Whether the kernel kept the call from changing this guarded file.
-    pub fn rules_out(&self, path: &Path) -> bool {
-        self.level == Confinement::Full && !self.written.iter().any(|written| path.starts_with(written))
+    /// Whether the kernel kept the call from changing this file. The supervisor notes no write that is free in the
+    /// call's `situation`, nor one to build output.
+    pub fn rules_out(&self, situation: &Situation, path: &Path) -> bool {
+        let judge = situation.judge();
+        let place = judge.place(path);
+        self.level == Confinement::Full
+            && needs_leave(&place)
+            && !place.is_generated()
+            && !self.written.iter().any(|written| path.starts_with(written))
     }
 }
 
@@ -112,6 +119,11 @@ impl Trace {
 
     pub fn discard(home: &Home, session: &str, key: &str) {
         _ = fs::remove_file(path(home, session, key));
+    }
+
+    /// Where a key is the digest of the input, an unconfined call could be taken for an earlier one.
+    pub fn discard_all(home: &Home) {
+        _ = fs::remove_dir_all(folder(home, "traces"));
     }
 
     pub fn clear_out(home: &Home) {

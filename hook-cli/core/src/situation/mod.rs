@@ -274,9 +274,10 @@ impl Situation {
         self.rulebook.standing.iter().any(allows)
     }
 
-    /// Whether a person has said to run some command unconfined once. Only the daemon knows which, and if it has run.
-    pub fn may_lift_a_call(&self) -> bool {
-        self.rulebook.standing.iter().any(|standing| matches!(standing, Standing::Unconfined { .. }))
+    /// Whether a person has said to run this command unconfined once. Only the daemon knows if it has run since.
+    pub fn may_lift(&self, text: &str) -> bool {
+        let lifts = |standing: &Standing| matches!(standing, Standing::Unconfined { command, .. } if *command == approvald_schema::Digest::of(text.as_bytes()));
+        self.rulebook.standing.iter().any(lifts)
     }
 
     /// Whether this host's shell calls go through the wrapper.

@@ -118,7 +118,7 @@ fn agent(run: &mut Run, args: &Args) {
         .map(|settings| if settings.contains('{') { settings.to_owned() } else { run.peek(settings) })
         .collect();
     let is_off = args.has("--bare|--safe-mode|--pure|--ignore-user-config|--config-dir|--no-hooks")
-        || run.filled(&given).contains("disableAllHooks")
+        || ["disableAllHooks", "CLAUDE_CODE_SHELL_PREFIX"].iter().any(|switch| run.filled(&given).contains(switch))
         || args.value("--setting-sources").is_some_and(|sources| !sources.contains("user"))
         || args
             .values("-c|--config|--disable")

@@ -6,6 +6,8 @@
 use std::path::{Path, PathBuf};
 
 use approvald_schema::confinement::Access;
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
 
 use super::names::{self, Names};
 use super::{Policy, within};
@@ -52,8 +54,8 @@ impl Secrets {
         let found: Vec<PathBuf> = candidates.filter(|path| policy.situation.is_secret(path)).collect();
         secrets.spelled_out.extend(found);
 
-        for path in secrets.spelled_out.clone().into_iter().filter(|path| is_fenced(path) && path.exists()) {
-            let Ok(real) = path.canonicalize() else { continue };
+        for path in secrets.spelled_out.clone().into_iter().filter(|path| is_fenced(path)) {
+            let Some(real) = real_path(&path) else { continue };
             if policy.is_in_workspace(&real) || policy.user_home().starts_with(&real) {
                 continue;
             }
@@ -84,6 +86,15 @@ impl Secrets {
     /// If not, there is no need to ask the judge.
     pub fn might_include(&self, path: &Path) -> bool {
         self.is_spelled_out(path) || path.file_name().is_some_and(|name| self.names.includes(name))
+    }
+}
+
+/// `None` if nothing is there. One system call settles it unless a symlink is on the way.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    match rustix::fs::openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Ok(_) => Some(path.to_owned()),
+        Err(Errno::NOENT) => None,
+        Err(_) => path.canonicalize().ok(),
     }
 }
 

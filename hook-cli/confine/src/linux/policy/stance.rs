@@ -6,6 +6,7 @@ use std::path::Path;
 use approvald_classifier::Repo;
 use approvald_classifier::judge::{Place, Tier};
 use approvald_classifier::policy::defaults;
+use approvald_core::confinement::needs_leave;
 use approvald_schema::assessment::{Ground, Reason, Verdict};
 use approvald_schema::config::Class;
 use approvald_schema::effect::{Effect, Writing};
@@ -47,8 +48,8 @@ impl Policy<'_> {
             Some(_) => Stance::Free,
             // An empty folder does nothing, unless it stands in the way of a settings file.
             None if is_folder && is_ours && !(place.is_own() && path.extension().is_some()) => Stance::Free,
-            None if is_folder && is_guarded(&place, is_ours) => Stance::Outside,
-            None if is_guarded(&place, is_ours) => Stance::Guarded,
+            None if needs_leave(&place) && is_folder => Stance::Outside,
+            None if needs_leave(&place) => Stance::Guarded,
             None if is_ours => self.stance_in_workspace(path, change, &place),
             None if self.verdict(effect(path, change)) == Verdict::Pass => Stance::Free,
             None => Stance::Outside,
@@ -81,13 +82,6 @@ impl Policy<'_> {
             && place.is_generated()
             && Repo::holding(self.situation.machine(), path).is_some_and(is_dependency)
     }
-}
-
-/// Build output is free of roles, as it is for the tree guard.
-fn is_guarded(place: &Place<'_>, is_ours: bool) -> bool {
-    let is_outside_role = || is_ours && place.outside_role().is_some() && !place.is_generated();
-    let is_protected = || !place.protected_by().is_empty() && place.permitted_by().is_none();
-    place.is_own() || is_protected() || is_outside_role()
 }
 
 /// The judge takes an overwrite to bring a whole folder, as only a symlink can here.

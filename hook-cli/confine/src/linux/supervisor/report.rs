@@ -54,7 +54,8 @@ impl<'a> Reporter<'a> {
 
     /// Whether a person has said to run this command unconfined once. Asking the daemon uses that up.
     pub fn is_lifted(&mut self) -> bool {
-        self.situation.may_lift_a_call() && self.query(ConfineQuery::Lift { call: self.call.clone() }).unwrap_or(false)
+        self.situation.may_lift(&self.call.command)
+            && self.query(ConfineQuery::Lift { call: self.call.clone() }).unwrap_or(false)
     }
 
     /// Puts it to a person, and returns whether it may go ahead now.
