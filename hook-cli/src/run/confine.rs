@@ -27,7 +27,7 @@ pub fn wrap(home: &Home, agent: &Agent, call: &Call, assessment: &Assessment, re
         return response;
     }
     match confinement::wrapped(home, ticket.as_deref(), command) {
-        Some(command) => Response::Rewrite { command, notice: notice.clone() },
+        Some(command) => Response::rewriting(command, notice.clone()),
         None => Response::Deny(approvald_core::denial::unreadable(&"it holds a NUL")),
     }
 }

@@ -70,6 +70,7 @@ fn run(args: &Args, started: Instant, occasion: &mut Occasion) -> Response {
         let event = hosts::event(&envelope, occasion)?;
         let daemon = Daemon { home: &args.home, host: args.host, payload: &payload, deadline: deadline(occasion) };
         let response = decide::response(&daemon, &event, hosts::follows_a_read(&envelope, occasion));
+        let response = response.with_other_arguments(&envelope)?;
         let awaits_news = wake::is_due(args, occasion) && response == Response::Pass(None);
         Ok(if awaits_news { wake::await_news(&daemon) } else { response })
     };

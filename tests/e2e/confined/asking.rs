@@ -116,3 +116,16 @@ fn an_allowance_for_a_path_holds_as_it_does_for_the_hook() {
     );
     sandbox.runs_unread("echo x > Jenkinsfile").tells("were not written");
 }
+
+#[test]
+fn the_inbox_shows_the_level_and_has_both_offers() {
+    let sandbox = set_up("");
+    let phone = crate::inbox::phone::Phone::paired(&sandbox);
+    let card = phone.get(&format!("requests/{}", is_refused(&sandbox, READ)["id"].as_str().unwrap())).json();
+    let offers = phone.get(&format!("records/{}/offers", card["seq"])).json();
+    let labels: Vec<&str> = offers.as_array().unwrap().iter().map(|offer| offer["label"].as_str().unwrap()).collect();
+    assert!(matches!(labels[..], [always, once] if always.contains("/cat read /") && once.contains("unconfined")));
+    let mut events = std::io::BufRead::lines(std::io::BufReader::new(phone.open("GET", "/api/events", "", "")));
+    let state = events.find(|line| line.as_ref().unwrap().contains(r#""agents""#)).unwrap().unwrap();
+    assert!(state.contains(r#""confinement":"confined""#), "{state}");
+}

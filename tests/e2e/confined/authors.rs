@@ -86,5 +86,7 @@ fn a_setting_that_removes_the_wrapper_is_put_back_at_once() {
     sandbox.write(&file, before.replace("CLAUDE_CODE_SHELL_PREFIX", "OTHER"));
     sandbox.write(&local, json!({"env": {"CLAUDE_CODE_SHELL_PREFIX": ""}}).to_string());
     eventually("both are put back", || (sandbox.read(&file) == before && !local.exists()).then_some(()));
-    assert!(sandbox.ok(&["pending"]).contains("not confined"));
+    let breaches = sandbox.records("change").into_iter().filter(|change| change["outcome"] == "breach");
+    let notes: Vec<String> = breaches.map(|change| change["note"].to_string()).collect();
+    assert!(notes.len() == 2 && notes.iter().all(|note| note.contains("switches the guard off")), "{notes:?}");
 }

@@ -133,3 +133,13 @@ fn the_hosts_own_list_of_commands_still_decides(client: Client) {
 }
 
 for_each_client!(the_hosts_own_list_of_commands_still_decides: Gemini, OpenCode);
+
+fn a_rewritten_call_keeps_its_other_arguments(client: Client) {
+    let rig = Rig::new(client, Fixture::clean(), PARK);
+    let (tool, mut input) = client.shell("(touch here)");
+    input[if client == Client::Gemini { "dir_path" } else { "workdir" }] = json!(rig.project.join("src"));
+    let heard = rig.agent().call((tool, input));
+    assert!(rig.project.join("src/here").exists(), "{heard}");
+}
+
+for_each_client!(a_rewritten_call_keeps_its_other_arguments: Gemini, OpenCode);

@@ -59,7 +59,7 @@ impl Broker {
     /// Spends the grant of a request about this command, if its approver said to run that unconfined.
     pub(super) fn lift(&self, call: &ConfinedCall, situation: &Situation) -> anyhow::Result<bool> {
         let caller = Caller::of(call, situation)?;
-        self.ledger.write(|tx| {
+        let is_lifted = self.ledger.write(|tx| {
             let lifts = |case: &&Case| {
                 let mut standing = tx.state().cases.standing();
                 standing.any(
@@ -71,7 +71,10 @@ impl Broker {
                 .map(|grant| tx.note(Body::Spend(Share { grant, hunks: Vec::new() })))
                 .transpose()
                 .map(|spent| spent.is_some())
-        })
+        })?;
+        // The standing decision is used up with its grant, however that was spent.
+        self.policies.refresh();
+        Ok(is_lifted)
     }
 }
 

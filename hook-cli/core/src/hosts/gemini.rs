@@ -131,9 +131,9 @@ fn ambiguous(path: &str, why: &str) -> BadEvent {
 fn reply(occasion: &Occasion, response: &Response) -> Output {
     match (response, response.notice()) {
         (Response::Deny(reason), _) => Output::json(json!({"decision": "deny", "reason": reason})),
-        (Response::Rewrite { command, .. }, _) => Output::json(
-            json!({"hookSpecificOutput": {"hookEventName": occasion.event.name, "tool_input": {"command": command}}}),
-        ),
+        (Response::Rewrite { arguments, .. }, _) => {
+            Output::json(json!({"hookSpecificOutput": {"hookEventName": occasion.event.name, "tool_input": arguments}}))
+        }
         (_, Some(notice)) if occasion.event.hears => Output::json(
             json!({"hookSpecificOutput": {"hookEventName": occasion.event.name, "additionalContext": notice}}),
         ),

@@ -106,7 +106,7 @@ fn without_last_empty_line(mut action: Action) -> Action {
 fn reply(_: &Occasion, response: &Response) -> Output {
     match response {
         Response::Deny(reason) => Output::blocking(reason),
-        Response::Rewrite { command, .. } => Output::json(json!({"command": command})),
+        Response::Rewrite { arguments, .. } => Output::json(json!(arguments)),
         _ => Output { stdout: response.notice().unwrap_or_default().to_owned(), ..Output::default() },
     }
 }

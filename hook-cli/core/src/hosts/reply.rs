@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use approvald_schema::event::Host;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{HostEvent, Stage, adapter};
+use super::{BadEvent, Envelope, HostEvent, Stage, adapter};
 
 /// The host that waits for a reply, and the event that it waits at.
 #[derive(Clone, Copy, Debug)]
@@ -24,9 +24,9 @@ pub enum Response {
     /// A person approved exactly this.
     Allow(Option<String>),
     Deny(String),
-    /// The shell call runs as this command, which hands it to the wrapper.
+    /// The shell call runs with these arguments, whose command hands it to the wrapper.
     Rewrite {
-        command: String,
+        arguments: Map<String, Value>,
         notice: Option<String>,
     },
 }
@@ -61,6 +61,20 @@ impl Occasion {
 }
 
 impl Response {
+    pub fn rewriting(command: String, notice: Option<String>) -> Self {
+        Self::Rewrite { arguments: Map::from_iter([("command".to_owned(), command.into())]), notice }
+    }
+
+    /// Gemini takes a rewrite for all of the arguments, and would lose the call's folder with the rest.
+    pub fn with_other_arguments(self, envelope: &Envelope) -> Result<Self, BadEvent> {
+        let Self::Rewrite { arguments: changed, notice } = self else { return Ok(self) };
+        let given = envelope.arguments().map_or("{}", |given| given.get());
+        let mut arguments: Map<String, Value> =
+            serde_json::from_str(given).map_err(|error| BadEvent(format!("its arguments are unreadable: {error}")))?;
+        arguments.extend(changed);
+        Ok(Self::Rewrite { arguments, notice })
+    }
+
     pub(super) fn notice(&self) -> Option<&str> {
         match self {
             Self::Pass(notice) | Self::Allow(notice) | Self::Rewrite { notice, .. } => notice.as_deref(),
