@@ -142,5 +142,7 @@ pub fn says(heard: &str, words: &str) {
 /// The call was let through without a word.
 #[track_caller]
 pub fn is_quiet(heard: &str) {
+    // Gemini itself adds this to a call that is confined.
+    let heard = heard.replace("[System] Tool input parameters were modified by a hook before execution.", "");
     assert!(!heard.contains("approvald") && !heard.contains("hook"), "the model was told:\n{heard}");
 }
