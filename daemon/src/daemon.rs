@@ -83,7 +83,7 @@ impl Daemon {
                 problems: self.ledger.halted().into_iter().map(str::to_owned).collect(),
             })
         })?;
-        if status.approvers == 0 {
+        if status.approvers == 0 && self.ledger.state().roster.membership().joined().is_none() {
             status
                 .problems
                 .push("no approver is enrolled, so nothing can be approved; run `approvald setup`".to_owned());
@@ -91,6 +91,7 @@ impl Daemon {
         status.problems.extend(self.policies.problems());
         status.problems.extend(self.guard.problems());
         status.problems.extend(self.anchors.problems());
+        status.problems.extend(self.broker.hub_trouble());
         Ok(status)
     }
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Digest;
 use crate::config::Class;
 use crate::effect::{Effect, Part};
 use crate::standing::Access;
@@ -85,6 +86,8 @@ pub enum Ground {
     BrokenPolicy,
     /// The call, which asks anyway, also wants out of its host's sandbox.
     BeyondSandbox,
+    /// An entry of the team's roster matches, the one with this selector. Only its quorum lifts that.
+    Team(Digest),
     /// Anything else. Only an answer to this very call lifts it.
     Firm,
 }

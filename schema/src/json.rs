@@ -19,7 +19,9 @@ struct ConfigFile {
 /// Of the user's `config.toml`.
 pub fn config() -> Schema {
     let mut schema = for_toml(schema_for!(ConfigFile));
-    schema.get_mut("properties").and_then(Value::as_object_mut).map(|keys| keys.shift_remove("approvers"));
+    schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().for_each(|keys| {
+        keys.retain(|key, _| !["approvers", "team"].contains(&key.as_str()));
+    });
     schema
 }
 
@@ -27,6 +29,13 @@ pub fn config() -> Schema {
 pub fn project() -> Schema {
     let mut schema = for_toml(schema_for!(Policy));
     schema.insert("title".to_owned(), ".approvald.toml".into());
+    schema
+}
+
+/// Of a team's `team.toml`.
+pub fn team() -> Schema {
+    let mut schema = for_toml(schema_for!(crate::team::Roster));
+    schema.insert("title".to_owned(), "team.toml".into());
     schema
 }
 

@@ -23,6 +23,7 @@ pub mod sealed;
 pub mod standing;
 pub mod state;
 pub mod statement;
+pub mod team;
 pub mod wire;
 
 pub use basic::{Bytes, Digest, Time};

@@ -11,6 +11,7 @@ use crate::progress::Progress;
 use crate::request::{Close, FileChange, Origin, Request, Shown};
 use crate::sealed::Sealed;
 use crate::statement::Signed;
+use crate::team::{Quorum, Signature, SignedVersion, Vote};
 use crate::{Bytes, Digest, Time};
 
 /// The name under which the first release exported it.
@@ -90,6 +91,12 @@ pub enum Body {
     Erase {
         before: Time,
     },
+    /// The next version of a team's roster.
+    TeamVersion(SignedVersion),
+    /// A person signs for this machine, which is in their team from here on.
+    TeamJoin(Signature),
+    Quorum(Quorum),
+    Vote(Vote),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

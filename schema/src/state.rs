@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Digest;
 use crate::config::{Config, Policy};
 use crate::standing::Standing;
+use crate::team::Approval;
 
 pub const VERSION: u32 = 1;
 
@@ -36,6 +37,12 @@ pub struct Shared {
     pub frozen_unlogged: BTreeSet<String>,
     pub holds: Vec<Hold>,
     pub runs: Vec<Run>,
+    /// What needs a quorum, on a machine that is in a team.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvals: Vec<Approval>,
+    /// The team's policy alone. `policy` has it merged in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team_policy: Option<Policy>,
 }
 
 /// What is in force of one policy file.

@@ -25,6 +25,8 @@ fn the_committed_schemas_are_current() {
     let schemas = [
         ("config", json::config()),
         ("project", json::project()),
+        ("team", json::team()),
+        ("team-statement", schema_for!(approvald_schema::team::TeamStatement)),
         ("call", schema_for!(call::Call)),
         ("assessment", schema_for!(assessment::Assessment)),
         ("hunk", schema_for!(hunk::Hunk)),

@@ -20,4 +20,5 @@ mod notify;
 mod policy;
 mod saved;
 mod setup;
+mod team;
 mod upgrade;

@@ -24,8 +24,10 @@ Json = dict[str, Any]
 KINDS = {
     *("start", "rotate", "first_approver", "request", "decision", "close", "grant", "reserve", "release", "spend"),
     *("judgement", "change", "unwatched", "policy", "freeze", "passes", "erase", "progress", "confinement"),
+    *("team_version", "team_join", "quorum", "vote"),
 }
 ANSWERS = {"approve", "deny", "keep", "restore"}
+CHANGES = {"breach", "unattributed"}
 
 
 class UnsoundError(Exception):
@@ -149,12 +151,137 @@ def units_of(body: Json) -> list[str]:
     return list(body.get("hunks") or ["whole"])
 
 
+def check_proof(approver: Json, signed: Json) -> None:
+    proof, text = signed["proof"], signed["statement"].encode()
+    need(proof["type"] == approver["type"], "the wrong type of proof")
+    if proof["type"] == "ssh":
+        check_ssh(approver["key"], text, proof["signature"])
+    elif proof["type"] == "passkey":
+        check_passkey(approver, text, proof)
+    else:
+        need((proof["user"], proof["chat"]) == (approver["user"], approver["chat"]), "another user or chat")
+
+
+def ssh_approver(line: str) -> Json:
+    return {"type": "ssh", "key": " ".join(line.removeprefix("\ufeff").split()[:2])}
+
+
+class Roster:
+    """One version of a team's roster."""
+
+    def __init__(self, text: str, team: str | None) -> None:
+        version = json.loads(text)
+        if version["approvald_team"] != 1:
+            raise UnknownError("an unknown format of roster")
+        self.digest = sha(text.encode()).hex()
+        self.team = team or self.digest
+        self.number: int = version["number"]
+        self.prev: str = version["prev"]
+        self.says: Json = version["roster"]
+        self.revoked = set(self.says.get("revoked") or [])
+        self.keys: dict[str, tuple[str, Json]] = {}
+        for person, lines in self.says["people"].items():
+            need(lines, "a person has no key")
+            for key in map(ssh_approver, lines):
+                need(self.keys.setdefault(approver_id(key), (person, key))[0] == person, "a key is two people's")
+        for group, people in (self.says.get("groups") or {}).items():
+            need(group not in self.says["people"] and set(people) <= set(self.says["people"]), "a bad group")
+        entries = self.says.get("approvals") or []
+        need(all(entry["require"] and (entry.get("paths") or entry.get("classes")) for entry in entries), "a bad entry")
+        for threshold in [self.says["admins"], *(each for entry in entries for each in entry["require"])]:
+            need(1 <= threshold["count"] <= len(self.members(threshold["of"])), "a threshold cannot be met")
+
+    def members(self, name: str) -> set[str]:
+        return set((self.says.get("groups") or {}).get(name, [name])) & set(self.says["people"])
+
+    def speaker(self, signature: Json) -> str | None:
+        root = (signature.get("via") or signature)["approver"]
+        if root not in self.keys or self.revoked & {root, signature["approver"]}:
+            return None
+        return self.keys[root][0]
+
+    def proved(self, key: Json, signed: Json) -> Json:
+        need(approver_id(key) == signed["approver"], "another key signed")
+        check_proof(key, signed)
+        statement: Json = json.loads(signed["statement"])
+        if statement["approvald_statement"] != 2:
+            raise UnknownError("an unknown format of statement")
+        need(statement["team"] == self.team, "a statement for another team")
+        return statement
+
+    def verify(self, signature: Json, act: str) -> tuple[str, Json, int]:
+        """Returns whose word it is, its statement, and the time by which it must be taken in."""
+        need(self.speaker(signature), "the key is not in the roster")
+        via = signature.get("via")
+        person, key = self.keys[(via or signature)["approver"]]
+        deadlines = []
+        if via:
+            enrolment = self.proved(key, via)
+            if act == "answer":
+                need(enrolment["act"]["type"] == "passkey" == enrolment["act"]["approver"]["type"], "not a passkey")
+                key = enrolment["act"]["approver"]
+            else:
+                need(
+                    (act, enrolment["act"]["type"], enrolment["act"]["may"]) == ("machine", "token", "join"), "no token"
+                )
+                key = ssh_approver(enrolment["act"]["key"])
+                deadlines.append(enrolment["until"])
+        statement = self.proved(key, signature)
+        need(statement["act"]["type"] == act, "a statement of another act")
+        return person, statement, min([statement["until"], *deadlines])
+
+    def admins_behind(self, signed: Json) -> int:
+        signers = set()
+        for signature in signed["signatures"]:
+            person, statement, _ = self.verify(signature, "publish")
+            need(statement["act"]["version"] == sha(signed["version"].encode()).hex(), "another version was signed")
+            need(person in self.members(self.says["admins"]["of"]), "a signer is no admin")
+            signers.add(person)
+        return len(signers)
+
+    def needs(self, rules: list[int], owner: str) -> list[Json]:
+        if not rules:
+            return [{"count": 1, "of": owner, "people": sorted(self.members(owner))}]
+        found: list[Json] = []
+        for rule in rules:
+            need(rule >= 0, "no such entry")
+            entry = self.says["approvals"][rule]
+            for threshold in entry["require"]:
+                people = self.members(threshold["of"]) - (set() if entry.get("self") else {owner})
+                if (wanted := {**threshold, "people": sorted(people)}) not in found:
+                    found.append(wanted)
+        return found
+
+
+@dataclass
+class Ballot:
+    person: str
+    signature: Json
+    hunks: list[str]
+    until: int
+
+
+def is_met(needs: list[Json], ballots: list[Ballot], hunk: str | None) -> bool:
+    signers = {ballot.person for ballot in ballots if hunk is None or hunk in ballot.hunks}
+    return bool(needs) and all(len(signers & set(each["people"])) >= each["count"] for each in needs)
+
+
+@dataclass
+class Poll:
+    id: str
+    quorum: Json
+    ballots: list[Ballot]
+
+
 @dataclass
 class Grant:
     until: int
     unspent: set[str]
     reserved: set[str]
     approver: str
+    request: str
+    hunks: set[str]
+    ballots: list[Ballot]
     revoked: bool = False
 
 
@@ -169,6 +296,12 @@ class Log:
         self.open: dict[str, Json] = {}
         self.approved: dict[str, tuple[int, Json, Json, str]] = {}
         self.grants: dict[str, Grant] = {}
+        self.answered_changes: dict[str, Json] = {}  # Kept or restored, and not yet carried out.
+        self.roster: Roster | None = None
+        self.joined: Json | None = None  # The signature by which the machine is in its team.
+        self.owner = ""
+        self.polls: dict[str, Poll] = {}
+        self.counted: dict[str, list[Ballot]] = {}
 
     def add(self, entry: Json) -> None:
         need(set(entry) <= {"seq", "record", "signature", "content"}, "an entry has an unknown field")
@@ -186,6 +319,7 @@ class Log:
         need(record["prev_signature"] == self.signature, "the chain of signatures is broken")
         need((kind == "start") == (seq == 0), "a log starts once, at record 0")
         sealed = hunks_of(body) | {body.get("shown"), body.get("call"), body.get("content")}
+        sealed |= {masked["shown"] for masked in body.get("masked") or []}
         for piece in entry.get("content") or []:
             secret = b"\1" if piece["secret"] else b"\0"
             found = sha(b"approvald content v1\n", secret, unhex(piece["salt"]), piece["text"].encode())
@@ -197,7 +331,10 @@ class Log:
 
     def take(self, kind: str, body: Json, record_id: str, time: int) -> None:
         if kind == "first_approver":
-            need(self.first is None and body["type"] != "telegram", "not a possible first approver")
+            need(
+                self.first is None and self.joined is None and body["type"] != "telegram",
+                "not a possible first approver",
+            )
             self.first = self.approvers[approver_id(body)] = body
         elif kind == "request":
             self.open[record_id] = body
@@ -211,18 +348,116 @@ class Log:
             self.mint(body, record_id)
         elif kind in ("reserve", "release", "spend"):
             self.use(kind, body["share"] if kind == "reserve" else body, time)
+        else:
+            self.follow_change(kind, body)
+            self.take_team(kind, body, record_id, time)
+
+    def follow_change(self, kind: str, body: Json) -> None:
+        if kind == "change":
+            for request in body.get("under") or []:
+                self.answered_changes.pop(request, None)
+                if request in self.open and self.open[request]["topic"] in CHANGES:
+                    del self.open[request]
+        elif kind == "progress" and body["step"] == "failed":
+            request = body["request"]
+            if request in self.answered_changes:
+                self.open[request] = self.answered_changes.pop(request)
+            if request in self.open and request in self.polls:
+                self.polls[request].ballots = []
+
+    def take_team(self, kind: str, body: Json, record_id: str, time: int) -> None:
+        if kind == "team_version":
+            self.next_version(body)
+        elif kind == "team_join":
+            need(self.joined is None, "the machine is in a team")
+            need(
+                not self.approvers or body["approver"] in self.approvers, "none of its approvers signed for the machine"
+            )
+            self.owner, self.joined = self.team_statement(body, "machine", time)[0], body
+            need(self.is_member(), "the machine is revoked")
+        elif kind == "quorum":
+            self.set_quorum(body, record_id)
+        elif kind == "vote":
+            self.vote(body, time)
+
+    def is_member(self) -> bool:
+        if not self.roster or not self.joined:
+            return False
+        return self.roster.speaker(self.joined) == self.owner and self.hashes[0].hex() not in self.roster.revoked
+
+    def next_version(self, signed: Json) -> None:
+        first, last = Roster(signed["version"], None), self.roster
+        if last is None or (first.number == 1 and not self.joined and first.team != last.team):
+            need(first.number == 1 and first.admins_behind(signed), "not a team's first version")
+            self.roster = first
+            return
+        roster = self.roster = Roster(signed["version"], last.team)
+        need((roster.number, roster.prev) == (last.number + 1, last.digest), "not the next version")
+        need(last.admins_behind(signed) >= last.says["admins"]["count"], "too few admins signed")
+        for grant in self.grants.values() if self.joined else []:
+            grant.revoked |= not self.is_member() or (not grant.ballots and grant.approver in roster.revoked)
+            grant.revoked |= any(roster.speaker(ballot.signature) != ballot.person for ballot in grant.ballots)
+
+    def team_statement(self, signature: Json, act: str, time: int) -> tuple[str, Json]:
+        if self.roster is None:
+            raise UnsoundError("there is no roster")
+        person, statement, until = self.roster.verify(signature, act)
+        need(statement["act"]["log"] == self.hashes[0].hex(), "a statement for another log")
+        need(time <= until + 60_000, "a statement has expired")
+        need(statement["nonce"] not in self.nonces, "a statement is repeated")
+        self.nonces.add(statement["nonce"])
+        return person, statement
+
+    def set_quorum(self, quorum: Json, quorum_id: str) -> None:
+        if self.roster and self.joined:
+            need(quorum["roster"] == self.roster.digest, "a quorum under another roster")
+            need(quorum["needs"] == self.roster.needs(quorum["rules"], self.owner), "not what the roster asks for")
+        else:
+            need(not (quorum.get("roster") or quorum["rules"] or quorum["needs"]), "a quorum with no team")
+        if quorum["request"] in self.open:
+            self.polls[quorum["request"]] = Poll(quorum_id, quorum, [])
+        for grant in self.grants.values():
+            if grant.request == quorum["request"] and quorum["rules"]:
+                grant.revoked |= not all(is_met(quorum["needs"], grant.ballots, hunk) for hunk in [None, *grant.hunks])
+
+    def vote(self, vote: Json, time: int) -> None:
+        need(self.is_member(), "the machine is in no team")
+        person, statement = self.team_statement(vote["signature"], "answer", time)
+        act, decision = statement["act"], statement["act"]["decision"]
+        request, poll = self.open[decision["request"]], self.polls[decision["request"]]
+        need(person == vote["person"], "the vote is another person's")
+        need(
+            self.roster and (act["roster"], act["quorum"]) == (self.roster.digest, poll.id), "another roster or quorum"
+        )
+        need(decision["decision"] in ANSWERS, "a vote must answer a request")
+        need((decision["decision"] in ("keep", "restore")) == (request["topic"] in CHANGES), "the wrong kind of answer")
+        if decision["decision"] in ("approve", "keep"):
+            needs = poll.quorum["needs"]
+            need(any(person in each["people"] for each in needs), "this person's yes does not count")
+            need(all(it.person != person or it.until < time for it in poll.ballots), "a person's second yes")
+            poll.ballots = [ballot for ballot in poll.ballots if ballot.person != person]
+            poll.ballots.append(Ballot(person, vote["signature"], decision["hunks"], statement["until"]))
+            standing = [ballot for ballot in poll.ballots if time <= ballot.until]
+            agreed = [hunk for hunk in hunks_of(request) if is_met(needs, standing, hunk)]
+            if not agreed and (hunks_of(request) or not is_met(needs, standing, None)):
+                return
+            self.counted[decision["request"]] = standing
+            until = min([decision.get("until", 0), *(ballot.until for ballot in standing)])
+            decision = {**decision, "hunks": agreed, "until": until}
+        self.answer(decision, vote["signature"]["approver"])
+
+    def answer(self, decision: Json, approver: str) -> None:
+        request = self.open.pop(decision["request"], None)
+        if request and request["topic"] in CHANGES:
+            self.answered_changes[decision["request"]] = request
+        elif request and decision["decision"] == "approve" and request["topic"] != "vouch":
+            self.approved[decision["request"]] = (len(self.hashes), decision, request, approver)
 
     def statement(self, body: Json) -> Json:
         need(body["approver"] in self.approvers, "the approver is not enrolled")
-        approver, proof, text = self.approvers[body["approver"]], body["proof"], body["statement"].encode()
-        need(proof["type"] == approver["type"], "the wrong type of proof")
-        statement: Json = json.loads(text)
-        if proof["type"] == "ssh":
-            check_ssh(approver["key"], text, proof["signature"])
-        elif proof["type"] == "passkey":
-            check_passkey(approver, text, proof)
-        else:
-            need((proof["user"], proof["chat"]) == (approver["user"], approver["chat"]), "another user or chat")
+        check_proof(self.approvers[body["approver"]], body)
+        statement: Json = json.loads(body["statement"])
+        if body["proof"]["type"] == "telegram":
             need(all(each["decision"] in ANSWERS for each in statement["decisions"]), "a tap only answers requests")
         if statement["approvald_statement"] != 1:
             raise UnknownError("an unknown format of statement")
@@ -237,13 +472,15 @@ class Log:
     def decide(self, decision: Json, approver: str) -> None:
         what = decision["decision"]
         if what in ANSWERS:
-            request = self.open.pop(decision["request"], None)
-            if what == "approve" and request and request["topic"] not in ("breach", "unattributed", "vouch"):
-                self.approved[decision["request"]] = (len(self.hashes), decision, request, approver)
+            poll = self.polls.get(decision["request"])
+            if what in ("deny", "restore") or not (poll and poll.quorum["rules"]):
+                self.answer(decision, approver)
         elif what == "enrol":
             self.approvers[approver_id(decision["approver"])] = decision["approver"]
         elif what == "revoke":
             self.approvers.pop(decision["id"], None)
+            if self.roster and self.roster.team == decision["id"]:
+                self.joined = None
             for grant_id, grant in self.grants.items():
                 grant.revoked |= decision["id"] in (grant_id, grant.approver)
         elif what not in ("invite", "trust", "thaw", "standing", "put_back", "endorse"):
@@ -257,7 +494,10 @@ class Log:
         need(hunks == set(approval["hunks"]) and hunks <= hunks_of(request), "other hunks")
         need(grant["worktree"] == origin["worktree"], "another worktree")
         need((grant.get("roles") or []) == (origin.get("roles") or []), "other roles")
-        self.grants[grant_id] = Grant(grant["until"], set(units_of(grant)), set(), approver)
+        ballots = self.counted.pop(grant["request"], [])
+        self.grants[grant_id] = Grant(
+            grant["until"], set(units_of(grant)), set(), approver, grant["request"], hunks, ballots
+        )
 
     def use(self, kind: str, share: Json, time: int) -> None:
         need(share["grant"] in self.grants, "no such grant")

@@ -1,6 +1,7 @@
 //! A log's size and root as a C2SP checkpoint: a signed note that others can keep.
 
-use approvald_schema::{Bytes, Digest};
+use approvald_schema::{Bytes, Digest, Time};
+use ed25519_dalek::{Signer, SigningKey};
 
 use crate::key::{Public, Secret};
 use crate::{Error, Head};
@@ -50,6 +51,20 @@ impl Checkpoint {
         })
     }
 
+    /// Adds a witness's [C2SP cosignature](https://c2sp.org/tlog-cosignature), made with the Ed25519 key of this seed.
+    pub fn cosign(&mut self, name: &str, seed: &Digest, time: Time) {
+        let (key, seconds) = (SigningKey::from_bytes(&seed.0), time.0 / 1000);
+        let signature = key.sign(format!("cosignature/v1\ntime {seconds}\n{}", self.text).as_bytes());
+        let line = [&witness_key(name, seed).0[..], &seconds.to_be_bytes(), &signature.to_bytes()].concat();
+        self.signatures.push((name.to_owned(), Bytes(line)));
+    }
+
+    /// The verifier key of [`Self::cosign`], as signed notes spell it.
+    pub fn witness(name: &str, seed: &Digest) -> String {
+        let (id, key) = witness_key(name, seed);
+        format!("{name}+{:08x}+{}", u32::from_be_bytes(id), String::from(key))
+    }
+
     /// `key` is the one that signs the record after the checkpoint's last.
     pub(crate) fn check_signature(&self, key: &Public) -> Result<(), Error> {
         let origin = format!("{ORIGIN}{}", self.log);
@@ -97,4 +112,11 @@ impl std::fmt::Display for Checkpoint {
 fn key_id(name: &str, key: &Public) -> [u8; 4] {
     let [a, b, c, d, ..] = Digest::of_parts(&[name.as_bytes(), b"\n\x01", key.bytes()]).0;
     [a, b, c, d]
+}
+
+/// The key's id, and the key after the byte that marks it as a cosigner's.
+fn witness_key(name: &str, seed: &Digest) -> ([u8; 4], Bytes) {
+    let key = [&[4], &SigningKey::from_bytes(&seed.0).verifying_key().to_bytes()[..]].concat();
+    let [a, b, c, d, ..] = Digest::of_parts(&[name.as_bytes(), b"\n", &key]).0;
+    ([a, b, c, d], Bytes(key))
 }

@@ -76,6 +76,12 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Its record, with its content checked against it. The signature is not checked.
+    pub fn read(&self) -> Result<Stored, Error> {
+        let stored = Stored::parse(self.seq, &self.record)?;
+        self.check_content(&stored.record.body).map(|()| stored)
+    }
+
     /// Demands that `body`, which is this entry's, seals each piece of the content.
     pub(crate) fn check_content(&self, body: &Body) -> Result<(), Error> {
         if self.content.is_empty() {
@@ -99,6 +105,7 @@ pub(crate) fn sealed_in(body: &Body) -> Vec<Digest> {
         Body::Reserve(reservation) => vec![reservation.call.digest],
         Body::Judgement(judgement) => vec![judgement.shown.digest],
         Body::Policy { content: Some(content), .. } => vec![content.digest],
+        Body::Quorum(quorum) => quorum.masked.iter().map(|masked| masked.shown).collect(),
         _ => Vec::new(),
     }
 }

@@ -12,6 +12,8 @@ mod roster;
 pub mod ssh;
 mod store;
 mod summary;
+mod tail;
+pub mod team;
 mod tree;
 mod verify;
 
@@ -23,6 +25,7 @@ pub use receipt::Receipt;
 pub use roster::{Roster, read_statement};
 pub use store::{Log, Reader};
 pub use summary::{kind, summary};
+pub use tail::Tail;
 pub use tree::Head;
 pub use verify::{Checked, Demands, Source, Verification};
 

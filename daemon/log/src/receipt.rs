@@ -95,6 +95,7 @@ impl Receipt {
             if statement.as_ref().is_some_and(|statement| statement.log != log || statement.size > seq) {
                 return Err(Error::record(seq, "holds a statement that was signed for another log"));
             }
+            crate::team::check_place(&stored.record, log).map_err(|error| error.at(seq))?;
             verification.count(body);
             visit(Checked { stored: &stored, content: &entry.content, statement: statement.as_ref(), roster: &roster });
         }

@@ -8,11 +8,13 @@ use approvald_schema::statement::{self, Decision, Signed, Statement};
 use crate::entry::unknown_name;
 use crate::error::require;
 use crate::passkey::{self, Ceremony};
+use crate::team::Membership;
 use crate::{Error, ssh};
 
 #[derive(Clone, Debug, Default)]
 pub struct Roster {
     members: Vec<Member>,
+    membership: Membership,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +31,10 @@ impl Roster {
         match body {
             Body::FirstApprover(approver) => {
                 require(self.members.is_empty(), "there is an approver already, who must sign for any other")?;
+                require(
+                    self.membership.joined().is_none(),
+                    "this machine joined its team with no approver of its own",
+                )?;
                 require(holds_key(&approver.key), "the first approver must hold a key")?;
                 self.enrol(approver)?;
                 Ok(None)
@@ -40,8 +46,15 @@ impl Roster {
                 }
                 Ok(Some(statement))
             }
-            _ => Ok(None),
+            _ => {
+                let approvers = || self.members.iter().filter(|it| !it.revoked).map(|it| it.id).collect();
+                self.membership.apply(body, approvers).map(|()| None)
+            }
         }
+    }
+
+    pub fn membership(&self) -> &Membership {
+        &self.membership
     }
 
     /// The statement, if an approver who is enrolled now proved it and may make each of its decisions.
@@ -72,20 +85,7 @@ impl Roster {
         if member.revoked {
             return Err(Error::rejected(format!("the approver {:?} has been revoked", member.approver.name)));
         }
-        match (&member.approver.key, &signed.proof) {
-            (ApproverKey::Ssh { key }, Proof::Ssh { signature }) => ssh::verify(key, &signed.statement, signature)?,
-            (
-                ApproverKey::Passkey { key, rp_id, origin, .. },
-                Proof::Passkey { authenticator_data, client_data, signature },
-            ) => {
-                let ceremony = Ceremony { challenge: &Digest::of(&signed.statement).0, rp_id, origin };
-                ceremony.verify(key, authenticator_data, client_data, signature)?;
-            }
-            (ApproverKey::Telegram { user, chat }, Proof::Telegram { user: tapper, chat: place, .. }) => {
-                require((user, chat) == (tapper, place), "the tap came from another Telegram user or chat")?;
-            }
-            _ => return Err(Error::rejected("the proof is not of the kind that this approver gives")),
-        }
+        check_proof(&member.approver.key, signed)?;
         let statement = read_statement(signed)?;
         let only_answers = statement.decisions.iter().all(|decision| decision.request().is_some());
         require(only_answers || holds_key(&member.approver.key), "a Telegram tap can only answer requests")?;
@@ -102,7 +102,8 @@ impl Roster {
             match decision {
                 Decision::Enrol { approver } => next.enrol(approver)?,
                 Decision::Revoke { id } => {
-                    next.members.iter_mut().for_each(|member| member.revoked |= member.id == *id)
+                    next.members.iter_mut().for_each(|member| member.revoked |= member.id == *id);
+                    next.membership.revoke(id);
                 }
                 _ => {}
             }
@@ -126,6 +127,25 @@ impl Roster {
     }
 }
 
+/// Demands that this key made the proof.
+pub(crate) fn check_proof(key: &ApproverKey, signed: &Signed) -> Result<(), Error> {
+    match (key, &signed.proof) {
+        (ApproverKey::Ssh { key }, Proof::Ssh { signature }) => ssh::verify(key, &signed.statement, signature)?,
+        (
+            ApproverKey::Passkey { key, rp_id, origin, .. },
+            Proof::Passkey { authenticator_data, client_data, signature },
+        ) => {
+            let ceremony = Ceremony { challenge: &Digest::of(&signed.statement).0, rp_id, origin };
+            ceremony.verify(key, authenticator_data, client_data, signature)?;
+        }
+        (ApproverKey::Telegram { user, chat }, Proof::Telegram { user: tapper, chat: place, .. }) => {
+            require((user, chat) == (tapper, place), "the tap came from another Telegram user or chat")?;
+        }
+        _ => return Err(Error::rejected("the proof is not of the kind that this approver gives")),
+    }
+    Ok(())
+}
+
 fn holds_key(key: &ApproverKey) -> bool {
     !matches!(key, ApproverKey::Telegram { .. })
 }
@@ -137,6 +157,10 @@ pub(crate) fn changes_roster(decision: &Decision) -> bool {
 
 /// The statement, with its proof unchecked.
 pub fn read_statement(signed: &Signed) -> Result<Statement, Error> {
+    read_format(signed, statement::VERSION)
+}
+
+pub(crate) fn read_format<T: serde::de::DeserializeOwned>(signed: &Signed, format: u32) -> Result<T, Error> {
     #[derive(serde::Deserialize)]
     struct Frame {
         approvald_statement: u32,
@@ -146,7 +170,7 @@ pub fn read_statement(signed: &Signed) -> Result<Statement, Error> {
         None => Error::rejected(format!("the statement is malformed ({error})")),
     };
     match serde_json::from_str::<Frame>(&signed.statement).map_err(malformed)?.approvald_statement {
-        statement::VERSION => serde_json::from_str(&signed.statement).map_err(malformed),
+        version if version == format => serde_json::from_str(&signed.statement).map_err(malformed),
         version => Err(Error::Newer(format!("a statement has format {version}"))),
     }
 }

@@ -9,9 +9,10 @@ use approvald_schema::request::{Closing, FileChange, Origin, Shown, Topic};
 use approvald_schema::sealed::Sealed;
 use approvald_schema::standing::Standing;
 use approvald_schema::statement::{Decision, Lost, Signed};
+use approvald_schema::team::{Signature, Vote};
 
 use crate::roster::read_statement;
-use crate::{Error, Reader};
+use crate::{Error, Reader, team};
 
 /// The record's `kind`, as it is stored.
 pub fn kind(body: &Body) -> &'static str {
@@ -35,6 +36,10 @@ pub fn kind(body: &Body) -> &'static str {
         Body::Passes { .. } => "passes",
         Body::Confinement { .. } => "confinement",
         Body::Erase { .. } => "erase",
+        Body::TeamVersion { .. } => "team_version",
+        Body::TeamJoin { .. } => "team_join",
+        Body::Quorum { .. } => "quorum",
+        Body::Vote { .. } => "vote",
     }
 }
 
@@ -95,10 +100,30 @@ pub fn summary(log: &Reader, body: &Body) -> Result<String, Error> {
         Body::Passes { count } => format!("{} passed", counted(*count, "routine call")),
         Body::Confinement { origin, level } => format!("a shell call of {} was {}", who(origin), level.words()),
         Body::Erase { before } => format!("erased the content of settled records from before {before}"),
+        Body::TeamVersion(version) => {
+            format!("took in version {} of the team's roster", team::Edition::read(version, None)?.number)
+        }
+        Body::TeamJoin(signature) => format!("joined team {}", team::read_statement(&signature.signed)?.team.short()),
+        Body::Quorum(quorum) if quorum.rules.is_empty() => {
+            format!("{} is the owner's alone", subject(log, quorum.request)?)
+        }
+        Body::Quorum(quorum) => {
+            let needs: Vec<String> = quorum.needs.iter().map(|need| format!("{} of {}", need.count, need.of)).collect();
+            format!("{} needs {}", subject(log, quorum.request)?, needs.join(" and "))
+        }
+        Body::Vote(Vote { person, signature: Signature { signed, .. } }) => {
+            let decision = team::read_statement(signed)?.decision().cloned();
+            said(log, person, &signed.proof, decision.as_slice())?
+        }
     })
 }
 
 fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
+    let who = log.approver(signed.approver)?.map_or_else(|| signed.approver.short(), |approver| approver.name);
+    said(log, &who, &signed.proof, &read_statement(signed)?.decisions)
+}
+
+fn said(log: &Reader, who: &str, proof: &Proof, decisions: &[Decision]) -> Result<String, Error> {
     let name = |id: Digest| Ok::<_, Error>(log.approver(id)?.map_or_else(|| id.short(), |approver| approver.name));
     let some = |hunks: &[Digest]| match hunks.len() {
         0 => String::new(),
@@ -152,13 +177,13 @@ fn decided(log: &Reader, signed: &Signed) -> Result<String, Error> {
             }
         })
     };
-    let decisions = read_statement(signed)?.decisions.iter().map(describe).collect::<Result<Vec<_>, Error>>()?;
-    let proof = match signed.proof {
+    let decisions = decisions.iter().map(describe).collect::<Result<Vec<_>, Error>>()?;
+    let proof = match proof {
         Proof::Ssh { .. } => "SSH key",
         Proof::Passkey { .. } => "passkey",
         Proof::Telegram { .. } => "Telegram tap, unsigned",
     };
-    Ok(format!("{} ({proof}) {}", name(signed.approver)?, decisions.join("; ")))
+    Ok(format!("{who} ({proof}) {}", decisions.join("; ")))
 }
 
 fn progressed(request: &str, step: &Step) -> String {

@@ -19,11 +19,11 @@ pub struct Head {
     pub root: Digest,
 }
 
-fn leaf(record: Digest) -> Digest {
+pub(crate) fn leaf(record: Digest) -> Digest {
     Digest::of_parts(&[&[0], &record.0])
 }
 
-fn parent(left: Digest, right: Digest) -> Digest {
+pub(crate) fn parent(left: Digest, right: Digest) -> Digest {
     Digest::of_parts(&[&[1], &left.0, &right.0])
 }
 

@@ -38,6 +38,18 @@ pub struct Label {
     pub task: Option<String>,
 }
 
+impl Label {
+    /// For a session of which nothing but its id is known, as on another machine.
+    pub fn unknown(session: &str) -> Self {
+        Self {
+            session: session.to_owned(),
+            name: agent_name(session),
+            colour: own_colour(Digest::of(session)),
+            task: None,
+        }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 struct Known {
     colour: u8,

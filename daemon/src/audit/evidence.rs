@@ -1,9 +1,11 @@
 //! Gathers from logs and receipts the changes that someone answers for.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use approvald_core::situation::ProtectedSet;
 use approvald_log::cases::{Answerer, Case, Cases};
+use approvald_log::team::{self, Enrolment};
 use approvald_log::{Checked, Demands, Error, Source, Stored, Verification};
 use approvald_schema::approver::Proof;
 use approvald_schema::hunk::{Change, Hunk};
@@ -12,9 +14,10 @@ use approvald_schema::record::{self, Accounting, Body};
 use approvald_schema::request::{FileChange, GitFacts, Request, Shown, Topic};
 use approvald_schema::sealed::Content;
 use approvald_schema::statement::{Decision, Signed};
+use approvald_schema::team::Vote;
 use approvald_schema::{Digest, Time};
 
-use super::row::{Account, Approval, Status};
+use super::row::{Account, Approval, Status, Votes, proof_name};
 use super::tally::NOTICING;
 use crate::text::mask;
 
@@ -84,12 +87,14 @@ pub struct Piece {
 pub struct Evidence<'a> {
     lineage: &'a HashSet<String>,
     protected: &'a ProtectedSet,
+    /// The id of the team that the audit goes by.
+    team: Option<Digest>,
     items: Vec<Item>,
 }
 
 impl<'a> Evidence<'a> {
-    pub(super) fn new(lineage: &'a HashSet<String>, protected: &'a ProtectedSet) -> Self {
-        Self { lineage, protected, items: Vec::new() }
+    pub(super) fn new(lineage: &'a HashSet<String>, protected: &'a ProtectedSet, team: Option<Digest>) -> Self {
+        Self { lineage, protected, team, items: Vec::new() }
     }
 
     /// Verifies a source and takes in what it says. Also tells whether a trusted approver stands behind it: if none
@@ -103,18 +108,22 @@ impl<'a> Evidence<'a> {
     ) -> Result<(Verification, bool), Error> {
         let mut reading = Reading { evidence: self, trust, seen: Seen::default() };
         if let Trust::Keys(keys) | Trust::Signers(keys) = trust {
-            reading.seen.trusted.extend(keys);
+            reading.seen.trusted.extend(keys.iter().map(|key| (*key, *key)));
         }
         let verdict = source.verify(demands, |checked| {
             visit(&checked);
             reading.take(&checked);
         })?;
-        let Seen { vouched, mut items, cases, asked, .. } = reading.seen;
+        let Seen { vouched, mut items, cases, asked, trusted, .. } = reading.seen;
         if vouched {
             for (request, asked) in asked {
                 items.extend(cases.get(&request).map(|case| asked.into_items(case)).unwrap_or_default());
             }
-            items.iter_mut().for_each(|item| item.account.log = Some(verdict.log));
+            for Item { account, .. } in &mut items {
+                account.log = Some(verdict.log);
+                account.trusted_through =
+                    account.approval.as_ref().and_then(|it| trusted.get(&it.approver_id)).copied();
+            }
             self.items.append(&mut items);
         }
         Ok((verdict, vouched))
@@ -172,11 +181,16 @@ impl Asked {
             item.hunks.retain(|hunk| is_approved(case, &hunk.id));
             item.hunks.iter_mut().for_each(|hunk| hunk.change = hunk.change.take().map(|it| case.placed(&hunk.id, it)));
             (item.whole, item.account) = (item.hunks.len() == count, account.clone());
-            item.records = [&[case.seq, decision][..], &self.narrowings].concat();
+            item.records = [&[case.seq, decision][..], &self.narrowings, &voting_records(case)].concat();
         }
         items.retain(|item| !item.hunks.is_empty());
         items
     }
+}
+
+/// The quorum and the votes that met it, if a team answered.
+fn voting_records(case: &Case) -> Vec<u64> {
+    case.poll.iter().map(|poll| poll.seq).chain(case.ballots().iter().map(|ballot| ballot.record)).collect()
 }
 
 /// Revoking a grant, or its approver, takes back the approval of what had not been spent.
@@ -187,7 +201,10 @@ fn is_approved(case: &Case, hunk: &Digest) -> bool {
 
 #[derive(Default)]
 struct Seen {
-    trusted: HashSet<Digest>,
+    /// Each trusted approver, with the key that their enrolment leads back to.
+    trusted: HashMap<Digest, Digest>,
+    /// The votes of the team that the machine has joined count.
+    trusts_team: bool,
     vouched: bool,
     time: Time,
     /// Of the requests in `asked`.
@@ -205,7 +222,7 @@ impl Seen {
         let asked = self.asked.get(&case.id)?;
         let ((approval, decision), note) = (asked.account(case)?, asked.command.clone()?);
         let account = Account { status: Status::Command, signed: false, note, ..approval.clone() };
-        Some((account, vec![case.seq, decision, case.grant.as_ref()?.seq]))
+        Some((account, [vec![case.seq, decision, case.grant.as_ref()?.seq], voting_records(case)].concat()))
     }
 }
 
@@ -221,7 +238,7 @@ impl Reading<'_> {
         seen.time = seen.time.max(record.time);
         match &record.body {
             Body::FirstApprover(approver) => match self.trust {
-                Trust::First => seen.vouched = seen.trusted.insert(approver.key.id()),
+                Trust::First => seen.vouched = seen.trusted.insert(approver.key.id(), approver.key.id()).is_none(),
                 Trust::Keys(keys) => seen.vouched = keys.contains(&approver.key.id()),
                 Trust::Signers(_) => {}
             },
@@ -238,10 +255,48 @@ impl Reading<'_> {
                 seen.asked.get_mut(request).into_iter().for_each(|asked| asked.narrowings.push(record.seq));
             }
             Body::Change(change) => self.observe(checked, change),
+            Body::TeamJoin(_) => self.join(checked),
             _ => {}
         }
         // The verifier has checked a whole log for violations, and a receipt leaves records out.
         _ = self.seen.cases.apply(checked.stored, checked.statement);
+        if let Body::Vote(vote) = &record.body {
+            self.count(checked, vote);
+        }
+    }
+
+    /// Where the audit goes by no team, an approver who signs for a machine thereby trusts that team's people.
+    fn join(&mut self, checked: &Checked<'_>) {
+        let Some((team, Enrolment { signature, .. })) = checked.roster.membership().joined() else { return };
+        self.seen.trusts_team = match (self.evidence.team, self.trust) {
+            (Some(id), _) => id == team.id(),
+            (None, Trust::First) => true,
+            (None, _) => self.seen.trusted.contains_key(&signature.via.as_ref().unwrap_or(&signature.signed).approver),
+        };
+        self.seen.vouched |= self.seen.trusts_team;
+    }
+
+    /// Notes whose votes have answered a request, if this one has completed them.
+    fn count(&mut self, checked: &Checked<'_>, Vote { signature, .. }: &Vote) -> Option<()> {
+        let (record, seen) = (&checked.stored.record, &mut self.seen);
+        let (team, machine) = checked.roster.membership().joined().filter(|_| seen.trusts_team)?;
+        let case = seen.cases.get(&team::read_statement(&signature.signed).ok()?.request()?)?;
+        let ballots = Some(case.ballots().to_vec()).filter(|ballots| !ballots.is_empty())?;
+        let people: Vec<&str> = ballots.iter().map(|ballot| ballot.person.as_str()).collect();
+        let (approver_id, proof) = (signature.signed.approver, proof_name(&signature.signed.proof));
+        let approval = Some(Approval { approver: people.join(" and "), approver_id, proof, request: case.id });
+        let time = ballots.iter().map(|ballot| ballot.signed).fold(record.time, Time::max);
+        let account = Account {
+            status: Status::Approved,
+            signed: true,
+            approval,
+            record: Some(case.seq),
+            time: Some(record.time),
+            votes: Some(Arc::new(Votes { machine: machine.clone(), roster: team.latest().digest, time, ballots })),
+            ..Account::unaccounted(None)
+        };
+        seen.asked.get_mut(&case.id)?.accounts.insert(record.seq, account);
+        Some(())
     }
 
     /// `None` for an edit of files elsewhere.
@@ -262,18 +317,12 @@ impl Reading<'_> {
     /// Notes whose word a decision is. What it does to its request is the state machine's business.
     fn decide(&mut self, checked: &Checked<'_>, signed: &Signed, decision: &Decision) {
         let (record, seen) = (&checked.stored.record, &mut self.seen);
-        if !seen.trusted.contains(&signed.approver) {
-            return;
-        }
+        let Some(&root) = seen.trusted.get(&signed.approver) else { return };
         seen.vouched = true;
         if let Decision::Enrol { approver } = decision {
-            seen.trusted.insert(approver.key.id());
+            seen.trusted.entry(approver.key.id()).or_insert(root);
         }
-        let proof = match signed.proof {
-            Proof::Ssh { .. } => "ssh",
-            Proof::Passkey { .. } => "passkey",
-            Proof::Telegram { .. } => "telegram",
-        };
+        let proof = proof_name(&signed.proof);
         let approver = checked.roster.get(&signed.approver).map(|approver| approver.name.clone()).unwrap_or_default();
         let approval_of = |request: Digest, seq: Option<u64>| Account {
             status: Status::Approved,

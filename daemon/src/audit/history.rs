@@ -16,6 +16,7 @@ pub struct History {
     git: Git,
     /// The commit whose policy applies.
     pub base: String,
+    pub base_time: Time,
     pub tip: String,
     /// The root commit that the base's first parents lead to.
     pub root: String,
@@ -96,7 +97,8 @@ impl History {
         // Paths are then from the top, and the merge attributes of the checked-out change play no part.
         let git = git.top()?.with("GIT_OBJECT_DIRECTORY", scratch.path()).with("GIT_ATTR_SOURCE", &base);
         let commits = list(&git, &[&["--reverse", "--topo-order"], &revisions[..], &["--"]].concat(), "")?;
-        Ok(Self { git, base, tip, root, lineage, commits, _scratch: scratch })
+        let base_time = list(&git, &["--max-count=1", &base, "--"], "")?.first().map(Commit::began).unwrap_or_default();
+        Ok(Self { git, base, base_time, tip, root, lineage, commits, _scratch: scratch })
     }
 
     /// The range's ancestors that changed any of `paths`, parents first.
@@ -200,6 +202,13 @@ impl History {
             _ => bail!("git diff-tree printed {facts:?}"),
         };
         fields.as_chunks().0.iter().map(delta).collect()
+    }
+}
+
+impl Commit {
+    /// The start of the second in which it says that it was committed.
+    pub fn began(&self) -> Time {
+        Time(self.time.0.saturating_sub(999))
     }
 }
 

@@ -7,11 +7,14 @@ pub mod receipts;
 mod row;
 mod search;
 mod tally;
+mod team;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Context;
 use approvald_core::situation::ProtectedSet;
+use approvald_log::team::Team;
 use approvald_schema::Digest;
 use approvald_schema::request::GitFacts;
 use approvald_schema::wire::CommittedFile;
@@ -20,6 +23,7 @@ pub use self::evidence::{Evidence, Trust};
 pub use self::history::History;
 pub use self::row::{Row, Status};
 use self::tally::{Counting, Tally};
+use self::team::TeamRules;
 use crate::git::Git;
 
 const PROJECT_FILE: &str = ".approvald.toml";
@@ -28,6 +32,7 @@ const PROJECT_FILE: &str = ".approvald.toml";
 pub struct Audit {
     pub history: History,
     pub protected: ProtectedSet,
+    team: Option<TeamRules>,
 }
 
 /// The rows, and what of a log they rest on.
@@ -46,7 +51,19 @@ impl Audit {
                 .map_err(|mistake| anyhow::anyhow!("{PROJECT_FILE} at the base of the range is broken: {mistake}"))?,
             None => ProtectedSet::default(),
         };
-        Ok(Self { history, protected })
+        Ok(Self { history, protected, team: None })
+    }
+
+    /// Goes by this team's roster too. `approvers` are trusted besides its people, and `folder` lies in the repository.
+    pub fn go_by(&mut self, team: Team, approvers: Vec<Digest>, folder: &Path) -> anyhow::Result<()> {
+        let rules = TeamRules::new(team, self.history.base_time, &self.protected, approvers, folder)?;
+        self.protected = self.protected.clone().and(rules.ever_protected().patterns().to_vec());
+        self.team = Some(rules);
+        Ok(())
+    }
+
+    pub fn team(&self) -> Option<&Team> {
+        self.team.as_ref().map(|rules| &rules.team)
     }
 
     /// The ids of the keys that the base of the range trusts.
@@ -59,7 +76,7 @@ impl Audit {
     }
 
     pub fn evidence(&self) -> Evidence<'_> {
-        Evidence::new(&self.history.lineage, &self.protected)
+        Evidence::new(&self.history.lineage, &self.protected, self.team().map(Team::id))
     }
 
     pub fn run(&self, evidence: Evidence<'_>) -> anyhow::Result<AuditReport> {
@@ -84,7 +101,7 @@ impl Audit {
     }
 
     fn tally(&self, evidence: Evidence<'_>, counting: Counting) -> anyhow::Result<AuditReport> {
-        let mut tally = Tally::new(&self.history, &self.protected, evidence.into_items(), counting);
+        let mut tally = Tally::new(self, evidence.into_items(), counting);
         let mut range = Vec::new();
         let mut paths = BTreeSet::new();
         for commit in &self.history.commits {

@@ -1,5 +1,10 @@
 //! What an audit says of one hunk.
 
+use std::sync::Arc;
+
+use approvald_log::cases::Ballot;
+use approvald_log::team::Enrolment;
+use approvald_schema::approver::Proof;
 use approvald_schema::hunk::{Change, FileData, find_once};
 use approvald_schema::{Digest, Time};
 use serde::Serialize;
@@ -33,6 +38,53 @@ pub struct Account {
     pub note: Option<String>,
     /// It was permitted and signed for later, so the approval names a change record and not a request.
     pub afterwards: bool,
+    #[serde(skip)]
+    pub votes: Option<Arc<Votes>>,
+    /// The trusted key that the approver's enrolment leads back to.
+    #[serde(skip)]
+    pub trusted_through: Option<Digest>,
+}
+
+/// The yeses of a team's people to one request.
+#[derive(Debug)]
+pub struct Votes {
+    pub machine: Enrolment,
+    /// The digest of the version that they were signed under.
+    pub roster: Digest,
+    /// The latest that any signer, or the machine, gives.
+    pub time: Time,
+    pub ballots: Vec<Ballot>,
+}
+
+impl Votes {
+    /// Those for the hunk, or for a command as a whole.
+    pub fn for_hunk(&self, hunk: &Digest) -> impl Iterator<Item = &Ballot> {
+        self.ballots
+            .iter()
+            .filter(move |ballot| ballot.accepted().is_some_and(|hunks| hunks.is_empty() || hunks.contains(hunk)))
+    }
+}
+
+/// One of a team's people who signed for a hunk.
+#[derive(Clone, Debug, Serialize)]
+pub struct Signer {
+    pub person: String,
+    pub key: Digest,
+    pub proof: &'static str,
+}
+
+impl Signer {
+    pub fn of(Ballot { person, signature, .. }: &Ballot) -> Self {
+        Self { person: person.clone(), key: signature.signed.approver, proof: proof_name(&signature.signed.proof) }
+    }
+}
+
+pub fn proof_name(proof: &Proof) -> &'static str {
+    match proof {
+        Proof::Ssh { .. } => "ssh",
+        Proof::Passkey { .. } => "passkey",
+        Proof::Telegram { .. } => "telegram",
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -46,14 +98,17 @@ pub struct Approval {
 
 impl Account {
     pub fn unaccounted(note: Option<String>) -> Self {
+        let (approval, log, record, time, votes, trusted_through) = Default::default();
         Self {
             status: Status::Unaccounted,
             signed: false,
-            approval: None,
-            log: None,
-            record: None,
-            time: None,
+            approval,
+            log,
+            record,
+            time,
             note,
+            votes,
+            trusted_through,
             afterwards: false,
         }
     }
@@ -70,6 +125,9 @@ pub struct Row {
     pub hunk: Option<Digest>,
     #[serde(flatten)]
     pub account: Account,
+    /// For a hunk that a team voted on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub signers: Vec<Signer>,
     /// Absent if its content was withheld.
     #[serde(skip)]
     pub change: Option<Change>,

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use approvald_core::situation::ProtectedSet;
-use approvald_schema::Time;
 use approvald_schema::hunk::Change;
+use approvald_schema::{Digest, Time};
 
-use super::AuditReport;
 use super::evidence::{Item, Piece};
 use super::history::{Blob, Commit, Delta, History, Versions, data};
-use super::row::{Account, Row, Status, line_in};
+use super::row::{Account, Row, Signer, Status, line_in};
 use super::search::{Route, Use};
+use super::team::TeamRules;
+use super::{Audit, AuditReport};
 use crate::hunks;
 
 /// How long the daemon may take to log a change that was committed at once.
@@ -20,6 +21,7 @@ pub const NOTICING: Duration = Duration::from_secs(60);
 pub struct Tally<'a> {
     history: &'a History,
     protected: &'a ProtectedSet,
+    team: Option<&'a TeamRules>,
     items: Vec<Item>,
     counting: Counting,
 }
@@ -52,8 +54,12 @@ struct Matched {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(history: &'a History, protected: &'a ProtectedSet, items: Vec<Item>, counting: Counting) -> Self {
-        Self { history, protected, items, counting }
+    pub fn new(audit: &'a Audit, mut items: Vec<Item>, counting: Counting) -> Self {
+        let team = audit.team.as_ref();
+        if let Some(team) = team {
+            items.retain(|item| item.renamed_to.iter().chain([&item.facts.path]).all(|path| team.admits(item, path)));
+        }
+        Self { history: &audit.history, protected: &audit.protected, team, items, counting }
     }
 
     pub fn has_vouch_for(&self, commit: &Commit) -> bool {
@@ -72,7 +78,14 @@ impl<'a> Tally<'a> {
 
     pub fn account(&mut self, commit: &Commit, deltas: Vec<Delta>, outcome: &mut AuditReport) -> anyhow::Result<()> {
         for Matched { path, names, route, old, new } in self.settle(commit, deltas, Time(u64::MAX))? {
-            let row = |account, hunk, change: Option<Change>| Row {
+            let row = |account: Account, hunk: Option<Digest>, change: Option<Change>| Row {
+                signers: account
+                    .votes
+                    .iter()
+                    .zip(hunk.as_ref())
+                    .flat_map(|(votes, hunk)| votes.for_hunk(hunk))
+                    .map(Signer::of)
+                    .collect(),
                 commit: commit.id.clone(),
                 subject: commit.subject.clone(),
                 path: path.clone(),
@@ -101,12 +114,13 @@ impl<'a> Tally<'a> {
                 outcome.records.extend(&item.records);
                 outcome.content.insert(hunk.id);
             }
-            if self.protected.contains(&path) {
+            if self.team.map_or_else(|| self.protected.contains(&path), |team| team.protects(&path, commit.began())) {
                 let hunks =
                     || self.items.iter().filter(|item| names.contains(&item.facts.path)).flat_map(|item| &item.hunks);
                 let withheld = hunks().any(|hunk| !hunk.used && hunk.change.is_none());
                 let note =
                     withheld.then(|| "the content of some logged hunks of this file is withheld or erased".to_owned());
+                let note = note.or_else(|| self.team?.demands(&path, commit.began()));
                 let rest = hunks::diff(route.reached.as_ref(), data(&new));
                 outcome
                     .rows
@@ -163,6 +177,9 @@ impl<'a> Tally<'a> {
     /// A vouch makes up for what a strict audit would fail, so it must not lose its place to that.
     fn route(&self, versions: &Versions, names: &[String], commit: &Commit, until: Time) -> Route {
         let items: Vec<_> = self.usable(commit, until).filter(|(_, item)| names.contains(&item.facts.path)).collect();
+        // An edit follows its file to a new name, which may need more people than the old one did.
+        let is_admitted = |item: &Item| self.team.is_none_or(|team| names.iter().all(|name| team.admits(item, name)));
+        let items: Vec<_> = items.into_iter().filter(|(_, item)| is_admitted(item)).collect();
         if self.counting == Counting::OnlySigned || items.iter().any(|(_, item)| item.vouch.is_some()) {
             let signed: Vec<_> = items.iter().copied().filter(|(_, item)| is_strict(item, commit)).collect();
             let route = versions.best(&signed);

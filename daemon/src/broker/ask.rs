@@ -129,8 +129,10 @@ impl Broker {
         let is_away = self.away().is_some();
         if wait.is_zero() || is_away || desk.is_parked(&request) {
             desk.park(request);
-            let parked = words::parked(&request, &gated.shown, is_away);
-            return Next::Reply(Handled::Ruled(unanswered(gated.topic, parked)));
+            return Next::Reply(Handled::Ruled(unanswered(gated.topic, self.parked(&request, &gated.shown, is_away))));
+        }
+        if self.is_cut_off(&request) {
+            return Next::Reply(Handled::Ruled(unanswered(gated.topic, self.parked(&request, &gated.shown, is_away))));
         }
         let (ticket, ruling) = desk.wait(request, Arc::clone(incoming));
         self.ledger.touch();
@@ -204,7 +206,7 @@ impl Broker {
             return Ruling::Pass;
         }
         let shown = self.ledger.read(|log, state| state.cases.get(&waiter.request)?.shown(log).ok());
-        Ruling::Deny(words::parked(&waiter.request, &shown.unwrap_or_default(), self.away().is_some()))
+        Ruling::Deny(self.parked(&waiter.request, &shown.unwrap_or_default(), self.away().is_some()))
     }
 
     pub(super) fn withdraw_unless_awaited(&self, request: Digest) {

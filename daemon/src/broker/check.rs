@@ -6,6 +6,7 @@ use anyhow::{Context, bail, ensure};
 use approvald_schema::statement::Decision;
 use approvald_schema::{Digest, Time};
 
+use crate::card::Tally;
 use crate::ledger::{Case, State};
 use crate::outcome;
 
@@ -18,7 +19,9 @@ pub fn check(state: &State, decisions: &[Decision]) -> anyhow::Result<()> {
         match (decision, decision.request()) {
             (_, Some(id)) => {
                 ensure!(answered.insert(id), "the statement answers request {} twice", id.short());
-                check_answer(open_case(state, id)?, decision)?;
+                let case = open_case(state, id)?;
+                check_answer(case, decision)?;
+                check_alone(case, decision)?;
             }
             (Decision::Revoke { id }, _) => check_revocation(state, id)?,
             (Decision::Thaw { session: Some(session) }, _) => check_thaw(state, session)?,
@@ -28,21 +31,18 @@ pub fn check(state: &State, decisions: &[Decision]) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn open_case(state: &State, id: Digest) -> anyhow::Result<&Case> {
+pub(super) fn open_case(state: &State, id: Digest) -> anyhow::Result<&Case> {
     let case = state.cases.get(&id);
     let case = case.with_context(|| format!("request {} is no longer open; see `approvald pending`", id.short()))?;
     ensure!(case.is_open(), outcome::person::not_open(case));
     Ok(case)
 }
 
-fn check_answer(case: &Case, decision: &Decision) -> anyhow::Result<()> {
+pub(super) fn check_answer(case: &Case, decision: &Decision) -> anyhow::Result<()> {
     let about_a_change = matches!(decision, Decision::Keep { .. } | Decision::Restore { .. });
     let takes = if about_a_change { "approve or deny" } else { "a signed keep or restore" };
     ensure!(about_a_change == case.request.topic.is_change(), "request {} takes {takes}", case.id.short());
     match decision {
-        Decision::Approve { until, .. } if *until <= Time::now() => {
-            bail!("the approval ran out at {until}; check the clock and approve again")
-        }
         Decision::Approve { hunks, .. } | Decision::Keep { hunks, .. } => check_hunks(case, hunks),
         Decision::Deny { note: Some(note), .. } | Decision::Restore { note: Some(note), .. }
             if note.len() > MAX_NOTE =>
@@ -51,6 +51,24 @@ fn check_answer(case: &Case, decision: &Decision) -> anyhow::Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// For an answer that one of the machine's own approvers gives, and that is no vote.
+fn check_alone(case: &Case, decision: &Decision) -> anyhow::Result<()> {
+    match decision {
+        Decision::Approve { .. } | Decision::Keep { .. } if case.needs_quorum() => bail!(
+            "request {0} needs {1}. Those who count sign in the team's inbox, or with: approvald approve {0}",
+            case.id.short(),
+            Tally::of(case).needed
+        ),
+        Decision::Approve { until, .. } => check_in_time(*until),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn check_in_time(until: Time) -> anyhow::Result<()> {
+    ensure!(Time::now() < until, "the approval ran out at {until}; check the clock and approve again");
+    Ok(())
 }
 
 fn check_hunks(case: &Case, hunks: &[Digest]) -> anyhow::Result<()> {
@@ -64,7 +82,8 @@ fn check_hunks(case: &Case, hunks: &[Digest]) -> anyhow::Result<()> {
 fn check_revocation(state: &State, id: &Digest) -> anyhow::Result<()> {
     let is_known = state.cases.standing().any(|(standing, _)| standing == *id)
         || state.cases.of_grant(id).is_some()
-        || state.roster.get(id).is_some();
+        || state.roster.get(id).is_some()
+        || state.roster.membership().joined().is_some_and(|(team, _)| team.id() == *id);
     ensure!(is_known, "there is no approver, grant or standing decision {}", id.short());
     Ok(())
 }

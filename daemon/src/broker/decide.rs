@@ -36,14 +36,23 @@ impl Broker {
     /// All of the statement goes on record or none of it. Returns what came of each decision.
     pub fn decide(&self, signed: Signed) -> anyhow::Result<Vec<Decided>> {
         let decisions = self.ledger.state().roster.verify(&signed)?.decisions;
+        self.take_in(&decisions, |tx| self.record_decisions(tx, signed, &decisions))
+    }
+
+    /// `put_on_record` appends the decisions with their grants. A vote may leave its request open.
+    pub(super) fn take_in(
+        &self,
+        decisions: &[Decision],
+        put_on_record: impl FnOnce(&mut Tx) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Vec<Decided>> {
         let requests: BTreeSet<Digest> = decisions.iter().filter_map(Decision::request).collect();
         let changes_policy = decisions.iter().any(|decision| decision.request().is_none());
         if decisions.iter().any(|decision| matches!(decision, Decision::Thaw { .. })) {
             // A freeze that the log lacks could not be lifted.
             self.policies.refresh();
         }
-        self.recheck_before(&decisions)?;
-        self.check_put_backs(&decisions)?;
+        self.recheck_before(decisions)?;
+        self.check_put_backs(decisions)?;
 
         // A waiting call is judged afresh, and takes its grant in the transaction that mints it.
         let approved = decisions.iter().filter(|decision| matches!(decision, Decision::Approve { .. }));
@@ -53,9 +62,9 @@ impl Broker {
             waiting.iter().map(|(ticket, incoming)| (*ticket, self.screen_again(incoming))).collect();
         let mut released: Vec<Released<'_>> = Vec::new();
         let record = |tx: &mut Tx| {
-            self.record_decisions(tx, signed, &decisions)?;
+            put_on_record(tx)?;
             for (ticket, screened) in screened {
-                let Some(waiter) = self.desk.lock().take(ticket) else { continue };
+                let Some(waiter) = self.desk.lock().take_answered(ticket, tx.state()) else { continue };
                 released.push(Released { waiter, screened, found: None });
             }
             released.iter_mut().try_for_each(|call| self.find_for(tx, call))?;
@@ -118,6 +127,7 @@ impl Broker {
     fn record_decisions(&self, tx: &mut Tx, signed: Signed, decisions: &[Decision]) -> anyhow::Result<()> {
         check(tx.state(), decisions)?;
         let frozen = tx.state().frozen.clone();
+        let team = tx.state().roster.membership().joined().map(|(team, _)| team.id());
         tx.note(Body::Decision(signed))?;
         for decision in decisions {
             match decision {
@@ -126,6 +136,7 @@ impl Broker {
                     self.note_if_gone(tx, *request)?;
                 }
                 Decision::Deny { request, .. } => self.note_if_gone(tx, *request)?,
+                Decision::Revoke { id } if team == Some(*id) => tx.renew_quorums()?,
                 // In the log's format this lifts every freeze, so those of single sessions are made again.
                 Decision::Thaw { session: None } if frozen.contains(&None) => {
                     for session in frozen.iter().filter(|session| session.is_some()) {
@@ -138,7 +149,7 @@ impl Broker {
         Ok(())
     }
 
-    fn note_if_gone(&self, tx: &mut Tx, request: Digest) -> anyhow::Result<()> {
+    pub(super) fn note_if_gone(&self, tx: &mut Tx, request: Digest) -> anyhow::Result<()> {
         let is_gone =
             tx.state().cases.get(&request).is_some_and(|case| case.session().is_some() && self.is_deserted(case));
         if is_gone { tx.progress(request, Step::AgentGone) } else { Ok(()) }
@@ -147,10 +158,10 @@ impl Broker {
     fn take_waiters(&self, requests: &BTreeSet<Digest>) -> Vec<Waiter> {
         let (state, mut desk) = (self.ledger.state(), self.desk.lock());
         desk.forget_settled(&state);
-        desk.take_all(|waiter| requests.contains(&waiter.request))
+        desk.take_all(|waiter| requests.contains(&waiter.request) && !state.is_open(&waiter.request))
     }
 
-    fn policy_changed(&self) {
+    pub(super) fn policy_changed(&self) {
         self.policies.refresh();
         self.end_settled_waits();
     }

@@ -62,6 +62,12 @@ impl Desk {
         self.waiters.remove(&ticket)
     }
 
+    /// Leaves the call held while its request is open.
+    pub fn take_answered(&mut self, ticket: Ticket, state: &State) -> Option<Waiter> {
+        self.waiters.get(&ticket).filter(|waiter| !state.is_open(&waiter.request))?;
+        self.take(ticket)
+    }
+
     pub fn take_all(&mut self, wanted: impl Fn(&Waiter) -> bool) -> Vec<Waiter> {
         self.waiters.extract_if(.., |_, waiter| wanted(waiter)).map(|(_, waiter)| waiter).collect()
     }

@@ -34,7 +34,7 @@ impl Broker {
         self.agents.resume_command(origin.agent.as_ref().filter(|_| self.is_deserted(case))?, &origin.worktree)
     }
 
-    fn delivery(&self, case: &Case) -> Delivery {
+    pub fn delivery(&self, case: &Case) -> Delivery {
         let is_awaited = self.desk.lock().is_awaited(&case.id);
         match case.request.topic {
             Topic::Unattributed | Topic::Vouch => Delivery::Stays,
@@ -62,11 +62,14 @@ impl Broker {
                     request: case.id,
                     headline: crate::text::mask(&case.shown(log)?.headline),
                     worktree: held.grant.worktree.clone(),
-                    approver: state
-                        .roster
-                        .get(&held.approver)
-                        .map(|approver| approver.name.clone())
-                        .unwrap_or_default(),
+                    approver: match case.ballots() {
+                        [] => {
+                            state.roster.get(&held.approver).map(|approver| approver.name.clone()).unwrap_or_default()
+                        }
+                        ballots => {
+                            ballots.iter().map(|ballot| ballot.person.as_str()).collect::<Vec<_>>().join(" and ")
+                        }
+                    },
                     until: held.grant.until,
                     unspent: held.grant.hunks.iter().filter(|hunk| held.is_free(hunk)).count(),
                     reserved: held.reservations().iter().map(|reservation| reservation.share.hunks.len()).sum(),

@@ -20,6 +20,7 @@ mod proposal;
 mod put_back;
 mod recheck;
 mod release;
+mod team;
 mod vouch;
 mod words;
 
@@ -66,6 +67,8 @@ pub struct Broker {
     resting: Mutex<Resting>,
     levels: Mutex<Levels>,
     passes: AtomicU64,
+    /// Why the team's hub is out of reach, while it is.
+    hub_trouble: Mutex<Option<String>>,
 }
 
 /// An event as it reached the socket.
@@ -98,7 +101,7 @@ impl Broker {
         saved: Arc<SavedWork>,
     ) -> Self {
         let desk = Mutex::new(Desk::with_parked(ledger.state().open_cases().map(|case| case.id)));
-        let (allowed, resting, passes) = Default::default();
+        let (allowed, resting, passes, hub_trouble) = Default::default();
         let absence = Absence::open(home);
         let (home, levels) = (home.clone(), Mutex::new(Levels::new(home)));
         let broker = Self {
@@ -115,6 +118,7 @@ impl Broker {
             allowed,
             resting,
             passes,
+            hub_trouble,
         };
         broker.resume_answers();
         broker.post_untold_outcomes();

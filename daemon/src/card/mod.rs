@@ -1,6 +1,7 @@
 //! A request as a person meets it, in a terminal, a browser or a notification.
 
 mod name;
+mod team;
 mod view;
 
 use std::time::Duration;
@@ -19,6 +20,7 @@ use approvald_schema::wire::{Delivery, Open, Pending};
 use approvald_schema::{Digest, Time};
 
 pub use self::name::agent_name;
+pub use self::team::{Asked, Elsewhere, Tally, TeamView};
 pub use self::view::{HunkView, Line, Sign, View};
 
 pub const AWAITS_TRUST: &str = "a rule that would pass this call waits for `approvald trust`";
@@ -40,6 +42,7 @@ pub struct Card {
     pub resume: Option<String>,
     /// The call would pass if a policy file were trusted as it stands.
     pub awaits_trust: bool,
+    pub team: Option<TeamView>,
 }
 
 #[derive(Clone, Debug)]
@@ -83,7 +86,9 @@ impl Card {
             let (hunk, secret) = log.unseal(sealed)?.with_context(erased)?;
             hunks.push(CardHunk { id: sealed.digest, hunk, secret });
         }
-        let failure = log.answered_case(id)?.and_then(|case| match case.outcome(record.time) {
+        let case = log.answered_case(id)?;
+        let team = case.as_ref().and_then(|case| TeamView::of(log.id(), case));
+        let failure = case.and_then(|case| match case.outcome(record.time) {
             Outcome::Reopened(why) => Some(why.to_owned()),
             _ => None,
         });
@@ -98,7 +103,18 @@ impl Card {
             failure,
             resume: None,
             awaits_trust: false,
+            team,
         })
+    }
+
+    /// Whether it takes more than one of this machine's approvers to say yes: a quorum, or another machine.
+    pub fn is_the_teams(&self) -> bool {
+        self.team.as_ref().is_some_and(|team| team.tally.needs_quorum || team.elsewhere.is_some())
+    }
+
+    /// Whose it is, if it is another machine's.
+    pub fn elsewhere(&self) -> Option<&Elsewhere> {
+        self.team.as_ref()?.elsewhere.as_ref()
     }
 
     /// Yes to the `chosen` hunks, or to everything. For a change that has happened, that is keeping them.

@@ -13,7 +13,7 @@ use approvald_schema::{Digest, Time};
 use serde::Serialize;
 use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline};
 
-use super::{AWAITS_TRUST, Card, agent_name, relative};
+use super::{AWAITS_TRUST, Card, TeamView, agent_name, relative};
 use crate::text::{escape, mask, mask_secret_file};
 
 #[derive(Clone, Debug, Serialize)]
@@ -48,6 +48,8 @@ pub struct View {
     pub resume: Option<String>,
     /// Revealing would show more.
     pub masked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<TeamView>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -182,6 +184,7 @@ impl Card {
             failure: self.failure.as_deref().map(escape),
             resume: self.resume.as_deref().map(escape),
             masked: veil.masked,
+            team: self.team.clone(),
         }
     }
 }

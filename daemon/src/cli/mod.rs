@@ -4,6 +4,7 @@ mod approvers;
 mod blame;
 mod confine;
 mod guard;
+mod hub;
 mod log;
 mod night;
 mod notify;
@@ -17,6 +18,7 @@ mod serve;
 mod setup;
 mod sign;
 mod ssh_agent;
+mod team;
 mod web;
 
 use std::io::{self, Write};
@@ -84,6 +86,12 @@ enum Command {
     Log(log::Command),
     #[command(flatten)]
     Blame(blame::Command),
+    /// Share one inbox and one policy between machines, and have some requests need several people
+    #[command(subcommand)]
+    Team(team::Command),
+    /// Run the mailbox that a team's machines connect to
+    #[command(subcommand)]
+    Hub(hub::Command),
 }
 
 /// What every command starts from.
@@ -130,6 +138,8 @@ pub fn main() -> ExitCode {
         Command::Confine(command) => command.run(&cli),
         Command::Log(command) => command.run(&cli),
         Command::Blame(command) => command.run(&cli),
+        Command::Team(command) => command.run(&cli),
+        Command::Hub(command) => command.run(),
     });
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {

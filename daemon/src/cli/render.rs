@@ -8,7 +8,7 @@ use approvald_schema::request::Topic;
 use approvald_schema::wire::Delivery;
 use console::style;
 
-use crate::card::{HunkView, Line, Sign, View};
+use crate::card::{Elsewhere, HunkView, Line, Sign, TeamView, View};
 
 pub fn card(view: &View) -> String {
     laid_out(view, true)
@@ -44,6 +44,20 @@ fn laid_out(view: &View, open: bool) -> String {
     }
     if let Some(resume) = &view.resume {
         field("Resume", &format!("its agent has exited; to go on: {resume}"));
+    }
+    if let Some(TeamView { tally, elsewhere, .. }) = &view.team {
+        if let Some(Elsewhere { machine, owner, withheld, .. }) = elsewhere {
+            field("Machine", &format!("{machine}, whose owner is {owner}"));
+            if *withheld {
+                field("Note", "secrets were masked or withheld on that machine, and a yes covers them unseen");
+            }
+        }
+        if !tally.signed.is_empty() {
+            field("Signed", &Vec::from_iter(tally.signed.iter().cloned()).join(", "));
+        }
+        if tally.needs_quorum && !tally.needed.is_empty() {
+            field("Needs", &tally.needed);
+        }
     }
     if let Some(failure) = &view.failure {
         field("Failed", &style(format!("the last answer was not carried out: {failure}")).red().to_string());

@@ -9,7 +9,7 @@ use approvald_schema::statement::Decision;
 use approvald_schema::wire::{LiveGrant, Pending, Query, Status};
 
 use super::sign::KeyArgument;
-use super::{Cli, pick, print_json, render, review, say};
+use super::{Cli, pick, print_json, render, review, say, team};
 use crate::card::Card;
 use crate::outcome;
 use crate::text::escape;
@@ -102,14 +102,16 @@ impl Command {
                 let hunk = |prefix: &String| Ok(pick(&card.hunks, |hunk| hunk.id, prefix, ("hunk", "pending"))?.id);
                 let chosen: Vec<_> = hunks.iter().map(hunk).collect::<anyhow::Result<_>>()?;
                 let signer = key.unlock(cli)?;
-                let lifetime = lifetime.map_or_else(|| usual_lifetime(cli), Ok)?;
-                signer.decide(cli, vec![card.approval(Some(&chosen[..]).filter(|ids| !ids.is_empty()), lifetime.0)])
+                let lasts = lifetime.map_or_else(|| usual_lifetime(cli), Ok)?;
+                let approval = card.approval(Some(&chosen[..]).filter(|ids| !ids.is_empty()), lasts.0);
+                team::answer(cli, &signer, &card, vec![approval], lifetime)
             }
             Self::Deny { id, note, parts, key } => {
                 let card = card(cli, &id)?;
                 let count = card.shown.parts.len();
                 ensure!(parts.iter().all(|part| (1..=count).contains(part)), "--part takes a number from 1 to {count}");
-                key.unlock(cli)?.decide(cli, vec![card.denial(note, parts.iter().map(|part| part - 1).collect())])
+                let denial = card.denial(note, parts.iter().map(|part| part - 1).collect());
+                team::answer(cli, &key.unlock(cli)?, &card, vec![denial], None)
             }
             Self::Grants { json, command: None } => grants(cli, json),
             Self::Grants { command: Some(GrantsCommand::Revoke { id, key }), .. } => {
@@ -135,11 +137,14 @@ fn card(cli: &Cli, prefix: &str) -> anyhow::Result<Card> {
         Ok(open) => return Card::among(&log, &pending, *open),
         Err(error) => error,
     };
+    let is_ambiguous =
+        pending.requests.iter().any(|open| open.id.to_string().starts_with(&prefix.trim().to_ascii_lowercase()));
     // The person may have the id from a card that has closed since.
     let past = pick(log.ids()?, |(id, _)| *id, prefix, ("request", "pending")).ok();
     match past.map(|(id, _)| log.whole_case(id)).transpose()?.flatten() {
         Some(case) if !case.is_open() => anyhow::bail!(outcome::person::not_open(&case)),
-        _ => Err(error),
+        _ if is_ambiguous => Err(error),
+        _ => team::card(cli, prefix)?.ok_or(error),
     }
 }
 
@@ -148,7 +153,8 @@ fn pending(cli: &Cli, id: Option<&str>, reveal: bool, json: bool) -> anyhow::Res
         Some(prefix) => vec![card(cli, prefix)?],
         None => {
             let (pending, log) = (open(cli)?, cli.log()?);
-            pending.requests.iter().map(|open| Card::among(&log, &pending, *open)).collect::<anyhow::Result<_>>()?
+            let own = pending.requests.iter().map(|open| Card::among(&log, &pending, *open));
+            own.chain(team::cards_or_warning(cli).into_iter().map(Ok)).collect::<anyhow::Result<_>>()?
         }
     };
     let views: Vec<_> = cards.iter().map(|card| card.view(reveal)).collect();

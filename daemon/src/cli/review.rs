@@ -15,7 +15,7 @@ use rustix::termios::QueueSelector;
 
 use super::requests::usual_lifetime;
 use super::sign::{KeyArgument, Signer};
-use super::{Cli, render, say};
+use super::{Cli, render, say, team};
 use crate::card::{Card, View};
 use crate::policy::{self, Offer};
 use crate::text::escape;
@@ -32,25 +32,29 @@ pub fn run(cli: &Cli, key: &KeyArgument) -> anyhow::Result<ExitCode> {
     let signer = key.unlock(cli)?;
     let mut skipped: HashSet<Digest> = HashSet::new();
     let mut idle = false;
+    let mut colleagues = team::Waiting::new(cli);
     loop {
-        if let Some(open) = pending.requests.iter().find(|open| !skipped.contains(&open.id)) {
+        let own = pending.requests.iter().find(|open| !skipped.contains(&open.id));
+        let own = own.map(|open| (open.id, cli.log().and_then(|log| Card::among(&log, &pending, *open))));
+        if let Some((id, card)) = own.or_else(|| colleagues.next(&skipped)) {
             if std::mem::take(&mut idle) && io::stdout().is_terminal() {
                 write!(io::stdout(), "\x07")?;
             }
-            match Card::among(&cli.log()?, &pending, *open).and_then(|card| answer(cli, &signer, &card)) {
-                Ok(Choice::Quit) => return Ok(ExitCode::SUCCESS),
-                Ok(Choice::Skip) => _ = skipped.insert(open.id),
-                Ok(Choice::Decide(_)) => {}
+            match card.and_then(|card| answer(cli, &signer, &card).map(|choice| (choice, card.is_the_teams()))) {
+                Ok((Choice::Quit, _)) => return Ok(ExitCode::SUCCESS),
+                // A request that waits for others stays open.
+                Ok((Choice::Skip, _) | (Choice::Decide(_), true)) => _ = skipped.insert(id),
+                Ok((Choice::Decide(_), false)) => {}
                 Err(error) => {
                     say!("{}\n", style(escape(&format!("Not done: {error:#}"))).red())?;
-                    skipped.insert(open.id);
+                    skipped.insert(id);
                 }
             }
         } else {
             if !std::mem::replace(&mut idle, true) {
                 say!("{}", style("Waiting for requests. Type q to leave.").dim())?;
             }
-            if !await_change(cli, pending.version)? {
+            if !await_change(cli, pending.version, colleagues.interval())? {
                 return Ok(ExitCode::SUCCESS);
             }
         }
@@ -62,7 +66,7 @@ pub fn run(cli: &Cli, key: &KeyArgument) -> anyhow::Result<ExitCode> {
 pub fn answer(cli: &Cli, signer: &Signer, card: &Card) -> anyhow::Result<Choice> {
     let choice = choose(cli, card)?;
     if let Choice::Decide(decisions) = &choice {
-        signer.decide(cli, decisions.clone())?;
+        team::answer(cli, signer, card, decisions.clone(), None)?;
     }
     say!()?;
     Ok(choice)
@@ -72,7 +76,8 @@ fn choose(cli: &Cli, card: &Card) -> anyhow::Result<Choice> {
     let mut view = card.view(false);
     say!("\n{}", render::card(&view))?;
     let (yes, no) = if card.request.topic.is_change() { ("keep", "restore") } else { ("approve", "deny") };
-    let offers = policy::offers_on(card.id, &card.shown, &card.request.origin);
+    let offers =
+        if card.is_the_teams() { Vec::new() } else { policy::offers_on(card.id, &card.shown, &card.request.origin) };
     let mut told = None;
     loop {
         let advice = super::notify::advice(cli, card.id);
@@ -192,14 +197,15 @@ fn read_line() -> io::Result<Option<String>> {
     Ok(None)
 }
 
-/// False if the person leaves first.
-fn await_change(cli: &Cli, version: u64) -> anyhow::Result<bool> {
+/// Waits no longer than `limit`. False if the person leaves first.
+fn await_change(cli: &Cli, version: u64, limit: Option<Duration>) -> anyhow::Result<bool> {
     let deadline = Instant::now() + Duration::from_secs(30);
     let (change, stdin) =
         (Connection::send(&cli.home, &Query::Pending { after: Some(version) }, None, deadline)?, io::stdin());
+    let limit = limit.map(rustix::event::Timespec::try_from).transpose()?;
     loop {
         let mut sources = [PollFd::new(&change, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| rustix::event::poll(&mut sources, None))?;
+        rustix::io::retry_on_intr(|| rustix::event::poll(&mut sources, limit.as_ref()))?;
         if sources[1].revents().is_empty() {
             return Ok(true);
         }

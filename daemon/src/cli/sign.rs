@@ -140,10 +140,14 @@ impl Signer {
 
     /// Submits, and prints what came of it.
     pub fn decide(&self, cli: &Cli, decisions: Vec<Decision>) -> anyhow::Result<ExitCode> {
-        let decided = self.submit(cli, decisions)?;
-        decided.iter().try_for_each(|each| say!("{}", escape(&each.text)))?;
-        Ok(if decided.iter().any(|each| each.failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        report(&self.submit(cli, decisions)?)
     }
+}
+
+/// Prints what came of some decisions.
+pub fn report(decided: &[Decided]) -> anyhow::Result<ExitCode> {
+    decided.iter().try_for_each(|each| say!("{}", escape(&each.text)))?;
+    Ok(if decided.iter().any(|each| each.failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn is_hardware(key: &PublicKey) -> bool {

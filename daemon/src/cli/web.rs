@@ -68,10 +68,10 @@ fn origin(cli: &Cli, local: bool) -> anyhow::Result<String> {
     Ok(origin)
 }
 
-struct Pairing {
-    origin: String,
-    lifetime: Duration,
-    open: bool,
+pub struct Pairing {
+    pub origin: String,
+    pub lifetime: Duration,
+    pub open: bool,
 }
 
 impl Pairing {
@@ -93,7 +93,7 @@ impl Pairing {
         enrolled
     }
 
-    fn show(&self, link: &str) -> anyhow::Result<()> {
+    pub fn show(&self, link: &str) -> anyhow::Result<()> {
         if !self.open {
             say!("{}\n", qr_code(link)?)?;
         }
@@ -135,7 +135,7 @@ impl Pairing {
     }
 }
 
-fn refuse(why: &str) -> anyhow::Result<bool> {
+pub fn refuse(why: &str) -> anyhow::Result<bool> {
     say!("{} {why}", style("Not paired.").red().bold())?;
     Ok(false)
 }

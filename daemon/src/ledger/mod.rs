@@ -4,6 +4,8 @@
 //! state as of the last commit, and a connection of its own.
 
 mod binding;
+mod masking;
+mod quorum;
 mod state;
 
 use std::path::PathBuf;
@@ -165,10 +167,14 @@ impl Tx {
         &self.state
     }
 
+    /// On a machine that is in a team, a request is followed by its quorum.
     pub fn append(&mut self, body: Body, sealer: Sealer) -> anyhow::Result<Stored> {
         self.appended += 1;
         let stored = self.log.append(body, sealer.contents)?;
         Arc::make_mut(&mut self.state).apply(&self.log, &stored)?;
+        if matches!(stored.record.body, Body::Request(_)) && self.state.roster.membership().joined().is_some() {
+            self.set_quorum(stored.hash)?;
+        }
         Ok(stored)
     }
 

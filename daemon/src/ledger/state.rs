@@ -141,6 +141,7 @@ impl State {
         statement.into_iter().flat_map(|statement| statement.decisions).for_each(|decision| self.decide(seq, decision));
         match &stored.record.body {
             Body::Start { .. } | Body::Rotate { .. } | Body::FirstApprover(_) => _ = self.lasting.insert(seq),
+            Body::TeamVersion(_) | Body::TeamJoin(_) => _ = self.lasting.insert(seq),
             Body::Request(_) => self.unseal(log, stored.hash)?,
             Body::Grant(grant) => {
                 let left = grant.until.since(Time::now().max(stored.record.time));

@@ -13,18 +13,21 @@ use parking_lot::Mutex;
 
 use super::failure::Failure;
 use super::http;
-use crate::card::Card;
+use crate::card::{Card, Tally};
 use crate::daemon::Daemon;
+use crate::ledger::Case;
+use crate::team::Link;
 
 pub struct Desk {
     daemon: Arc<Daemon>,
+    team: Arc<Link>,
     /// Where the inbox is served, once it is.
     pub inbox: Mutex<Option<String>>,
 }
 
 impl Desk {
-    pub fn new(daemon: Arc<Daemon>) -> Self {
-        Self { daemon, inbox: Mutex::default() }
+    pub fn new(daemon: Arc<Daemon>, team: Arc<Link>) -> Self {
+        Self { daemon, team, inbox: Mutex::default() }
     }
 
     pub fn home(&self) -> &Home {
@@ -41,8 +44,11 @@ impl Desk {
         http::read_token(&in_user_home.unwrap_or_else(|| self.daemon.home.dir().join(file)))
     }
 
-    /// The inbox's address for `path`.
+    /// The inbox's address for `path`. A request that is the team's is answered in the hub's inbox.
     pub fn link(&self, path: &str) -> Option<String> {
+        if let Some(hub) = path.strip_prefix("/#").and_then(|id| self.team.inbox_of(&id.parse().ok()?)) {
+            return Some(format!("{hub}{path}"));
+        }
         let base = self.config().public_url.clone().or_else(|| self.inbox.lock().clone())?;
         Some(format!("{}{path}", base.trim_end_matches('/')))
     }
@@ -51,9 +57,13 @@ impl Desk {
         self.daemon.ledger.read(|_, state| state.roster.approvers().into_iter().cloned().collect())
     }
 
-    /// Unlike [`Self::cards`], this reads no file.
+    /// The requests that wait for this machine's owner, here or in their team. Unlike [`Self::cards`], this reads no file.
     pub fn open(&self) -> BTreeSet<Digest> {
-        self.daemon.ledger.read(|_, state| state.open_cases().map(|case| case.id).collect())
+        let state = self.daemon.ledger.state();
+        let owner = state.roster.membership().joined().map(|(_, enrolment)| &enrolment.owner);
+        let is_theirs =
+            |case: &&Case| !case.needs_quorum() || owner.is_some_and(|it| Tally::of(case).waits_for.contains(it));
+        state.open_cases().filter(is_theirs).map(|case| case.id).chain(self.team.colleagues.waiting()).collect()
     }
 
     /// Those of `requests` that are still open, oldest first. One that cannot be read does not hold up the others.
@@ -65,6 +75,7 @@ impl Desk {
                 Err(error) => result = Err(error),
             }
         }
+        cards.extend(requests.iter().filter_map(|request| self.team.colleagues.card(request)));
         if cards.is_empty() { result.map(|()| cards) } else { Ok(cards) }
     }
 

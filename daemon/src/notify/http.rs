@@ -93,6 +93,11 @@ impl Call<'_> {
     }
 }
 
+/// Whether what is sent there cannot be read on the way.
+pub fn is_private(url: &Url) -> bool {
+    url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
+}
+
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

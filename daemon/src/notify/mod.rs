@@ -12,7 +12,9 @@ mod http;
 mod notice;
 mod ntfy;
 mod push;
+mod slack;
 mod telegram;
+mod webhook;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -35,6 +37,7 @@ use self::push::{Push, Subscriptions};
 use self::telegram::{Awaited, Poller, Telegram};
 use crate::daemon::Daemon;
 use crate::store;
+use crate::team::Link;
 use crate::text::escape;
 
 /// The longest that a command can have the daemon wait for a person in Telegram.
@@ -61,8 +64,8 @@ pub fn keep_telegram_token(home: &Home, token: &str) -> anyhow::Result<()> {
 }
 
 impl Notifiers {
-    pub fn start(daemon: &Arc<Daemon>) -> anyhow::Result<Arc<Self>> {
-        let desk = Arc::new(Desk::new(daemon.clone()));
+    pub fn start(daemon: &Arc<Daemon>, link: &Arc<Link>) -> anyhow::Result<Arc<Self>> {
+        let desk = Arc::new(Desk::new(daemon.clone(), link.clone()));
         let (subscriptions, adviser) =
             (Arc::new(Subscriptions::open(&daemon.home)), Arc::new(Adviser::new(desk.clone())));
         let notifiers =
@@ -188,6 +191,16 @@ impl Notifiers {
         }
         if let Some(ntfy) = &config.notify.ntfy {
             routes.push((Digest::of(&ntfy.url), "ntfy".to_owned(), Box::new(ntfy::Ntfy)));
+        }
+        if config.notify.slack.is_some() {
+            routes.push((Digest::of("slack"), "Slack".to_owned(), Box::new(slack::Slack)));
+        }
+        if let Some(webhook) = &config.notify.webhook {
+            routes.push((
+                Digest::of(format!("webhook {}", webhook.url)),
+                "Webhook".to_owned(),
+                Box::new(webhook::Webhook),
+            ));
         }
         for approver in approvers {
             let (id, name) = (approver.key.id(), escape(&approver.name));

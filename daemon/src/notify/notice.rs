@@ -69,7 +69,11 @@ pub fn subject(view: &View) -> String {
 }
 
 pub fn project(view: &View) -> String {
-    clip(view.worktree.rsplit('/').next().unwrap_or_default(), 60)
+    let name = clip(view.worktree.rsplit('/').next().unwrap_or_default(), 60);
+    match view.team.as_ref().and_then(|team| team.elsewhere.as_ref()) {
+        Some(elsewhere) => format!("{name} on {}", clip(&elsewhere.machine, 60)),
+        None => name,
+    }
 }
 
 /// The least detail at which a card's command may be sent. One that spells out a file's content counts as a diff.

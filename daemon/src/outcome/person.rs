@@ -9,6 +9,7 @@ use approvald_schema::{Digest, Time};
 use serde::Serialize;
 
 use super::what_was_written;
+use crate::card::Tally;
 use crate::text::escape;
 
 /// What became of a request, and how far the answer has got on its way to the agent.
@@ -30,6 +31,9 @@ impl Receipt {
         let outcome = case.outcome(Time::now());
         anyhow::ensure!(outcome != Outcome::Open, "request {} has not been answered", case.id.short());
         let by = match case.answerer() {
+            _ if !case.ballots().is_empty() => {
+                Some(case.ballots().iter().map(|ballot| ballot.person.as_str()).collect::<Vec<_>>().join(" and "))
+            }
             Some(Answerer::Approver { id, .. }) => log.approver(*id)?.map(|approver| approver.name),
             Some(Answerer::Device(name)) => Some(name.clone()),
             None => None,
@@ -55,6 +59,12 @@ impl Receipt {
 pub fn decided(decision: &Decision, case: &Case, resume: Option<String>) -> Decided {
     const WAS_WAITING: &str = "The agent was waiting, and has its answer.";
     let outcome = case.outcome(Time::now());
+    if outcome == Outcome::Open {
+        return Decided {
+            text: format!("Signed {}. It still needs {}.", case.id.short(), Tally::of(case).needed),
+            failed: false,
+        };
+    }
     let sequel = match outcome {
         Outcome::Granted(GrantUse::Taken) => WAS_WAITING.to_owned(),
         _ if case.request.topic == Topic::Vouch => progress(case, outcome),

@@ -3,6 +3,7 @@
 mod freeze;
 mod memory;
 mod offers;
+mod team;
 mod track;
 mod watch;
 
@@ -27,6 +28,7 @@ use serde_json::json;
 
 use self::memory::Memory;
 pub use self::offers::{Offer, describe, offers_on};
+pub use self::team::policy_of;
 use self::track::{Kind, Tracked};
 use crate::ledger::Ledger;
 
@@ -217,7 +219,13 @@ impl Policies {
             format!("cannot watch config.toml ({error:#}), so an edit applies only at an agent's next call")
         });
         let unpublished = self.memory.lock().unpublished.clone();
-        files.into_iter().filter_map(|file| file.problem).chain(unwatched).chain(unpublished).collect()
+        files
+            .into_iter()
+            .filter_map(|file| file.problem)
+            .chain(unwatched)
+            .chain(unpublished)
+            .chain(team::problem(&self.ledger.state()))
+            .collect()
     }
 
     pub fn answer(&self, query: PolicyQuery) -> anyhow::Result<serde_json::Value> {
@@ -288,15 +296,17 @@ impl Policies {
     fn track_user(&self) {
         let (path, last) = (self.home.config(), self.memory.lock().user.clone());
         let user = self.track(&path, Kind::User { first_start: false }, last);
+        let (policy, team_policy, approvals) = team::joined(&self.ledger.state(), user.in_force.clone());
         let mut memory = self.memory.lock();
         let shared = Arc::make_mut(&mut memory.shared);
-        (shared.config, shared.policy) = (user.config.clone(), user.in_force.clone());
+        (shared.config, shared.policy) = (user.config.clone(), policy);
+        (shared.team_policy, shared.approvals) = (team_policy, approvals);
         memory.user = user;
     }
 
     fn track_project(&self, root: &Path, main: Option<&Path>) {
         let memory = self.memory.lock();
-        let (user, last) = (memory.user.in_force.clone(), memory.projects.get(root).cloned().unwrap_or_default());
+        let (user, last) = (memory.shared.policy.clone(), memory.projects.get(root).cloned().unwrap_or_default());
         let main = main.and_then(|main| memory.projects.get(main)).cloned();
         drop(memory);
         let tracked = self.track(&root.join(PROJECT_FILE), Kind::Project { user: &user, main: main.as_ref() }, last);

@@ -89,6 +89,7 @@ fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
         Query::Night(NightQuery::Away { until }) => to_value(daemon.broker.go_away(until)?)?,
         Query::Night(NightQuery::Back) => to_value(daemon.broker.come_back()?)?,
         Query::Night(NightQuery::Summary { since }) => to_value(story::summary(daemon, since)?)?,
+        Query::Team(query) => server.link.answer(query)?,
         Query::Web(query) => server.inbox.answer(query, peer)?,
         Query::Notify(query) => server.notifiers.answer(query)?,
     })

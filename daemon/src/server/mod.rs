@@ -22,6 +22,7 @@ use tokio::sync::Semaphore;
 pub use self::premises::Premises;
 use crate::daemon::Daemon;
 use crate::notify::Notifiers;
+use crate::team::Link;
 use crate::web::Inbox;
 
 /// Held calls each keep a connection. One past this is told that the daemon is busy.
@@ -32,6 +33,7 @@ struct Server {
     daemon: Arc<Daemon>,
     notifiers: Arc<Notifiers>,
     inbox: Arc<Inbox>,
+    link: Arc<Link>,
     frames: frames::Budget,
     /// The hosts whose end is awaited, by process id and start. Each takes a descriptor.
     hosts: Mutex<HashSet<(u32, u64)>>,
@@ -47,12 +49,14 @@ pub fn serve(home: Home, user_home: &Path) -> anyhow::Result<()> {
         let listener = premises.listen()?;
         let daemon = Arc::new(Daemon::open(home, user_home)?);
         daemon.anchors.start();
-        let notifiers = Notifiers::start(&daemon)?;
+        let link = Link::start(&daemon)?;
+        let notifiers = Notifiers::start(&daemon, &link)?;
         let inbox = Inbox::start(Arc::clone(&daemon), Arc::clone(&notifiers)).await;
         let server = Arc::new(Server {
             daemon: Arc::clone(&daemon),
             notifiers,
             inbox,
+            link,
             frames: frames::Budget::default(),
             hosts: Mutex::default(),
         });

@@ -42,6 +42,7 @@ pub fn in_the_log(log: &Reader, since: Time, open: impl Iterator<Item = Digest>)
             Body::Decision(signed) => {
                 requests.extend(approvald_log::read_statement(signed)?.decisions.iter().filter_map(Decision::request));
             }
+            Body::Vote(vote) => requests.extend(approvald_log::team::read_statement(&vote.signature.signed)?.request()),
             Body::Judgement(Judgement { origin, observed, shown, .. }) => {
                 let (what, does) = call(log, origin, shown, &[])?;
                 let happening = match observed {

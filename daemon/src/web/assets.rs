@@ -21,7 +21,7 @@ const FILES: &[(&str, &str, &[u8])] = files! {
         "js/agent.js", "js/batch.js", "js/extras.js", "js/filters.js", "js/labels.js", "js/pairing.js", "js/pile.js",
         "js/away.js", "js/unsigned.js", "js/refusal.js", "js/signing.js", "js/taps.js",
         "js/history.js", "js/inbox.js", "js/keys.js", "js/live.js", "js/main.js", "js/overview.js", "js/passkey.js",
-        "js/push.js", "js/rows.js", "js/saved.js", "js/shell.js", "js/words.js";
+        "js/push.js", "js/rows.js", "js/saved.js", "js/shell.js", "js/team.js", "js/words.js";
 };
 
 pub async fn serve(method: Method, uri: Uri) -> Response {

@@ -42,11 +42,22 @@ struct Row {
 
 impl Layout {
     pub fn of(seq: u64, card: &Card, reveal: bool, labels: &Labels) -> Self {
+        let label = card.request.origin.agent.as_ref().map(|agent| labels.of(&agent.session));
+        let has_offers = !card.is_the_teams() && !offers_on(card.id, &card.shown, &card.request.origin).is_empty();
+        Self::new(seq, card, reveal, label, has_offers)
+    }
+
+    /// Its secrets never left its machine, and standing decisions are made there.
+    pub fn of_another_machine(number: u64, card: &Card) -> Self {
+        let label = card.request.origin.agent.as_ref().map(|agent| Label::unknown(&agent.session));
+        Self::new(number, card, true, label, false)
+    }
+
+    fn new(seq: u64, card: &Card, reveal: bool, label: Option<Label>, has_offers: bool) -> Self {
         let mut view = card.view(reveal);
         let hunks = std::mem::take(&mut view.hunks);
         let files = hunks.chunk_by(|a, b| a.path == b.path).map(|it| File::of(it[0].path.clone(), it)).collect();
-        let label = card.request.origin.agent.as_ref().map(|agent| labels.of(&agent.session));
-        Self { seq, view, files, label, has_offers: !offers_on(card.id, &card.shown, &card.request.origin).is_empty() }
+        Self { seq, view, files, label, has_offers }
     }
 }
 

@@ -105,7 +105,7 @@ impl Cookies {
 }
 
 /// Browsers keep cookies by host alone, so the name has the port, which keeps two daemons on one machine apart.
-fn set_cookie(origin: &Url, value: &str, lifetime: Duration) -> String {
+pub fn set_cookie(origin: &Url, value: &str, lifetime: Duration) -> String {
     let (prefix, secure) = if origin.scheme() == "https" { ("__Host-", "; Secure") } else { ("", "") };
     let (port, age) = (origin.port_or_known_default().unwrap_or_default(), lifetime.as_secs());
     format!("{prefix}approvald-{port}={value}; Path=/; Max-Age={age}; HttpOnly; SameSite=Strict{secure}")

@@ -110,7 +110,7 @@ impl<'a> Entries<'a> {
     pub fn is_told_by_a_request(&self, Stored { record, .. }: &Stored) -> anyhow::Result<bool> {
         Ok(match &record.body {
             Body::Close(_) | Body::Progress(_) | Body::Grant(_) => true,
-            Body::Reserve(_) | Body::Release(_) | Body::Spend(_) => true,
+            Body::Reserve(_) | Body::Release(_) | Body::Spend(_) | Body::Quorum(_) | Body::Vote(_) => true,
             Body::Decision(signed) => read_statement(signed)?.decisions.iter().all(|it| it.request().is_some()),
             Body::Change(change) if !change.under.is_empty() => self.command_behind(change)?.is_none(),
             Body::Change(change) => match change.outcome {
@@ -173,6 +173,7 @@ fn label(body: &Body) -> anyhow::Result<(&'static str, Tone)> {
             _ => ("Signed", Tone::Cold),
         },
         Body::FirstApprover(_) => ("Enrolled", Tone::Cold),
+        Body::TeamVersion(_) | Body::TeamJoin(_) => ("Team", Tone::Cold),
         Body::Judgement(judgement) if judgement.observed => ("Observed", Tone::Cold),
         Body::Judgement(_) => ("Refused", Tone::Bad),
         Body::Change(change) => match change.outcome {

@@ -35,7 +35,12 @@ const HEADERS: [(&str, &str); 6] = [
 pub struct Origin(pub Url);
 
 pub async fn gate(State(inbox): State<Arc<Inbox>>, request: Request, next: Next) -> Response {
-    let mut response = match admit(&inbox.origins(), request).await {
+    guard(&inbox.origins(), request, next).await
+}
+
+/// `origins` are those at which the pages are served.
+pub async fn guard(origins: &[Url], request: Request, next: Next) -> Response {
+    let mut response = match admit(origins, request).await {
         Ok(request) => next.run(request).await,
         Err(failure) => failure.into_response(),
     };
@@ -51,7 +56,8 @@ async fn admit(origins: &[Url], request: Request) -> Result<Request, Failure> {
     let (mut parts, body) = request.into_parts();
     let header = |name: &str| parts.headers.get(name).map(|value| value.to_str().unwrap_or_default());
     if !header(HOST.as_str()).is_some_and(|host| origins.iter().any(|url| address::is_host(url, host))) {
-        let message = "the inbox does not go by this name; if it should, set public_url in config.toml";
+        let message =
+            "the inbox does not go by this name; if it should, set public_url in config.toml, or a hub's --public-url";
         return Err(Failure::new(StatusCode::FORBIDDEN, message));
     }
 

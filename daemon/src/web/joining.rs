@@ -56,7 +56,7 @@ fn with_cookie(cookie: String) -> Response {
 
 #[derive(Deserialize)]
 pub struct Invitation {
-    token: Digest,
+    pub token: Digest,
 }
 
 /// Spares the person a passkey that could not be enrolled.
@@ -66,8 +66,8 @@ pub async fn invitation(State(inbox): State<Arc<Inbox>>, Json(asked): Json<Invit
 
 #[derive(Deserialize)]
 pub struct Application {
-    token: Digest,
-    applicant: Applicant,
+    pub token: Digest,
+    pub applicant: Applicant,
 }
 
 /// Answers once `approvald pair` has signed the enrolment, or has refused to.
@@ -114,14 +114,14 @@ pub async fn challenge(State(inbox): State<Arc<Inbox>>) -> Result<Json<Digest>, 
 
 #[derive(Deserialize)]
 pub struct SignIn {
-    challenge: Digest,
-    credential: Bytes,
+    pub challenge: Digest,
+    pub credential: Bytes,
     proof: Proof,
 }
 
 impl SignIn {
     /// What is signed is no statement, so this proof can never pass for an approval.
-    fn is_by(&self, approver: &ApproverKey) -> bool {
+    pub fn is_by(&self, approver: &ApproverKey) -> bool {
         let ApproverKey::Passkey { credential, key, rp_id, origin, .. } = approver else { return false };
         let Proof::Passkey { authenticator_data, client_data, signature } = &self.proof else { return false };
         let challenge = &Digest::of(format!("approvald sign-in v1\n{}", self.challenge)).0;

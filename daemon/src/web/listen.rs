@@ -50,7 +50,12 @@ impl Listener {
 
     /// Runs until it is dropped, which ends its connections too.
     pub async fn serve(self, router: Router) {
-        let places = Arc::new(Semaphore::new(CONNECTIONS));
+        self.serve_many(router, CONNECTIONS).await;
+    }
+
+    /// A connection past `limit` waits in the system's queue.
+    pub async fn serve_many(self, router: Router, limit: usize) {
+        let places = Arc::new(Semaphore::new(limit));
         let mut connections = JoinSet::new();
         while let Ok(place) = places.clone().acquire_owned().await {
             while connections.try_join_next().is_some() {}

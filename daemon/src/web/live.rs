@@ -19,6 +19,7 @@ use super::Inbox;
 use super::device::Device;
 use super::routes::{Answer, answer};
 use crate::agents::Label;
+use crate::card::Tally;
 use crate::text::escape;
 
 /// The page hears something at least this often, and takes a longer silence for a dead link.
@@ -62,6 +63,7 @@ struct AgentView {
 struct Waiting {
     #[serde(flatten)]
     open: Open,
+    team: Option<Tally>,
     advice: Option<Advice>,
     resume: Option<String>,
     /// The agent sessions that made the call. The first is the one on its card.
@@ -144,6 +146,7 @@ fn present(inbox: &Inbox) -> anyhow::Result<Present> {
         let case = state.cases.get(&open.id)?;
         Some(Waiting {
             open,
+            team: case.needs_quorum().then(|| Tally::of(case)),
             advice: inbox.notifiers.advice(open.id),
             resume: pending.resume.get(&open.id).map(|command| escape(command)),
             worktree: escape(&case.request.origin.worktree),

@@ -5,16 +5,16 @@
 
 mod access;
 pub mod address;
-mod assets;
+pub mod assets;
 mod cards;
 mod cookies;
 mod device;
 mod entries;
 mod failure;
-mod gate;
+pub mod gate;
 mod history;
 mod invitations;
-mod joining;
+pub mod joining;
 pub mod link;
 mod listen;
 mod live;
@@ -37,11 +37,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, to_value};
 use url::Url;
 
-use self::cookies::Cookies;
+pub use self::cards::Layout;
+pub use self::cookies::{Cookies, set_cookie};
 use self::entries::Entries;
 use self::invitations::Invitations;
-use self::listen::Listener;
-use self::rate::Rate;
+pub use self::listen::Listener;
+pub use self::rate::Rate;
 use crate::daemon::Daemon;
 use crate::notify::Notifiers;
 

@@ -73,6 +73,10 @@ impl Overview {
                 let decisions = read_statement(signed)?.decisions;
                 return decisions.iter().filter_map(Decision::request).try_for_each(|id| self.take_answer(source, id));
             }
+            Body::Vote(vote) => {
+                let request = approvald_log::team::read_statement(&vote.signature.signed)?.request();
+                return request.map_or(Ok(()), |id| self.take_answer(source, id));
+            }
             Body::Close(Close { request, why: Closing::Dismissed { .. } }) => {
                 return self.take_answer(source, *request);
             }

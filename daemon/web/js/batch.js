@@ -72,7 +72,7 @@ export function reviewBatch(inbox, cards) {
   const action = () => answerAll(inbox, chosen(), () => sign(inbox.device, decisions())).then(() => inbox.select(() => false));
   const tally = h("p", { className: "quiet", role: "status" });
   const content = [
-    h("p", { className: "quiet", tabIndex: -1, autofocus: true }, "One touch of your passkey signs those that are ticked."),
+    h("p", { className: "quiet", tabIndex: -1, autofocus: true }, inbox.device.team ? "Each that is ticked takes a touch of your passkey." : "One touch of your passkey signs those that are ticked."),
     h("ol", "consequences", items.map((item) => item.element)),
     tally,
   ];

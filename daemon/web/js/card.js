@@ -13,7 +13,7 @@ import { grantEnd, signingButton, signingChoice } from "./signing.js";
 import { hold } from "./taps.js";
 import { age, counted, quoted, sentence, when } from "./words.js";
 
-const TOPICS = { edit: "Edit", command: "Command", prompt: "Agent's prompt", breach: "Put back", unattributed: "Changed without a grant" };
+const TOPICS = { edit: "Edit", command: "Command", prompt: "Agent's prompt", breach: "Put back", unattributed: "Changed without a grant", vouch: "Commits" };
 
 /** @type {Record<Delivery, string>} */
 const DELIVERIES = {
@@ -126,6 +126,7 @@ export class Card {
 
   /** What a yes does, in a sentence. */
   consequence() {
+    if (this.view.topic === "vouch") return "Approving has an audit accept these hunks.";
     const delivery = this.request?.delivery ?? this.view.delivery;
     const effect = this.unticked.size > 0 && delivery === "releases" ? "has the agent redo the ticked hunks." : DELIVERIES[delivery];
     return `${this.isChange ? "Keeping" : "Approving"} ${effect}`;

@@ -68,7 +68,8 @@ async function draft(device, decisions) {
   /** @type {string} */
   const statement = await post("draft", { decisions });
   const drafted = JSON.parse(statement);
-  if (drafted.approvald_statement !== 1 || drafted.log !== device.log || canonical(drafted.decisions) !== canonical(decisions)) {
+  const isForHere = device.team ? drafted.approvald_statement === 2 && drafted.team === device.team.id : drafted.approvald_statement === 1 && drafted.log === device.log;
+  if (!isForHere || canonical(device.team ? [drafted.act?.decision] : drafted.decisions) !== canonical(decisions)) {
     throw new Error("The daemon drafted something other than what you chose, so nothing was signed.");
   }
   const ready = { statement, challenge: await sha256(statement), made: Date.now() };
@@ -85,9 +86,10 @@ function draftedWithin(decisions, age) {
 
 /**
  * Gets a statement ready, so that {@link sign} can start the prompt within the tap itself, as Safari before 17.4 demands.
- * @param {Device} device @param {Decision[]} decisions
+ * @param {Device} device @param {Decision[]} all
  */
-export function prepare(device, decisions) {
+export function prepare(device, all) {
+  const decisions = device.team ? all.slice(0, 1) : all;
   // Signing drafts again, and reports what is wrong then.
   if (decisions.length > 0 && !draftedWithin(decisions, RENEWED)) draft(device, decisions).catch(() => drafts.delete(canonical(decisions)));
 }
@@ -98,6 +100,15 @@ export function prepare(device, decisions) {
  * @param {Decision[]} decisions
  */
 export async function sign(device, decisions) {
+  if (!device.team) return signTogether(device, decisions);
+  // A team's statement names one machine's log, so each request takes a touch of its own.
+  const outcomes = [];
+  for (const decision of decisions) outcomes.push(...(await signTogether(device, [decision])));
+  return outcomes;
+}
+
+/** @param {Device} device @param {Decision[]} decisions */
+async function signTogether(device, decisions) {
   const [prepared, prompt] = [draftedWithin(decisions, EXPIRED), new AbortController()];
   // Where one was prepared, this only takes the prompt away if the decisions have become impossible since.
   const fresh = draft(device, decisions);

@@ -55,10 +55,10 @@ export function askToRefuse(inbox, cards) {
   const boxes = chain.map(() => h("input", { type: "checkbox" }));
   const open = () => cards.filter((card) => card.open);
 
-  /** A plain no needs no passkey. Restoring changes files and naming parts is a signed claim, so those do. @returns {Decision[]} */
+  /** A plain no needs no passkey. Restoring changes files and naming parts is a signed claim, so those do, as does any no through a hub. @returns {Decision[]} */
   function decisions() {
     const [text, parts] = [note.text() || null, boxes.flatMap((box, index) => (box.checked ? [index] : []))];
-    if (parts.length === 0 && !open().some((card) => card.isChange)) return [];
+    if (!inbox.device.team && parts.length === 0 && !open().some((card) => card.isChange)) return [];
     return open().map(({ isChange, view: { id: request } }) => (isChange ? { decision: "restore", request, note: text } : { decision: "deny", request, note: text, parts }));
   }
 

@@ -16,6 +16,7 @@ import { overviewPage } from "./overview.js";
 import { withdrawSettled } from "./push.js";
 import { savedPage } from "./saved.js";
 import { signingButton } from "./signing.js";
+import { addTeam, hubAccessPage } from "./team.js";
 import { counted, refreshTimes, sentence, setClock, setHome } from "./words.js";
 
 /**
@@ -53,10 +54,13 @@ function shortcuts(inbox, tabs, search) {
 /** @param {Device} device */
 export function openShell(device) {
   setHome(device.home);
+  addTeam(device);
   const inbox = new Inbox(device);
+  const isHub = Boolean(device.team);
+  const offered = isHub ? { inbox, access: hubAccessPage(device) } : null;
   const history = historyPage();
   /** @type {Map<string, Page>} */
-  const pages = new Map(Object.entries({ inbox, overview: overviewPage(device), history, saved: savedPage(device), access: accessPage(device) }));
+  const pages = new Map(Object.entries(offered ?? { inbox, overview: overviewPage(device), history, saved: savedPage(device), access: accessPage(device) }));
   const agent = agentPage(device, (name) => {
     inbox.showOnly(name);
     location.hash = "inbox";
@@ -76,7 +80,7 @@ export function openShell(device) {
   const thaw = signingButton("freeze", [icon("thaw"), h("span", "", "Thaw")], device, () => [{ decision: "thaw", session: null }], "Thaw");
   const trouble = h("div", { className: "trouble", role: "alert" });
   const help = bindKeys(shortcuts(inbox, [...pages.keys()], history.search));
-  thaw.hidden = true;
+  [freeze.hidden, thaw.hidden, inbox.away.element.hidden] = [isHub, true, isHub];
   fill(
     byId("app"),
     h("header", "bar", h("span", "brand", h("img", { src: "/icon.svg", alt: "", width: 26, height: 26 }), h("span", "", "approvald")), status, freeze, thaw),
@@ -93,7 +97,7 @@ export function openShell(device) {
 
   function route() {
     const name = location.hash.slice(1);
-    const next = sessionIn(name) === null ? (pages.get(name) ?? inbox) : agent;
+    const next = isHub || sessionIn(name) === null ? (pages.get(name) ?? inbox) : agent;
     if (next !== page) {
       inbox.sweep();
       fill(trouble);
@@ -131,7 +135,7 @@ export function openShell(device) {
     [state, isLost] = [next, false];
     setClock(next.now);
     inbox.update(next);
-    [freeze.hidden, thaw.hidden] = [next.frozen, !next.frozen];
+    [freeze.hidden, thaw.hidden] = [next.frozen || isHub, !next.frozen];
     fill(badge, String(count));
     badge.hidden = count === 0;
     document.title = count > 0 ? `(${count}) approvald` : "approvald";

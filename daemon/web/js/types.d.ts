@@ -1,6 +1,8 @@
 // What the daemon's routes send. Every text in them is already masked and escaped.
 
 export interface Device {
+  /** Only at a hub. */
+  team?: { id: string; person: string };
   id: string;
   name: string;
   credential: string;
@@ -22,7 +24,15 @@ export interface Label {
   task: string | null;
 }
 
+export interface Tally {
+  needs_quorum: boolean;
+  signed: string[];
+  needed: string;
+  waits_for: string[];
+}
+
 export interface Waiting {
+  team: Tally | null;
   id: string;
   seq: number;
   delivery: Delivery;
@@ -89,7 +99,8 @@ export interface CardView {
   id: string;
   seq: number;
   time: number;
-  topic: "edit" | "command" | "prompt" | "breach" | "unattributed";
+  topic: "edit" | "command" | "prompt" | "breach" | "unattributed" | "vouch";
+  team?: { machine?: string; owner?: string; withheld?: boolean };
   level: string;
   headline: string;
   delivery: Delivery;

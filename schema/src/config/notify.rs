@@ -18,6 +18,8 @@ pub struct NotifyConfig {
     pub push: PushConfig,
     pub ntfy: Option<NtfyConfig>,
     pub telegram: TelegramConfig,
+    pub slack: Option<SlackConfig>,
+    pub webhook: Option<WebhookConfig>,
 }
 
 impl Default for NotifyConfig {
@@ -28,6 +30,8 @@ impl Default for NotifyConfig {
             push: PushConfig::default(),
             ntfy: None,
             telegram: TelegramConfig::default(),
+            slack: None,
+            webhook: None,
         }
     }
 }
@@ -63,6 +67,26 @@ pub struct NtfyConfig {
     pub url: String,
     /// A file with an access token. A relative path starts from approvald's home.
     pub token_file: Option<PathBuf>,
+    #[serde(default)]
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SlackConfig {
+    /// A file with the address of an incoming webhook, which is a secret. A relative path starts from approvald's home.
+    pub url_file: PathBuf,
+    #[serde(default)]
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookConfig {
+    /// Where events are posted.
+    pub url: String,
+    /// A file with the secret that signs them. A relative path starts from approvald's home.
+    pub secret_file: PathBuf,
     #[serde(default)]
     pub detail: Detail,
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Digest;
 use crate::assessment::{Level, Verdict};
 
 /// A project's `.approvald.toml`, or the policy in the user's `config.toml`.
@@ -27,6 +28,9 @@ pub struct Policy {
     pub exempt: Vec<String>,
     /// The OpenSSH public keys that `approvald audit` trusts. Only a project's file has them.
     pub approvers: Vec<String>,
+    /// The id of the team whose roster `approvald audit` goes by. Only a project's file has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<Digest>,
     pub git: GitSwitches,
     pub rules: Vec<Rule>,
     pub profiles: BTreeMap<String, CustomProfile>,
@@ -36,7 +40,7 @@ pub struct Policy {
 
 impl Policy {
     /// The top-level keys, by which `config.toml` is split into policy and settings.
-    pub const KEYS: [&str; 13] = [
+    pub const KEYS: [&str; 14] = [
         "profile",
         "mode",
         "ceiling",
@@ -46,6 +50,7 @@ impl Policy {
         "always_writable",
         "exempt",
         "approvers",
+        "team",
         "git",
         "rules",
         "profiles",

@@ -6,6 +6,7 @@ mod log;
 mod night;
 mod notify;
 mod policy;
+mod team;
 mod vouch;
 mod web;
 
@@ -19,6 +20,7 @@ pub use self::log::*;
 pub use self::night::*;
 pub use self::notify::*;
 pub use self::policy::*;
+pub use self::team::*;
 pub use self::vouch::*;
 pub use self::web::*;
 use crate::approver::Approver;
@@ -111,6 +113,7 @@ pub enum Query {
     Log(LogQuery),
     Night(NightQuery),
     Confine(ConfineQuery),
+    Team(TeamQuery),
 }
 
 /// What a hook says beside an event. The daemon reads the event itself, and lets none of this lower its verdict.

@@ -75,7 +75,7 @@ impl Sandbox {
 
     /// A whole call that says `command` and does `script`. Returns what the agent hears after it.
     #[track_caller]
-    fn call(&self, command: &str, script: &str) -> Heard {
+    pub fn call(&self, command: &str, script: &str) -> Heard {
         let pre = self.begin(self.pre_bash(command));
         self.sh(script);
         self.post(&pre)

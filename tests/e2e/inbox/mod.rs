@@ -1,7 +1,7 @@
 //! The inbox: over HTTP as any client could speak it, and in a real browser.
 
 mod browser;
-mod node;
+pub mod node;
 mod offers;
 mod pairing;
 pub mod phone;

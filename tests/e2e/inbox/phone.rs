@@ -52,7 +52,10 @@ pub struct Phone {
 
 impl Phone {
     pub fn stranger(sandbox: &Sandbox) -> Self {
-        let origin = sandbox.json(&["status", "--json"])["url"].as_str().unwrap().to_owned();
+        Self::at(sandbox.json(&["status", "--json"])["url"].as_str().unwrap().to_owned())
+    }
+
+    pub fn at(origin: String) -> Self {
         let port = origin.strip_prefix("http://localhost:").unwrap().parse().unwrap();
         let key = SigningKey::from_slice(&approvald_log::random().unwrap().0).unwrap();
         Self { port, host: format!("localhost:{port}"), origin, cookie: String::new(), key }
@@ -170,7 +173,11 @@ pub struct Link {
 
 impl Link {
     pub fn new(sandbox: &Sandbox, args: &[&str]) -> Self {
-        let mut pair = sandbox.approvald(&[&["pair", "--key", sandbox.key.to_str().unwrap()], args].concat());
+        Self::of(sandbox, &[&["pair"], args].concat())
+    }
+
+    pub fn of(sandbox: &Sandbox, command: &[&str]) -> Self {
+        let mut pair = sandbox.approvald(&[command, &["--key", sandbox.key.to_str().unwrap()]].concat());
         let mut child =
             pair.env("PATH", sandbox.home.join("bin")).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (mut output, mut before) = (BufReader::new(child.stdout.take().unwrap()), String::new());

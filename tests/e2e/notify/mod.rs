@@ -3,7 +3,7 @@
 mod advice;
 mod bot_api;
 mod desktop;
-mod mock;
+pub mod mock;
 mod ntfy;
 mod push;
 mod telegram;

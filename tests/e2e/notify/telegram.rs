@@ -335,3 +335,27 @@ fn the_test_waits_for_a_tap() {
     assert!(output.status.success() && text(&output.stdout).contains("your tap came back"), "{output:?}");
     assert!(sandbox.fails(&["notify", "test", "--wait", "100ms"]).contains("no tap came back"));
 }
+
+#[test]
+fn a_tap_does_not_stand_in_for_a_teams_quorum() {
+    use crate::team::Crew;
+    let api = BotApi::start();
+    let config =
+        format!("wait = \"0s\"\n[notify]\ngap = \"0s\"\ntelegram.url = {:?}\ntelegram.detail = \"diff\"", api.mock.url);
+    let crew = Crew::start_with("", &config);
+    enrol(&crew.dev, |start| api.write(ME, ME, start));
+    crew.park_edit();
+    let from_before_the_rule = api.await_message("name: checks");
+
+    // Even where the owner's own signature would do.
+    crew.publish(
+        &crew.roster("[[approvals]]\npaths = [\".github/\"]\nrequire = [{ count = 1, of = \"dev\" }]\nself = true"),
+    );
+    crew.dev.await_version(2);
+    api.tap(ME, &from_before_the_rule, "Approve");
+    crew.dev.send(&crew.edit()).denies("parked");
+    assert!(crew.dev.records("grant").is_empty());
+    crew.park(&crew.dev.pre_edit(crate::sandbox::CI, "name: ci", "name: later"));
+    let message = api.await_message("name: later");
+    assert!(says(&message).contains("It takes your own signature") && labels(&message) == ["Deny"], "{message}");
+}

@@ -9,9 +9,10 @@ use approvald_schema::progress::{Step, Written};
 use approvald_schema::record::{self, Accounting};
 use approvald_schema::request::{Closing, Request, Topic};
 use approvald_schema::statement::Decision;
+use approvald_schema::team::Quorum;
 use approvald_schema::{Digest, Time};
 
-use super::{HeldGrant, Violation};
+use super::{Ballot, HeldGrant, Poll, Revocation, Violation};
 use crate::Stored;
 
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub struct Case {
     pub time: Time,
     pub request: Request,
     pub grant: Option<HeldGrant>,
+    /// On a machine that is in a team.
+    pub poll: Option<Poll>,
     /// The numbers of all records about it.
     pub records: Vec<u64>,
     pub(super) stage: Stage,
@@ -81,6 +84,7 @@ impl Case {
             time,
             request,
             grant,
+            poll: None,
             records,
             stage,
             failure,
@@ -184,9 +188,51 @@ impl Case {
         }
     }
 
-    /// An answer to a request that is not open has no effect.
+    /// Whether only a quorum of the team can say yes to it.
+    pub fn needs_quorum(&self) -> bool {
+        self.poll.as_ref().is_some_and(Poll::is_shared)
+    }
+
+    /// The votes that answered it. Empty if it is open, or was answered by one of the machine's own approvers.
+    pub fn ballots(&self) -> &[Ballot] {
+        let (Some(poll), Some(Answerer::Approver { record, .. })) = (&self.poll, self.answerer()) else { return &[] };
+        if poll.ballots.last().is_some_and(|last| last.record == *record) { &poll.ballots } else { &[] }
+    }
+
+    /// An open request's votes start afresh. An approval that does not meet the new quorum is revoked.
+    pub(super) fn set_quorum(&mut self, stored: &Stored, quorum: &Quorum) {
+        let poll = Poll { id: stored.hash, seq: stored.record.seq, quorum: quorum.clone(), ballots: Vec::new() };
+        if self.is_open() {
+            self.poll = Some(poll);
+            return;
+        }
+        let is_met = |hunk: Option<&Digest>| {
+            let signers = self.ballots().iter().filter(|ballot| ballot.accepts(hunk));
+            Poll::is_met(&quorum.needs, &signers.map(|ballot| ballot.person.as_str()).collect())
+        };
+        let stands = is_met(None) && self.accepted().unwrap_or_default().iter().all(|hunk| is_met(Some(hunk)));
+        if poll.is_shared() && !stands {
+            self.grant.iter_mut().for_each(|held| held.revoke(Revocation::Signed));
+        }
+    }
+
+    /// `poll` is the hash of the `quorum` record that the ballot was signed for.
+    pub(super) fn vote(&mut self, poll: Digest, ballot: Ballot, time: Time) -> Result<(), Violation> {
+        let about_a_change = matches!(ballot.decision, Decision::Keep { .. } | Decision::Restore { .. });
+        let is_asked = self.is_open() && about_a_change == self.request.topic.is_change();
+        let hunks: Vec<Digest> = self.hunk_ids().collect();
+        let by = Answerer::Approver { id: ballot.signature.signed.approver, record: ballot.record, time };
+        let poll = self.poll.as_mut().filter(|own| is_asked && own.id == poll).ok_or(Violation::NotAsked)?;
+        if let Some(answer) = poll.cast(ballot, &hunks, time)? {
+            self.take(answer, by);
+        }
+        Ok(())
+    }
+
+    /// An answer to a request that is not open has no effect, and nor has one approver's yes where a quorum is needed.
     pub(super) fn decide(&mut self, decision: &Decision, by: Answerer) {
         let answer = match decision.clone() {
+            Decision::Approve { .. } | Decision::Keep { .. } if self.needs_quorum() => return,
             Decision::Approve { hunks, until, .. } => Answer::Approved { hunks, until },
             Decision::Deny { note, parts, .. } => Answer::Denied { note, parts },
             Decision::Keep { hunks, .. } => Answer::Keep { hunks },
@@ -236,6 +282,7 @@ impl Case {
                 self.failure = Some(why);
                 if self.is_unsettled() {
                     self.stage = Stage::Open;
+                    self.poll.iter_mut().for_each(|poll| poll.ballots.clear());
                 }
             }
             (Step::Told { session }, _) => _ = self.told.insert(session),

@@ -10,11 +10,14 @@
 //!  │       └─ keep or restore ▶ Answered ─ change ─▶ CarriedOut
 //!  └─────────── failed ────────────┘
 //! ```
+//!
+//! On a machine in a team, votes take the place of one approver's answer: see [`Poll`].
 
 mod case;
 mod content;
 mod grant;
 mod outcome;
+mod poll;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,11 +27,14 @@ use approvald_schema::grant::{Grant, Share};
 use approvald_schema::record::{Body, Record};
 use approvald_schema::standing::Standing;
 use approvald_schema::statement::{Decision, Statement};
+use approvald_schema::team::{Act, Signature, SignedVersion, TeamStatement, Vote};
 
 pub use self::case::{Answer, Answerer, Case, Closure};
 pub use self::grant::{HeldGrant, Revocation};
 pub use self::outcome::{GrantUse, Outcome};
+pub use self::poll::{Ballot, Poll};
 use crate::Stored;
+use crate::team::{self, Edition};
 
 /// A record that breaks a rule, and so has changed nothing. Each completes the sentence "record N …".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,6 +57,10 @@ pub enum Violation {
     Revoked,
     #[error("uses a grant that had expired")]
     Expired,
+    #[error("holds a vote that was not asked for")]
+    NotAsked,
+    #[error("holds one person's second yes")]
+    VotedTwice,
 }
 
 /// A copy shares the cases that neither side changes.
@@ -60,7 +70,16 @@ pub struct Cases {
     /// Each grant's request.
     grants: BTreeMap<Digest, Digest>,
     standing: BTreeMap<Digest, HeldStanding>,
+    /// The machine's team, and the signature by which it joined. Absent once it has left.
+    joined: Option<Joined>,
     forgets_finished: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Joined {
+    team: Digest,
+    log: Digest,
+    signature: Signature,
 }
 
 #[derive(Clone, Debug)]
@@ -156,9 +175,49 @@ impl Cases {
             }
             Body::Release(share) => self.use_grant(share, record, |held| held.release(share))?,
             Body::Spend(share) => self.use_grant(share, record, |held| held.spend(share, record.time))?,
+            Body::Quorum(quorum) => _ = self.change(&quorum.request, record, |case| case.set_quorum(stored, quorum)),
+            Body::Vote(vote) => self.vote(record, vote)?,
+            Body::TeamVersion(version) => self.revoke_removed(record, version),
+            Body::TeamJoin(signature) => {
+                if let Ok(TeamStatement { team, act: Act::Machine { log, .. }, .. }) =
+                    team::read_statement(&signature.signed)
+                {
+                    self.joined = Some(Joined { team, log, signature: signature.clone() });
+                }
+            }
             _ => {}
         }
         Ok(())
+    }
+
+    fn vote(&mut self, record: &Record, Vote { person, signature }: &Vote) -> Result<(), Violation> {
+        let Ok(TeamStatement { act: Act::Answer { quorum, decision, .. }, time: signed, until, .. }) =
+            team::read_statement(&signature.signed)
+        else {
+            return Err(Violation::NotAsked);
+        };
+        let request = decision.request().ok_or(Violation::NotAsked)?;
+        let (person, signature) = (person.clone(), signature.clone());
+        let ballot = Ballot { person, decision, signature, signed, until, record: record.seq };
+        self.change(&request, record, |case| case.vote(quorum, ballot, record.time)).unwrap_or(Err(Violation::NotAsked))
+    }
+
+    /// Ends the grants that rest on someone whom this version drops, or all of them if it drops the machine.
+    fn revoke_removed(&mut self, record: &Record, version: &SignedVersion) {
+        let (Some(joined), Ok(edition)) = (&self.joined, Edition::read(version, None)) else { return };
+        let is_removed = edition.speaker(&joined.signature).is_none() || edition.roster.revoked.contains(&joined.log);
+        let is_void = |ballot: &Ballot| edition.speaker(&ballot.signature) != Some(&ballot.person);
+        let rests_on_removed = |case: &Case, held: &HeldGrant| match case.ballots() {
+            [] => edition.roster.revoked.contains(&held.approver),
+            ballots => ballots.iter().any(is_void),
+        };
+        let is_ended =
+            |case: &&Case| case.grant.as_ref().is_some_and(|held| is_removed || rests_on_removed(case, held));
+        for request in self.values().filter(is_ended).map(|case| case.id).collect::<Vec<_>>() {
+            self.change(&request, record, |case| {
+                case.grant.iter_mut().for_each(|held| held.revoke(Revocation::Signed))
+            });
+        }
     }
 
     fn decide(&mut self, record: &Record, approver: Digest, decisions: &[Decision]) {
@@ -179,6 +238,7 @@ impl Cases {
     }
 
     fn revoke(&mut self, record: &Record, id: &Digest) {
+        self.joined.take_if(|joined| joined.team == *id);
         let Ended { standing, grants } = self.ended_by(id);
         self.standing.retain(|key, _| !standing.contains(key));
         for (request, how) in grants {

@@ -7,14 +7,14 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::roster::{changes_roster, read_statement};
 use crate::tree::Nodes;
-use crate::{Error, Stored};
+use crate::{Error, Stored, team};
 
 /// Ways to find a record. The names are stored.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Mark {
     /// A request or a grant, by its id.
     Id(Digest),
-    /// The decisions, closings and grant that answer a request, by the request's id.
+    /// The quorums, votes, decisions, closings and grant that answer a request, by the request's id.
     Answer(Digest),
     /// The progress records of a request, by the request's id.
     Progress(Digest),
@@ -66,6 +66,15 @@ impl Mark {
                     }
                 }
                 marks
+            }
+            Body::TeamVersion(_) => vec![Self::Roster],
+            Body::TeamJoin(signature) => {
+                vec![Self::Roster, Self::Nonce(team::read_statement(&signature.signed)?.nonce)]
+            }
+            Body::Quorum(quorum) => vec![Self::Answer(quorum.request)],
+            Body::Vote(vote) => {
+                let statement = team::read_statement(&vote.signature.signed)?;
+                statement.request().map(Self::Answer).into_iter().chain([Self::Nonce(statement.nonce)]).collect()
             }
             _ => Vec::new(),
         })

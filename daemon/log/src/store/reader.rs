@@ -17,7 +17,7 @@ use super::index::Mark;
 use crate::key::{Public, Secret};
 use crate::roster::read_statement;
 use crate::tree::Nodes;
-use crate::{Checkpoint, Entry, Error, Head, Stored};
+use crate::{Checkpoint, Entry, Error, Head, Roster, Stored};
 
 /// Reads a log, whether or not a daemon is writing it.
 pub struct Reader {
@@ -96,6 +96,11 @@ impl Reader {
         self.marked(Mark::Answer(request))
     }
 
+    /// The record whose statement has this nonce.
+    pub fn with_nonce(&self, nonce: Digest) -> Result<Option<Stored>, Error> {
+        Ok(self.marked(Mark::Nonce(nonce))?.pop())
+    }
+
     /// The progress records of a request, oldest first.
     pub fn progress(&self, request: Digest) -> Result<Vec<Stored>, Error> {
         self.marked(Mark::Progress(request))
@@ -125,6 +130,13 @@ impl Reader {
         let mut query = self.db.prepare_cached("SELECT seq FROM marks WHERE mark = 'nonce' ORDER BY seq DESC")?;
         let seqs: Vec<u64> = query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
         Ok(seqs.into_iter().map(|seq| self.get(seq)))
+    }
+
+    /// Who may approve now, and the machine's team, with every proof checked.
+    pub fn roster(&self) -> Result<Roster, Error> {
+        let mut roster = Roster::default();
+        self.marked(Mark::Roster)?.iter().try_for_each(|stored| roster.apply(&stored.record.body).map(drop))?;
+        Ok(roster)
     }
 
     /// The value and whether it is secret, checked against its digest. `None` if it was erased.

@@ -211,6 +211,11 @@ fn insert(
         None => (0, Digest::default(), Bytes::default()),
     };
     let record = Record { v: record::VERSION, seq, time: Time::now(), prev, prev_signature, body };
+    if let Some(log) = log
+        && let Some(nonce) = crate::team::check_place(&record, log.id())?
+    {
+        require(Mark::Nonce(nonce).find(db)?.is_empty(), "the statement has been used already")?;
+    }
     let text = serde_json::to_string(&record).map_err(Error::Json)?;
     let hash = Digest::of(&text);
     let signature = key.sign(&record_message(log.map_or(hash, Reader::id), hash));

@@ -12,6 +12,7 @@ use crate::cases::Cases;
 use crate::error::require;
 use crate::key::Public;
 use crate::roster::check_history;
+use crate::team::check_place;
 use crate::tree::{Edge, Nodes};
 use crate::{Error, Head, Roster};
 
@@ -91,6 +92,9 @@ impl<'a> Chain<'a> {
             if !matches!(signed.proof, Proof::Telegram { .. }) {
                 self.verification.countersigned = self.verification.countersigned.max(statement.size);
             }
+        }
+        if let Some(nonce) = check_place(record, self.verification.log).map_err(|error| error.at(seq))? {
+            require(self.nonces.insert(nonce), "its statement was used before").map_err(|error| error.at(seq))?;
         }
         self.cases.apply(&stored, statement.as_ref()).map_err(|why| Error::record(seq, why.to_string()))?;
         self.tree.push(hash)?;

@@ -169,6 +169,7 @@ impl Verification {
                 self.decisions += 1;
                 self.attested += u64::from(matches!(signed.proof, Proof::Telegram { .. }));
             }
+            Body::Vote(_) => self.decisions += 1,
             _ => {}
         }
     }

@@ -10,3 +10,4 @@ mod store;
 mod story;
 mod tale;
 mod tampering;
+mod teams;

@@ -122,6 +122,8 @@ pub fn requests_of(log: &Reader, stored: &Stored) -> Result<Vec<Stored>, Error> 
         Body::Request(_) => return Ok(vec![stored.clone()]),
         Body::Decision(signed) => read_statement(signed)?.decisions.iter().filter_map(Decision::request).collect(),
         Body::Close(close) => vec![close.request],
+        Body::Quorum(quorum) => vec![quorum.request],
+        Body::Vote(vote) => Vec::from_iter(approvald_log::team::read_statement(&vote.signature.signed)?.request()),
         Body::Progress(progress) => vec![progress.request],
         Body::Grant(grant) => vec![grant.request],
         Body::Reserve(Reservation { share: Share { grant, .. }, .. })

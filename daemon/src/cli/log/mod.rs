@@ -2,11 +2,12 @@
 
 mod audit;
 pub(super) mod filter;
-mod input;
+pub(super) mod input;
 mod recover;
 mod report;
 mod share;
 mod show;
+mod sources;
 mod verify;
 mod vouch;
 

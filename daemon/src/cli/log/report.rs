@@ -159,17 +159,21 @@ fn reason(row: &Row) -> String {
     let account = &row.account;
     let mut parts = Vec::new();
     if let Some(approval) = &account.approval {
-        let proof = match approval.proof {
-            "ssh" => "SSH key",
-            "telegram" => "Telegram tap, unsigned",
-            other => other,
+        let named = |name: &str, proof| match proof {
+            "ssh" => format!("{name} (SSH key)"),
+            "telegram" => format!("{name} (Telegram tap, unsigned)"),
+            other => format!("{name} ({other})"),
+        };
+        let who = match row.signers.as_slice() {
+            [] => named(&approval.approver, approval.proof),
+            signers => signers.iter().map(|it| named(&it.person, it.proof)).collect::<Vec<_>>().join(" and "),
         };
         let what = if account.status == Status::Command { "a command approved " } else { "" };
         let subject = match account.record.filter(|_| account.afterwards) {
             Some(record) => format!("afterwards, record {record}"),
             None => format!("request {}", approval.request.short()),
         };
-        parts.push(format!("{what}by {} ({proof}), {subject}", approval.approver));
+        parts.push(format!("{what}by {who}, {subject}"));
     }
     match account.status {
         Status::Adopted => parts.push("no agent call seen".to_owned()),

@@ -57,7 +57,12 @@ pub fn prove(cli: &Cli, seq: u64, disclosure: Disclosure) -> anyhow::Result<()> 
 /// The receipt holds only the records that the audit rests on, and of their content only the hunks that it used.
 pub fn receipts(cli: &Cli, range: &str, remote: Option<&str>) -> anyhow::Result<()> {
     let (log, git) = (cli.log()?, super::git(cli));
-    let audit = Audit::open(git.clone(), range)?;
+    let mut audit = Audit::open(git.clone(), range)?;
+    let roster = log.roster()?;
+    if let Some(team) = roster.membership().team().filter(|team| audit.protected.team == Some(team.id())) {
+        let own = roster.approvers().iter().map(|approver| approver.key.id()).collect();
+        audit.go_by(team.clone(), own, &std::env::current_dir()?)?;
+    }
     let mut evidence = audit.evidence();
     let mut signature = None;
     _ = evidence.add(Source::Database(&log), &Demands::default(), Trust::First, |checked| {

@@ -6,12 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use approvald_schema::wire::{CommittedFile, Open, Query, Vouching};
 
-use super::audit::Sources;
 use super::report::Report;
+use super::sources::Sources;
 use crate::audit::Audit;
 use crate::card::Card;
 use crate::cli::sign::KeyArgument;
-use crate::cli::{Cli, render, requests, review, say};
+use crate::cli::{Cli, render, requests, review, say, team};
 
 pub const EXAMPLES: &str = "\
 Exits 0 once all of it is signed for, and 1 if some is not, as when its card still waits.
@@ -47,11 +47,11 @@ impl Arguments {
         let worktree = super::git(cli).text(&["rev-parse", "--show-toplevel"]).context("run this in a worktree")?;
         let open: Open = cli.ask(&Query::Vouch(Vouching { worktree, files }))?;
         let card = Card::load(&cli.log()?, open)?;
-        match signer {
-            Some(signer) if !self.yes => _ = review::answer(cli, &signer, &Card::load(&cli.log()?, open)?)?,
+        match signer.filter(|signer| team::would_count(cli, signer, &card)) {
+            Some(signer) if !self.yes => _ = review::answer(cli, &signer, &card)?,
             Some(signer) => {
                 say!("{}", render::card(&card.view(false)))?;
-                signer.decide(cli, vec![card.approval(None, requests::usual_lifetime(cli)?.0)])?;
+                team::answer(cli, &signer, &card, vec![card.approval(None, requests::usual_lifetime(cli)?.0)], None)?;
             }
             None => say!("{}", render::card(&card.view(false)))?,
         }
@@ -66,14 +66,14 @@ impl Arguments {
 }
 
 fn unsigned(cli: &Cli, range: &str) -> anyhow::Result<Vec<CommittedFile>> {
-    let audit = Audit::open(super::git(cli), range)?;
+    let mut audit = Audit::open(super::git(cli), range)?;
     let history = &audit.history;
     ensure!(
         !history.commits.is_empty() || history.base == history.tip,
         "{range} holds no commits; a range is OLDER..NEWER"
     );
     let mut report = Report::default();
-    let evidence = Sources::default().gather(cli, &audit, &mut report)?;
+    let evidence = Sources::default().collect(cli, &mut audit, &mut report)?.read(&audit, &mut report)?;
     ensure!(report.faults.is_empty(), "{}", report.faults.join("\n"));
     audit.unsigned(evidence)
 }

@@ -12,7 +12,7 @@ use crate::setup::confinement::{self, Enforced};
 
 const QUESTION: &str = "Confine your agents' shell calls, so that the kernel stops what no hook can read?";
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Flags {
     /// Run the agents' shell calls confined [default: in a new home, wherever it works]
     #[arg(long)]

@@ -22,7 +22,7 @@ use crate::text::escape;
 const TRIES: usize = 3;
 const NAME_CHARS: usize = 100;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Enrolment {
     /// What the log calls you [default: your key's comment, or git's user.name and this machine's name]
     #[arg(long, value_name = "NAME", value_parser = parse_name)]

@@ -42,7 +42,7 @@ const NEW_CONFIG: &str = "\
 # listen = \"127.0.0.1:7457\"
 ";
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, clap::Args)]
 pub struct Setup {
     /// Guard this agent; may be repeated [default: every one that is found]
     #[arg(long = "host", value_name = "NAME", value_parser = host_name(), value_delimiter = ',')]
@@ -63,6 +63,16 @@ pub struct Setup {
     /// Skip the checks and the test request at the end
     #[arg(long)]
     no_test: bool,
+    /// The machine is to join a team with a token, and so gets no approver.
+    #[arg(skip)]
+    unattended: bool,
+}
+
+/// Starts the daemon and installs the hook. An error unless the hook is then on.
+pub fn without_approver(cli: &Cli, hosts: Vec<Host>) -> anyhow::Result<()> {
+    let setup = Setup { hosts, service: Some(Manager::Detached), unattended: true, ..Setup::default() };
+    ensure!(setup.run(cli)? == ExitCode::SUCCESS, "the hook is not on, so nothing was run");
+    Ok(())
 }
 
 impl Setup {
@@ -81,7 +91,9 @@ impl Setup {
         let choice = self.confinement.choose(cli, earlier.as_ref())?;
         hook.confines = choice.is_on();
         self.plan(&hook, &places, records)?;
-        let first = (!cli.home.database().exists()).then(|| self.enrolment.prepare(cli, &[])).transpose()?;
+        let first = (!self.unattended && !cli.home.database().exists())
+            .then(|| self.enrolment.prepare(cli, &[]))
+            .transpose()?;
 
         create_home(cli)?;
         setup::git::record(&cli.home, &cli.user_home)?;
@@ -97,10 +109,15 @@ impl Setup {
         };
         setup::record(&cli.home, Some(&installed))?;
         let mut enrolment = match first {
-            Some(prepared) => prepared,
-            None => self.enrolment.prepare(cli, &cli.ask::<Vec<Approver>>(&Query::Approvers)?)?,
+            None if self.unattended
+                || cli.log()?.roster()?.membership().joined().is_some_and(|(_, own)| own.by_token) =>
+            {
+                None
+            }
+            None => Some(self.enrolment.prepare(cli, &cli.ask::<Vec<Approver>>(&Query::Approvers)?)?),
+            prepared => prepared,
         };
-        enrolment.finish(cli)?;
+        enrolment.iter_mut().try_for_each(|enrolment| enrolment.finish(cli))?;
 
         // Planned again, since a running agent may have written its settings while the person typed.
         let changes;
@@ -126,6 +143,7 @@ impl Setup {
         if !prove(cli, &installed)? {
             return Ok(ExitCode::FAILURE);
         }
+        let Some(enrolment) = enrolment else { return Ok(ExitCode::SUCCESS) };
         match installed.hosts.first().filter(|_| at_terminal()) {
             Some(record) if enrolment.is_unlocked() || confirm("Answer a test request?")? => {
                 let signer = enrolment.into_signer()?;

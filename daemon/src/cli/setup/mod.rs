@@ -57,7 +57,9 @@ impl Command {
     }
 }
 
-fn host_name() -> impl TypedValueParser<Value = Host> {
+pub use self::install::without_approver;
+
+pub fn host_name() -> impl TypedValueParser<Value = Host> {
     PossibleValuesParser::new(Host::ALL.map(Host::name)).try_map(|name| Host::named(&name).ok_or("no such host"))
 }
 

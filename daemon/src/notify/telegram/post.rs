@@ -45,7 +45,9 @@ impl Post {
         if detail > Detail::None {
             post.show(&view, detail, is_sent);
         }
-        let hidden = if !is_sent {
+        let hidden = if card.is_the_teams() {
+            Some("It takes your own signature")
+        } else if !is_sent {
             Some(if needed == Some(Detail::Command) {
                 "The command is not sent here"
             } else {
@@ -67,7 +69,7 @@ impl Post {
         match hidden {
             None => post.offering(Offer::YesOrNo, &[(no, NO), (yes, YES)]),
             // Restoring would undo an edit unseen, and it may be the person's own.
-            Some(_) if view.topic == Topic::Unattributed => post,
+            Some(_) if view.topic == Topic::Unattributed || card.elsewhere().is_some() => post,
             Some(_) => post.offering(Offer::No, &[(no, NO)]),
         }
     }

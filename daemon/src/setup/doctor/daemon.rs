@@ -24,6 +24,11 @@ pub fn check(report: &mut Report, patient: &Patient) {
     service(report, patient);
     match patient.status.as_ref().ok().and_then(|_| client::ask::<Vec<Approver>>(patient.home, &Query::Approvers).ok())
     {
+        Some(enrolled) if enrolled.is_empty() && crate::team::Account::file(patient.home).exists() => {
+            for check in ["approvers", "notifiers"] {
+                report.ok_unless(check, "those of its team, which it joined with a token".to_owned(), |_| {});
+            }
+        }
         Some(enrolled) => {
             approvers(report, patient, &enrolled);
             notifiers(report, patient, &enrolled);

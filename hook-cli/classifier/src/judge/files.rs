@@ -140,6 +140,9 @@ impl Judge<'_> {
         if matches!(change, Change::Write(Writing::Overwrite | Writing::Modify)) && place.subject.name() != ".git" {
             found.extend(place.planted());
         }
+        if !(creates && tree) {
+            found.extend(place.team_paths(tree, change, &does));
+        }
         if let Some(role) = place.outside_role() {
             found.push(Concern::always_asks(format!("{does}, which the role may not write"), format!("role {role}")));
         }

@@ -14,6 +14,7 @@ mod path_rules;
 mod place;
 mod roles;
 mod rules;
+mod team;
 #[cfg(test)]
 mod tests;
 mod trees;
@@ -105,9 +106,11 @@ impl<'a> Judge<'a> {
             concerns.extend(self.first_dotenvs(part, &parts, &mut effects));
             effects.into_iter().for_each(|effect| self.examine(effect, part, &parts, &mut concerns));
             concerns.extend(self.sweeps(part));
+            concerns.extend(self.team_classes(part, &concerns));
             reasons.extend(self.weigh(&parts, index, tool.is_some(), concerns));
         }
-        let observing = rulebook.policy.mode == Mode::Observe && !rulebook.frozen;
+        let needs_quorum = reasons.iter().any(|reason| matches!(reason.ground, Ground::Team(_)));
+        let observing = rulebook.policy.mode == Mode::Observe && !rulebook.frozen && !needs_quorum;
         let mut assessment = Assessment { parts, reasons, observing };
         if let Some(file) = rulebook.unknown_policy.as_ref().filter(|_| assessment.may_write()) {
             let what = format!("may write while {} cannot be read; see `approvald policy check`", self.show(file));

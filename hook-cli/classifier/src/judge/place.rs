@@ -178,7 +178,7 @@ impl Place<'_> {
 
     /// What lets an agent change it without asking, although it is guarded.
     pub fn permitted_by(&self) -> Option<String> {
-        if self.is_own() || self.is_state() || self.outside_role().is_some() {
+        if self.is_own() || self.is_state() || self.outside_role().is_some() || self.team_entries().next().is_some() {
             return None;
         }
         if let Some(action) = self.stopping_rules(Access::Write).map(|(rule, _)| rule.action).max() {

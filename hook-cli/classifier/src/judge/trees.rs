@@ -156,6 +156,11 @@ impl Place<'_> {
         self.named_below(&[], |policy| &policy.secret).into_iter().flat_map(stopped).collect()
     }
 
+    /// What the protected patterns, the default ones too, lead to below it.
+    pub(super) fn guarded_below(&self) -> Vec<PathBuf> {
+        self.named_below(&[defaults::OWN, defaults::PROTECTED], |policy| &policy.protected)
+    }
+
     /// What exists below it where these patterns lead. Where one goes on with a wildcard, what that folder holds.
     fn named_below(&self, defaults: &[&[&str]], list: fn(&MergedPolicy) -> &BTreeSet<String>) -> Vec<PathBuf> {
         let machine = self.judge.machine;
@@ -171,7 +176,7 @@ impl Place<'_> {
     }
 
     /// The paths nearest below it, without what builds fill.
-    fn walk(&self) -> Vec<PathBuf> {
+    pub(super) fn walk(&self) -> Vec<PathBuf> {
         let machine = self.judge.machine;
         let (mut found, mut folders) = (Vec::new(), VecDeque::from([self.path.to_owned()]));
         // Without a pattern of the policy's own, only hidden files can match.

@@ -6,12 +6,14 @@ pub mod defaults;
 pub mod glob;
 mod path_rule;
 mod profile;
+pub mod team;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use approvald_schema::assessment::Level;
 use approvald_schema::config::{GitSwitches, Mode, OnBreach, Policy, Rule, RuleAction};
 use approvald_schema::standing::Access;
+use approvald_schema::team::Approval;
 
 #[cfg(test)]
 pub(crate) use self::check::Bare;
@@ -40,6 +42,8 @@ pub struct MergedPolicy {
     /// Without their examples. One that allows is without its reason too.
     pub rules: BTreeSet<Rule>,
     pub roles: BTreeMap<String, MergedRole>,
+    /// What needs a quorum. Only a team's roster has these.
+    pub approvals: Vec<Approval>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,6 +100,7 @@ impl MergedPolicy {
         };
         Self {
             roles: roles.collect(),
+            approvals: Vec::new(),
             profile,
             mode: project.mode.or(user.mode).unwrap_or_default(),
             ceiling: project.ceiling.or(user.ceiling).map_or(Level::High, |ceiling| ceiling.min(Level::High)),
@@ -129,6 +134,7 @@ impl MergedPolicy {
             always_writable: &self.always_writable & &other.always_writable,
             exempt: &self.exempt & &other.exempt,
             profile: self.profile.meet(&other.profile),
+            approvals: [self.approvals, other.approvals].concat(),
         }
     }
 

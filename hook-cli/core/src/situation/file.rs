@@ -6,6 +6,7 @@ use std::path::Path;
 use approvald_classifier::policy::{Flaw, Step, check};
 use approvald_classifier::{FileKind, Machine};
 use approvald_schema::config::{Config, Policy};
+use approvald_schema::team::Roster;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
@@ -61,11 +62,36 @@ pub fn parse_user(bytes: &[u8]) -> Result<(Config, Policy), Mistake> {
         let message = format!("`approvers` belongs in a project's {PROJECT_FILE}; enrol with `approvald approver add`");
         return Err(source.mistake(key.span().start, message));
     }
+    if let Some(key) = table.get_ref().keys().find(|key| key.get_ref() == "team") {
+        let message = format!("`team` belongs in a project's {PROJECT_FILE}; join with `approvald team join`");
+        return Err(source.mistake(key.span().start, message));
+    }
     let span = table.span();
     let (policy, config) =
         table.into_inner().into_iter().partition(|(key, _)| Policy::KEYS.contains(&&**key.get_ref()));
     let config = source.typed(Spanned::new(span.clone(), config), &Policy::KEYS)?;
     Ok((config, source.policy(Spanned::new(span, policy), Some(&[]))?))
+}
+
+/// A team's `team.toml`. `check` finds what is wrong with it, its `[policy]` aside.
+pub fn parse_team(bytes: &[u8], check: impl FnOnce(&Roster) -> Result<(), Flaw>) -> Result<Roster, Mistake> {
+    let source = Source::new(bytes)?;
+    let table = source.table()?;
+    if let Some(policy) = table.get_ref().get("policy")
+        && let DeValue::Table(keys) = policy.get_ref()
+    {
+        if let Some(key) =
+            keys.keys().find(|key| ["approvers", "team"].contains(&&**key.get_ref()) || is_setting(key.get_ref()))
+        {
+            return Err(
+                source.mistake(key.span().start, format!("`{}` is not a key of a team's policy", key.get_ref()))
+            );
+        }
+        source.policy(Spanned::new(policy.span(), keys.clone()), Some(&[]))?;
+    }
+    let roster = source.typed(table.clone(), &[])?;
+    check(&roster).map_err(|flaw| source.locate(table, flaw))?;
+    Ok(roster)
 }
 
 fn is_setting(key: &str) -> bool {
@@ -101,14 +127,18 @@ impl Source {
 
     fn policy(&self, table: Spanned<DeTable<'_>>, inherited: Option<&[String]>) -> Result<Policy, Mistake> {
         let policy = self.typed(table.clone(), &[])?;
-        let Err(Flaw { at, message, unknown }) = check(&policy, inherited) else { return Ok(policy) };
+        check(&policy, inherited).map_err(|flaw| self.locate(table, flaw))?;
+        Ok(policy)
+    }
+
+    fn locate(&self, table: Spanned<DeTable<'_>>, Flaw { at, message, unknown }: Flaw) -> Mistake {
         let top = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
         let value = at.iter().try_fold(&top, |value, step| match step {
             Step::Key(key) => value.get_ref().get(key.as_str()),
             Step::Index(index) => value.get_ref().get(*index),
         });
         let hint = unknown.map(|(word, known)| hint(&word, known.iter().map(String::as_str).collect(), &[]));
-        Err(self.mistake(value.unwrap_or(&top).span().start, message + &hint.unwrap_or_default()))
+        self.mistake(value.unwrap_or(&top).span().start, message + &hint.unwrap_or_default())
     }
 
     /// `also` are keys that the same file takes, though not the table that failed.

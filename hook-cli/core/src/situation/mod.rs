@@ -143,6 +143,7 @@ impl Situation {
         let machine = RealMachine::new(&shared.user_home);
         let project_policy = project.policy.unwrap_or_default();
         let policy = MergedPolicy::in_force(&shared.policy.versions, &project_policy.versions);
+        let policy = policy.with_approvals(&shared.approvals);
         let in_run = !run_roles.is_empty();
         let names: BTreeSet<String> =
             agent_type.into_iter().filter(|name| policy.roles.contains_key(name)).chain(run_roles).collect();

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use approvald_classifier::policy::glob::Subject;
 use approvald_classifier::policy::{defaults, guarded_by};
+use approvald_schema::Digest;
 use approvald_schema::standing::Access;
 
 use super::file::{self, Mistake};
@@ -15,6 +16,8 @@ pub struct ProtectedSet {
     exempt: Vec<String>,
     /// The keys that the file says an audit may trust.
     pub approvers: Vec<String>,
+    /// The team that it names.
+    pub team: Option<Digest>,
 }
 
 impl ProtectedSet {
@@ -22,7 +25,18 @@ impl ProtectedSet {
     pub fn parse(project_file: &[u8]) -> Result<Self, Mistake> {
         let policy = file::parse_project(project_file, None)?;
         let patterns = guarded_by(&policy, Access::Write).cloned().collect();
-        Ok(Self { patterns, exempt: policy.exempt, approvers: policy.approvers })
+        Ok(Self { patterns, exempt: policy.exempt, approvers: policy.approvers, team: policy.team })
+    }
+
+    /// Those beside the default ones.
+    pub fn patterns(&self) -> &[String] {
+        &self.patterns
+    }
+
+    /// With these patterns too.
+    pub fn and(mut self, patterns: impl IntoIterator<Item = String>) -> Self {
+        self.patterns.extend(patterns);
+        self
     }
 
     /// `path` starts at the top of the worktree.

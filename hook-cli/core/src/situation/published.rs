@@ -33,6 +33,8 @@ pub fn tighten(in_force: &mut InForce, policy: Policy) {
 pub fn settle(now: &Config, next: &Config) -> Config {
     let loopback = next.listen.parse::<std::net::SocketAddr>().is_ok_and(|address| address.ip().is_loopback());
     let ntfy = next.notify.ntfy.as_ref().and(now.notify.ntfy.clone());
+    let slack = next.notify.slack.as_ref().and(now.notify.slack.clone());
+    let webhook = next.notify.webhook.as_ref().and(now.notify.webhook.clone());
     Config {
         wait: next.wait,
         grant_lifetime: next.grant_lifetime,
@@ -40,7 +42,14 @@ pub fn settle(now: &Config, next: &Config) -> Config {
         listen: if loopback { &next.listen } else { &now.listen }.clone(),
         public_url: next.public_url.as_ref().and(now.public_url.clone()),
         advice: next.advice.as_ref().and(now.advice.clone()),
-        notify: NotifyConfig { gap: next.notify.gap, desktop: next.notify.desktop, ntfy, ..now.notify.clone() },
+        notify: NotifyConfig {
+            gap: next.notify.gap,
+            desktop: next.notify.desktop,
+            ntfy,
+            slack,
+            webhook,
+            ..now.notify.clone()
+        },
         ..now.clone()
     }
 }
