@@ -167,3 +167,30 @@ fn a_restored_home_is_behind_the_remotes_anchor_which_only_moves_forward() {
     };
     assert!(anchored("../last").unwrap() >= anchored("../anchor").unwrap());
 }
+
+#[test]
+fn the_anchor_lies_where_the_remotes_protections_hold_and_follows_on_the_old_ref() {
+    let fixture = Fixture::clean();
+    fixture.sh("git init -q --bare ~/anchors.git && cd ~/anchors.git && git config receive.denyNonFastForwards true \
+                && git config receive.denyDeletes true");
+    let remote = fixture.home.join("anchors.git").display().to_string();
+    let mut sandbox = with_request(fixture, &format!("[log]\nanchor = {remote:?}\nanchor_every = \"1ms\""));
+    let id = sandbox.json(&["status", "--json"])["log"].as_str().unwrap().to_owned();
+    let [branch, old_ref] = ["refs/heads/approvald", "refs/approvald"].map(|below| format!("{below}/anchors/{id}"));
+    let latest = format!("git -C ~/anchors.git show {branch}:checkpoint");
+    sandbox.checkpointed(&latest);
+    sandbox.checkpointed(&format!("git -C ~/anchors.git show {old_ref}:checkpoint"));
+
+    // As the first release left the remote.
+    sandbox.stop();
+    let first = sandbox.sh(&format!("cd ~/anchors.git && git update-ref -d {branch} && git rev-parse {old_ref}"));
+    sandbox.serve();
+    sandbox.checkpointed(&latest);
+    sandbox.sh(&format!("git -C ~/anchors.git merge-base --is-ancestor {} {branch}", first.trim()));
+
+    sandbox.sh(&format!("! git push -q ~/anchors.git +HEAD:{branch} && ! git push -q ~/anchors.git :{branch}"));
+    sandbox.sh(&format!("git push -q ~/anchors.git +HEAD:{old_ref}"));
+    deny(&sandbox);
+    sandbox.checkpointed(&latest);
+    eventually("nothing is wrong", || sandbox.problem("is not being anchored").is_none().then_some(()));
+}
