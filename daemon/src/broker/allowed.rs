@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use approvald_core::running::Ending;
 use approvald_schema::Digest;
-use approvald_schema::event::Agent;
+use approvald_schema::call::Action;
+use approvald_schema::event::{Agent, Host};
 use approvald_schema::request::Topic;
 
 use super::gated::Gated;
@@ -43,8 +44,11 @@ impl Allowed {
         if gated.topic == Topic::Prompt {
             return earlier.any(|earlier| earlier.text == gated.judged.text_digest());
         }
+        // Cursor may announce one read by two events, of which the second has no id.
+        let is_cursors_second_event =
+            gated.judged.agent.host == Host::Cursor && matches!(call.action, Action::Read { .. }) && call.route.is_some();
         let is_it = |earlier: &&mut AllowedCall| {
-            earlier.key == call.key
+            (earlier.key == call.key || is_cursors_second_event)
                 && earlier.binding.includes(&gated.binding)
                 && call.route.as_ref().is_none_or(|route| !earlier.routes.contains(route))
         };

@@ -37,6 +37,8 @@ pub struct Args {
     pub event: Option<String>,
     /// The host runs the hook in the background at the end of a turn, and starts a new turn if it exits with 2.
     pub wakes: bool,
+    /// Neither `--home` nor `--host` was given, as setup always does.
+    pub are_absent: bool,
     /// What is wrong with the command line. The event is still read, since only some events may be blocked.
     pub mistake: Option<String>,
 }
@@ -62,8 +64,9 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Invocation {
             mistake.get_or_insert(format!("the hook's option `{flag}` is unknown or has a wrong value"));
         }
     }
+    let are_absent = home.is_none() && host.is_none();
     let home = home.unwrap_or_else(|| Home::usual(&std::env::home_dir().unwrap_or_else(|| "/".into())));
-    Invocation::Run(Args { home, host: host.unwrap_or(Host::Claude), timeout, event, wakes: wakes.is_some(), mistake })
+    Invocation::Run(Args { home, host: host.unwrap_or(Host::Claude), timeout, event, wakes: wakes.is_some(), are_absent, mistake })
 }
 
 fn set<T>(option: &mut Option<T>, value: Option<T>) -> bool {

@@ -1,6 +1,7 @@
 //! One run of the hook, from its arguments to its exit code.
 
 mod args;
+mod borrowed;
 mod confine;
 mod daemon;
 mod decide;
@@ -64,11 +65,11 @@ fn run(args: &Args, started: Instant, occasion: &mut Occasion) -> Response {
         let (envelope, actual) = hosts::open(args.host, &payload)?;
         *occasion = actual;
         prepare_for_the_worst(occasion);
-        if args.mistake.is_some() {
+        let Some(home) = borrowed::home(args, occasion).filter(|_| args.mistake.is_none()) else {
             return Ok(Response::Pass(None));
-        }
+        };
         let event = hosts::event(&envelope, occasion)?;
-        let daemon = Daemon { home: &args.home, host: args.host, payload: &payload, deadline: deadline(occasion) };
+        let daemon = Daemon { home: &home, host: args.host, payload: &payload, deadline: deadline(occasion) };
         let response = decide::response(&daemon, &event, hosts::follows_a_read(&envelope, occasion));
         let response = response.with_other_arguments(&envelope)?;
         let awaits_news = wake::is_due(args, occasion) && response == Response::Pass(None);

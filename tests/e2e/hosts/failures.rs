@@ -225,7 +225,7 @@ fn cursor_gets_an_answer_to_every_call_and_its_edits_are_not_waved_through() {
                 with(&routine, json!({"tool_name": "Write", "tool_input": {"file_path": path, "content": "x"}}));
             blocked(Host::Cursor, feed(start(&sandbox, installed, &[]), event))
         };
-        says(&write(CI).unwrap(), "cannot be predicted");
+        says(&write(CI).unwrap(), "parked");
         assert_eq!(write("README.md"), None);
     }
 }

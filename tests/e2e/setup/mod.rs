@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod confinement;
+mod cursor;
 mod doctor;
 mod first_run;
 mod machine;

@@ -1,4 +1,4 @@
-//! Cursor, from its reference alone. What its edit tools send is not documented, so none is predicted.
+//! Cursor, from its reference and from what others report that it sends.
 
 use approvald_schema::call::{Action, EditOp};
 use approvald_schema::event::Host;
@@ -11,6 +11,7 @@ use super::{Adapter, BadEvent, Envelope, HostEvent, Occasion, Output, Response, 
 pub const ADAPTER: Adapter = Adapter {
     events: &[
         HostEvent::new("preToolUse", Stage::Before),
+        HostEvent::new("beforeReadFile", Stage::Before),
         HostEvent::new("postToolUse", Stage::After).heard(),
         HostEvent::new("postToolUseFailure", Stage::After),
         HostEvent::new("stop", Stage::Stop),
@@ -22,12 +23,14 @@ pub const ADAPTER: Adapter = Adapter {
     reply,
 };
 
-/// The events for one kind of tool are not registered, but are judged if someone has added them.
+/// Of the events for one kind of tool, only that for reads is registered. The others are judged if someone adds them.
 fn prepare(envelope: &mut Envelope) -> Result<(), BadEvent> {
     envelope.session_id = envelope.conversation_id.take().or(envelope.session_id.take());
     let (cwd, roots) = (envelope.cwd.take().unwrap_or_default(), &envelope.workspace_roots);
     envelope.workspace_cwd = roots.iter().find(|root| cwd.starts_with(root)).or(roots.first()).cloned();
-    envelope.cwd = Some(envelope.workspace_cwd.clone().unwrap_or_default().join(cwd));
+    // A window with no folder open has no roots, and its shell starts in the home.
+    let start = envelope.workspace_cwd.clone().or_else(std::env::home_dir).unwrap_or_default();
+    envelope.cwd = Some(start.join(cwd));
     envelope.unquote_arguments();
     let (tool, input) = match envelope.event_name() {
         Some("beforeShellExecution") => ("Shell".to_owned(), Some(json!({"command": envelope.command}))),
@@ -44,10 +47,13 @@ fn action(tool: &mut Tool) -> Result<Action, BadEvent> {
     let path = |tool: &Tool| tool.path("path").or_else(|_| tool.path("file_path"));
     Ok(match tool.name {
         "Shell" | "Bash" => {
-            tool.cwd = tool.folder("working_directory")?;
+            let is_given = tool.optional::<String>("working_directory")?.is_some();
+            tool.cwd = tool.folder(if is_given { "working_directory" } else { "cwd" })?;
             tool.shell()?
         }
-        "Write" | "Edit" | "StrReplace" | "MultiEdit" => edit(path(tool)?, tool.opaque()),
+        // Every edit of its own tools comes as the whole new file.
+        "Write" => edit(path(tool)?, tool.write("content").unwrap_or_else(|_| tool.opaque())),
+        "Edit" | "StrReplace" | "MultiEdit" => edit(path(tool)?, tool.opaque()),
         "Delete" => edit(path(tool)?, EditOp::Delete),
         "Read" => Action::Read { path: path(tool)? },
         "Grep" => Action::Search { root: path(tool).unwrap_or(tool.cwd.clone()), glob: tool.optional("glob")? },

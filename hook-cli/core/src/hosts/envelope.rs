@@ -64,6 +64,8 @@ pub struct Envelope<'a> {
     pub workspace_roots: Vec<PathBuf>,
     #[serde(borrow)]
     pub command: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub tool_output: Option<&'a RawValue>,
 
     /// Takes the place of `tool_input` where an adapter had to build the arguments.
     #[serde(skip)]
@@ -119,6 +121,21 @@ impl<'a> Envelope<'a> {
             mend_surrogates(&mut object);
             serde_json::from_slice(&object).ok()
         });
+    }
+
+    /// Whether Cursor's result, an object or a string that holds one, names a shell that goes on in the background.
+    pub fn left_a_shell_running(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Started {
+            shell_id: Option<IgnoredAny>,
+        }
+        let is_started = |json: &str| {
+            json.starts_with('{') && serde_json::from_str(json).is_ok_and(|it: Started| it.shell_id.is_some())
+        };
+        let output = self.tool_output.map(RawValue::get).filter(|output| output.contains("shell_id"));
+        output.is_some_and(|output| {
+            is_started(output) || serde_json::from_str(output).is_ok_and(|inner: String| is_started(&inner))
+        })
     }
 
     pub fn cwd(&self) -> Result<&Path, BadEvent> {

@@ -42,6 +42,7 @@ pub fn predict(host: Host, op: &EditOp, before: Option<&FileData>) -> Result<Opt
         (Host::Copilot, EditOp::Replace { old, new, .. }) => plain::copilot_replace(old_bytes, old, new)?,
         (Host::OpenCode, EditOp::Write { content }) => plain::opencode_write(old_bytes, content)?,
         (Host::OpenCode, EditOp::Replace { old, new, all }) => plain::opencode_replace(old_bytes, old, new, *all)?,
+        (Host::Cursor, EditOp::Write { content }) => plain::cursor_write(old_bytes, content)?,
         (Host::Codex, EditOp::Write { content }) => content.clone().into_bytes(),
         (_, EditOp::Patch { move_to: Some(_), .. }) if mode.git() != Mode::FILE => {
             return Err(Inexact("A patch may not keep the file executable. Move it with `git mv`.".to_owned()));

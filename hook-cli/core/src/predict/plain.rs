@@ -1,4 +1,4 @@
-//! The tools of Gemini, Copilot and OpenCode that write a file or replace text in one. Each falls back on looser
+//! The tools of Gemini, Copilot, OpenCode and Cursor that write a file or replace text in one. Each falls back on looser
 //! matches, which are not predicted.
 
 use super::Inexact;
@@ -66,6 +66,17 @@ pub fn opencode_replace(before: Option<&[u8]>, old: &str, new: &str, all: bool) 
         return Err(Inexact("The text to replace overlaps itself in the file. Add lines around it.".to_owned()));
     }
     Ok(edit.encode(edit.applied()))
+}
+
+/// An editor may keep a file's own line ends and byte order mark, so the content must agree with them.
+pub fn cursor_write(before: Option<&[u8]>, content: &str) -> Result<Vec<u8>, Inexact> {
+    let form = |text: &str| Ok::<_, Inexact>((is_crlf(text)?, text.starts_with(BOM)));
+    let old = before.map(utf8).transpose()?.filter(|old| !old.is_empty());
+    if old.is_some_and(|old| !matches!((form(old), form(content)), (Ok(old), Ok(new)) if old == new)) {
+        let why = "The content has other line ends than the file, or differs in its byte order mark.";
+        return Err(Inexact(format!("{why} Change the file with a shell command.")));
+    }
+    Ok(content.into())
 }
 
 /// Text that is known to match exactly, all with LF line ends.
