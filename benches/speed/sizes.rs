@@ -1,6 +1,6 @@
 //! How time and memory grow with the input, and what input past a limit costs.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Options;
 use crate::calls::machine;
@@ -9,13 +9,17 @@ use crate::timing::{Subject, median};
 
 type Input = (&'static str, &'static [usize], fn(&Sandbox, usize) -> Value);
 
-const INPUTS: [Input; 6] = [
+const INPUTS: [Input; 8] = [
     ("ordinary write, KB", &[10, 100, 1000, 10_000, 70_000], |sandbox, n| sandbox.pre_write("big.txt", &lines(n * 25))),
     ("protected write, KB", &[10, 100, 1000, 10_000], |sandbox, n| sandbox.pre_write(CI, &lines(n * 25))),
     ("heredoc, KB", &[10, 100, 1000, 10_000], |sandbox, n| {
         sandbox.pre_bash(&format!("cat > big.txt <<'E'\n{}E", lines(n * 25)))
     }),
     ("commands in a chain", &[10, 100, 1000, 100_000], |sandbox, n| sandbox.pre_bash(&vec!["ls src"; n].join(" && "))),
+    ("MCP input in small objects, KB", &[10, 100, 1000, 10_000], |sandbox, n| {
+        sandbox.pre("mcp__db__insert", json!({"rows": vec![json!({"a": 1}); n * 125]}))
+    }),
+    ("`cd` to a missing folder", &[10, 100, 1000], |sandbox, n| sandbox.pre_bash(&"cd a || true; ".repeat(n))),
     ("words in a command", &[100, 1000, 10_000, 1_000_000], |sandbox, n| {
         sandbox.pre_bash(&format!("echo{}", " word".repeat(n)))
     }),

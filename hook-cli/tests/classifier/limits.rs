@@ -1,7 +1,8 @@
 //! Whatever comes in, reading ends, and what could not be read is said to be so.
 
 use approvald_classifier::read::{self, limits};
-use approvald_schema::call::Call;
+use approvald_schema::assessment::Verdict;
+use approvald_schema::call::{Action, Call};
 use approvald_schema::effect::{Effect, Hazard};
 
 use crate::desk::Desk;
@@ -29,6 +30,7 @@ fn past_a_limit_a_command_is_unreadable() {
         nested("echo {a,", "}"),
         format!("echo {}1{}", "$(( ')))' + ".repeat(3_000), "))".repeat(3_000)),
         nested("env ", ""),
+        "cd a || true; ".repeat(1_000),
         nested("eval ", ""),
         format!("echo {}", "{a,b}".repeat(40)),
         format!("a=xx; {}", "a=$a$a; ".repeat(64)),
@@ -39,6 +41,19 @@ fn past_a_limit_a_command_is_unreadable() {
     ] {
         assert!(is_unreadable(&desk, &command), "{}", &command[..command.len().min(60)]);
     }
+}
+
+#[test]
+fn an_argument_of_a_tool_is_found_among_many_and_none_is_hidden_by_depth() {
+    let desk = Desk::new();
+    let verdict = |input: String| {
+        let action = Action::Mcp { name: "mcp__db__run".to_owned(), input };
+        desk.assess(&Call { action, ..Call::shell("", &desk.fixture.project) }).verdict()
+    };
+    let rows = r#"{"a": 1, "b": ["c"]},"#.repeat(20_000);
+    assert_eq!(verdict(format!(r#"{{"rows": [{rows}{{"sql": "select 1"}}]}}"#)), Verdict::Pass);
+    assert_eq!(verdict(format!(r#"{{"rows": [{rows}{{"sql": "drop table a"}}]}}"#)), Verdict::Ask);
+    assert_eq!(verdict(format!(r#"{{"a": {}{}, "sql": "drop table a"}}"#, "[".repeat(200), "]".repeat(200))), Verdict::Ask);
 }
 
 #[test]
@@ -57,6 +72,8 @@ fn long_commands_within_the_limits_are_read() {
         format!("git commit -m \"$(cat <<'E'\n{}E\n)\"", "fix (it) again\n".repeat(5_000)),
         "mkdir -p a && touch a/b; ".repeat(1_000),
         "ls && ".repeat(500) + "ls",
+        "cd a || true; ".repeat(40),
+        "cd src; ls; cd ..; ".repeat(1_000),
         format!("echo{}", " word".repeat(20_000)),
         (0..100).map(|index| format!("if test -f a; then v{index}=1; fi\n")).collect(),
         "for i in {1..100000}; do echo $i; done".to_owned(),

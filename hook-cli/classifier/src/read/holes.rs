@@ -148,20 +148,25 @@ impl Holes {
 
     /// Each value that `text` may have, given its choices. Too many come back as one unknown.
     pub fn alternatives(&self, text: &str) -> Vec<String> {
+        self.alternatives_within(text, FIELDS).unwrap_or_else(|| vec![UNKNOWN.to_owned()])
+    }
+
+    /// Gives up once it is clear that there are many more than `most`.
+    pub fn alternatives_within(&self, text: &str, most: usize) -> Option<Vec<String>> {
         let (mut open, mut settled) = (vec![text.to_owned()], Vec::new());
-        for _ in 0..2 * FIELDS {
-            let Some(text) = open.pop() else { return settled };
+        for _ in 0..2 * most {
+            let Some(text) = open.pop() else { return Some(settled) };
             let choice = self.within(&text).find_map(|(at, hole)| match hole {
                 Hole::OneOf(values) => Some((at, values)),
                 _ => None,
             });
             match choice {
-                Some((_, values)) if text.len() > 4096 || open.len() + values.len() > FIELDS => break,
+                Some((_, values)) if text.len() > 4096 || open.len() + values.len() > most => break,
                 Some((at, values)) => open.extend(values.iter().rev().map(|value| fill(&text, at, value))),
                 None => settled.push(text.clone()),
             }
         }
-        vec![UNKNOWN.to_owned()]
+        None
     }
 
     /// `text` as a person should see it.

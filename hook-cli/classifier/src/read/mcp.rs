@@ -4,9 +4,9 @@ use std::path::Path;
 
 use approvald_schema::Digest;
 use approvald_schema::effect::{Effect, Hazard, Part, Writing};
-use serde_json::Value;
 
 use super::args::is_any;
+use super::arguments::{self, Plain};
 use super::code::{self, sql};
 use super::holes::disarmed;
 use super::limits::COMMAND_BYTES;
@@ -44,18 +44,23 @@ pub fn parts(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part>
     run.push(Effect::Run { program: name.to_owned(), paths: Vec::new() });
     let tool = name.rsplit("__").next().unwrap_or(name).to_lowercase();
     let does = |verbs: &[&str]| verbs.iter().any(|verb| tool.contains(verb));
-    let (input, mut arguments) = (serde_json::from_str(input).unwrap_or_default(), Vec::new());
-    flatten("", &input, &mut arguments);
-    let is_remote = arguments.iter().any(|(key, _)| is_any(REMOTE, key));
+    let (is_on_files, mut is_remote) = (does(&["file", "director"]), false);
+    if is_on_files {
+        _ = arguments::each(input, &mut |key, _| is_remote = is_remote || is_any(REMOTE, key));
+    }
     let uploads = is_upload(&tool);
     let pushes = does(&["push", "update_file", "create_commit"]);
-    for (key, value) in arguments {
-        if key == "force" && *value == true && pushes {
+    let walked = arguments::each(input, &mut |key, value| {
+        if key == "force" && value == Plain::True && pushes {
             run.act(Hazard::GitPush, "force-pushes, which can overwrite other people's commits");
         }
-        let Some(value) = value.as_str().filter(|value| value.len() <= COMMAND_BYTES).map(disarmed) else { continue };
-        let is_local = (value.starts_with('/') || !is_remote) && does(&["file", "director"]);
-        match key.as_str() {
+        let Plain::Text(value) = value else { return };
+        if value.len() > COMMAND_BYTES || run.shell.budget.is_spent() {
+            return;
+        }
+        let value = disarmed(value);
+        let is_local = (value.starts_with('/') || !is_remote) && is_on_files;
+        match key {
             "sql" | "statement" | "statements" | "sqlstatements" => sql::judge(&mut run, &value),
             "query" if does(&["sql", "query", "migration"]) => sql::judge(&mut run, &value),
             "command" | "cmd" | "clicommand"
@@ -71,7 +76,7 @@ pub fn parts(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part>
             "url" | "uri" if value.starts_with("file://") => _ = run.read(&value["file://".len()..]),
             "source" | "destination" | "path" | "paths" | "filepath" | "relativepath" | "pathinproject" if is_local => {
                 let path = code::from_home(&run, &value);
-                match key.as_str() {
+                match key {
                     "source" if does(&["move", "rename"]) => run.delete(&path, true),
                     "destination" => run.write(&path, Writing::Overwrite),
                     _ if does(&["delete", "remove"]) => run.delete(&path, true),
@@ -82,17 +87,9 @@ pub fn parts(name: &str, input: &str, cwd: &Path, mut shell: Shell) -> Vec<Part>
             }
             _ => {}
         }
+    });
+    if walked.is_err() && !input.is_empty() {
+        run.act(Hazard::Unreadable, "has arguments that cannot be read, or are nested too deeply");
     }
     shell.finish(name)
-}
-
-/// Each plain value at any depth, under its nearest key in lower case and without underscores.
-fn flatten<'a>(key: &str, value: &'a Value, found: &mut Vec<(String, &'a Value)>) {
-    match value {
-        Value::Object(fields) => fields.iter().for_each(|(key, value)| flatten(key, value, found)),
-        Value::Array(items) => items.iter().for_each(|item| flatten(key, item, found)),
-        // No key that matters is long, and a long one would be copied for each item.
-        _ if key.len() <= 32 => found.push((key.to_lowercase().replace('_', ""), value)),
-        _ => {}
-    }
 }

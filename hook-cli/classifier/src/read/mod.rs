@@ -5,6 +5,7 @@
 //! travels as [`holes`].
 
 mod args;
+mod arguments;
 mod code;
 mod disk;
 mod dotenv;

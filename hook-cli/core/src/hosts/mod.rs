@@ -5,6 +5,7 @@ mod codex;
 mod copilot;
 mod cursor;
 mod envelope;
+mod fields;
 mod gemini;
 mod opencode;
 mod patch;

@@ -1,6 +1,5 @@
 //! A tool's name and arguments, on their way to becoming a call.
 
-use std::collections::BTreeMap;
 use std::path::{Component, PathBuf};
 
 use approvald_classifier::read;
@@ -9,6 +8,7 @@ use approvald_schema::call::{Action, Call, EditOp, FileEdit};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::fields::Fields;
 use super::{BadEvent, Envelope, Occasion, adapter};
 
 /// Arguments by which one host or another lets a command outlive its call.
@@ -23,14 +23,13 @@ pub struct Tool<'a> {
     /// An adapter moves it if the arguments name another folder.
     pub cwd: PathBuf,
     pub envelope: &'a Envelope<'a>,
-    /// Empty if the arguments are no object.
-    fields: BTreeMap<String, &'a RawValue>,
+    fields: Fields<'a>,
 }
 
 impl<'a> Tool<'a> {
     pub fn of(envelope: &'a Envelope<'a>) -> Result<Self, BadEvent> {
         let name = envelope.tool_name.as_deref().ok_or_else(|| BadEvent("it names no tool".to_owned()))?;
-        let fields = envelope.arguments().and_then(|input| serde_json::from_str(input.get()).ok()).unwrap_or_default();
+        let fields = Fields::of(envelope.arguments().map_or("{}", RawValue::get));
         Ok(Self { name, cwd: envelope.cwd()?.to_owned(), envelope, fields })
     }
 

@@ -190,9 +190,13 @@ impl Shell<'_> {
         moved.set("OLDPWD", &world.cwd);
         let target = target.unwrap_or_else(|| UNKNOWN.to_owned());
         let target = Run::new(self, self.parts.len() - 1, &[], world.clone()).absolute(&target);
-        let targets = Some(self.holes.alternatives(&target)).filter(|all| all.len() <= WORLDS).unwrap_or(vec![target]);
+        let targets = self.holes.alternatives_within(&target, WORLDS).filter(|all| all.len() <= WORLDS).unwrap_or(vec![target]);
         let (mut worlds, mut may_fail) = (Vec::new(), false);
         for target in targets {
+            // Each folder on the way is looked up by its whole path.
+            if !self.budget.spend(target.len() * target.matches('/').count()) {
+                break;
+            }
             let is_plain = self.holes.within(&target).all(|(_, hole)| *hole == Hole::Name);
             let mut dir = if is_plain { normalised(&target) } else { PathBuf::from(&target) };
             if is_plain && world.elsewhere.is_none() {
