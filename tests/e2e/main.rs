@@ -10,6 +10,7 @@ mod audit;
 #[cfg(target_os = "linux")]
 mod confined;
 mod faults;
+mod fuzz;
 mod guard;
 mod hosts;
 mod inbox;
