@@ -31,6 +31,15 @@ impl Change {
         last.ancestors().skip(1).find_map(resolved).unwrap_or(last)
     }
 
+    /// Whether a tool such as home-manager keeps the person's file where they cannot replace it.
+    pub fn is_read_only(&self) -> bool {
+        let target = self.target();
+        let is_locked = |path: &Path| fs::metadata(path).is_ok_and(|it| it.permissions().readonly());
+        let folder = target.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&target);
+        let is_closed = is_locked(folder) || rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_err();
+        !self.managed && (is_closed || self.path.is_symlink() && is_locked(&target))
+    }
+
     pub fn apply(&self) -> anyhow::Result<()> {
         if self.before == self.after {
             return Ok(());

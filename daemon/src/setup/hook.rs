@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use approvald_core::Home;
 use approvald_core::hosts::{self, HostEvent, Stage};
-use approvald_core::settings::{HOOK_NAME, HOOK_PROGRAM, WAKE_FIELD};
+use approvald_core::settings::{Layer, Scope, portable, HOOK_NAME, HOOK_PROGRAM, WAKE_FIELD};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
 
@@ -27,6 +27,8 @@ pub struct Hook {
     pub home: Home,
     /// Shell calls are to go through the wrapper.
     pub confines: bool,
+    /// It is registered by names that are the same on every machine.
+    pub portable: bool,
     /// Seconds that a host waits for a held call.
     timeout: u64,
 }
@@ -42,6 +44,7 @@ impl Hook {
             program,
             home: home.clone(),
             confines: false,
+            portable: false,
             timeout: wait.saturating_add(MARGIN).as_secs().clamp(HELD.0, HELD.1),
         }
     }
@@ -59,6 +62,12 @@ impl Hook {
         let version = said.trim().strip_prefix(HOOK_PROGRAM).map_or("unknown", str::trim);
         ensure!(version == VERSION, "{} is version {version} and approvald is {VERSION}", program.display());
         Ok(())
+    }
+
+    /// As it is registered in this file. One that is portable stays so, since other machines may share it.
+    pub fn in_layer(&self, layer: &Layer) -> Self {
+        let is_shared = self.portable || super::plan::text_in(layer).contains(portable::PROGRAM);
+        Self { portable: is_shared && layer.scope != Scope::Managed, ..self.clone() }
     }
 
     /// The element of `hooks.EVENT` in the host's settings.
@@ -79,8 +88,13 @@ impl Hook {
         if wakes {
             args.extend(["--wake", "yes"]);
         }
-        let line = shlex::try_join([program].into_iter().chain(args.iter().copied()))?;
+        let line = match self.portable {
+            true => portable::line(&args[2..]),
+            false => shlex::try_join([program].into_iter().chain(args.iter().copied()))?,
+        };
         let mut handler = match host {
+            // Only a shell expands the `~`.
+            Host::Claude if self.portable => json!({"type": "command", "command": line, "timeout": timeout}),
             Host::Claude => json!({"type": "command", "command": program, "args": args, "timeout": timeout}),
             Host::Codex => json!({"type": "command", "command": line, "timeout": timeout}),
             Host::Gemini => json!({"name": HOOK_NAME, "type": "command", "command": line, "timeout": timeout * 1000}),
@@ -102,11 +116,14 @@ impl Hook {
     /// The value that has Claude Code start the wrapper. It takes all from the last ` -` on for options.
     pub fn claude_prefix(&self) -> Option<Value> {
         let link = approvald_core::confinement::wrapper_link(&self.home);
-        text_of(&link).ok().filter(|link| !link.contains(" -")).map(Value::from)
+        text_of(&link).ok().filter(|link| !link.contains(" -") && !self.portable).map(Value::from)
     }
 
     pub fn opencode_plugin(&self) -> String {
-        hosts::opencode_plugin(&self.program, self.home.dir())
+        match self.portable {
+            true => hosts::opencode_plugin(Path::new(portable::PROGRAM), Path::new(portable::HOME)),
+            false => hosts::opencode_plugin(&self.program, self.home.dir()),
+        }
     }
 }
 

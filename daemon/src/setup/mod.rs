@@ -10,6 +10,8 @@ pub mod git;
 pub mod hook;
 pub mod keys;
 pub mod lasting;
+pub mod links;
+pub mod moved;
 pub mod plan;
 pub mod probe;
 mod rewrite;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use approvald_core::settings::{self, Added, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
+use approvald_core::confinement::WRAPPER_PROGRAM;
 use approvald_core::{Home, hosts};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
@@ -23,6 +24,8 @@ pub struct Plan {
     drafts: Vec<Draft>,
     /// Files that are approvald's alone.
     whole: Vec<Change>,
+    /// Files whose hook named a home that is not on this machine.
+    pub inherited: Vec<PathBuf>,
 }
 
 struct Draft {
@@ -43,7 +46,7 @@ impl Plan {
         earlier: Option<&InstalledHost>,
     ) -> anyhow::Result<InstalledHost> {
         let (host, managed) = (layer.kind.host(), layer.scope == Scope::Managed);
-        let events = hosts::events(host);
+        let (hook, events) = (&hook.in_layer(layer), hosts::events(host));
         let mut record = InstalledHost {
             host,
             file: layer.path.clone(),
@@ -57,12 +60,15 @@ impl Plan {
         } else {
             self.draft(layer)?.old.entries().iter().filter_map(Entry::home).map(Path::to_owned).collect()
         };
-        if let Some(other) = homes.iter().find(|dir| !settings::same_file(dir, hook.home.dir())) {
+        if let Some(other) = homes.iter().find(|dir| is_another_home(dir, &hook.home)) {
             let (path, other) = (layer.path.display(), other.display());
             bail!(
-                "{path} has the hook of another home. Nothing was changed. First run `approvald --home {other} uninstall`"
+                "{path} has the hook of another home. Nothing was changed. Run `approvald --home {other} uninstall`, \
+                 and then this again"
             );
         }
+        let is_foreign = |dir: &PathBuf| !settings::same_file(dir, hook.home.dir()) && !hook.portable;
+        self.inherited.extend(homes.iter().any(is_foreign).then(|| layer.path.clone()));
         if host == Host::OpenCode {
             self.replace(layer, Some(hook.opencode_plugin().into_bytes()))?;
             return Ok(record);
@@ -106,8 +112,10 @@ impl Plan {
     /// The value to give [`CLAUDE_WRAPPER`]. Where it is no longer wanted, it is taken out.
     fn wrapper_setting(&mut self, hook: &Hook, layer: &Layer) -> anyhow::Result<Option<Value>> {
         let (draft, link) = (self.draft(layer)?, hook.claude_prefix());
-        if link.is_some() && draft.new.get(CLAUDE_WRAPPER) == link.as_ref() {
-            match hook.confines {
+        // It may name the wrapper in a home that has moved, or on another machine.
+        let prefix = draft.new.get(CLAUDE_WRAPPER).and_then(Value::as_str);
+        if prefix.is_some_and(|prefix| Path::new(prefix).ends_with(WRAPPER_PROGRAM)) {
+            match hook.confines && link.is_some() {
                 // Emptied in its place, it is added again whether or not the record knew of it.
                 true => *draft.slot(&CLAUDE_WRAPPER.split('.').collect::<Vec<_>>())? = Value::Null,
                 false => _ = take(&mut draft.new.value, &CLAUDE_WRAPPER.split('.').collect::<Vec<_>>()),
@@ -145,6 +153,29 @@ impl Plan {
         }
         self.drafts.iter_mut().for_each(|draft| draft.disposable |= record.created.contains(&draft.layer.path));
         Ok(())
+    }
+
+    /// What [`Self::install`] has put into each file for `record`, without the person's own settings.
+    pub fn excerpts(&self, record: &InstalledHost) -> anyhow::Result<Vec<(PathBuf, String)>> {
+        let whole = self.whole.iter().filter_map(|change| Some((change.path.clone(), change.after.as_deref()?)));
+        let mut excerpts: Vec<_> = whole.map(|(path, bytes)| (path, String::from_utf8_lossy(bytes).into_owned())).collect();
+        let entries: Vec<Entry> = self.drafts.iter().flat_map(|draft| draft.new.entries()).collect();
+        for Draft { layer, new, .. } in &self.drafts {
+            let mut ours = json!({});
+            for Added { key, value, .. } in record.added.iter().filter(|added| added.file == layer.path) {
+                *key.split('.').fold(&mut ours, |table, key| &mut table[key]) = value.clone();
+            }
+            for Entry { event, position, .. } in new.entries() {
+                ours["hooks"][&event] = json!([new.value["hooks"][&event][position.0]]);
+            }
+            for key in entries.iter().map(|entry| codex::trust_key(&record.file, &entry.event, entry.position)) {
+                if let Some(trust) = new.value["hooks"]["state"].get(&key) {
+                    ours["hooks"]["state"][&key] = trust.clone();
+                }
+            }
+            excerpts.push((layer.path.clone(), rewrite("", &Document::parse(layer.kind, b"")?, &ours)?));
+        }
+        Ok(excerpts)
     }
 
     /// Only the files that differ.
@@ -260,6 +291,11 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+/// A home without a log has moved, or is another machine's.
+pub fn is_another_home(dir: &Path, ours: &Home) -> bool {
+    !settings::same_file(dir, ours.dir()) && Home::new(dir).database().exists()
 }
 
 /// Empty if the file cannot be read.

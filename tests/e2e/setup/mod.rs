@@ -10,4 +10,5 @@ mod managed;
 mod manners;
 mod services;
 mod settings_files;
+mod shared;
 mod upgrade;

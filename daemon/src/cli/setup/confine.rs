@@ -34,6 +34,15 @@ pub enum Choice {
 impl Flags {
     /// Changes nothing.
     pub fn choose(&self, cli: &Cli, earlier: Option<&Installed>) -> anyhow::Result<Choice> {
+        self.choose_asking(cli, earlier, at_terminal())
+    }
+
+    /// What an unattended setup would choose.
+    pub fn would_be_on(&self, cli: &Cli, earlier: Option<&Installed>) -> anyhow::Result<bool> {
+        Ok(self.choose_asking(cli, earlier, false)?.is_on())
+    }
+
+    fn choose_asking(&self, cli: &Cli, earlier: Option<&Installed>, may_ask: bool) -> anyhow::Result<Choice> {
         let was_on = earlier.and_then(|earlier| earlier.confined.as_ref()).map(|hosts| !hosts.is_empty());
         if self.no_confine || (was_on == Some(false) && !self.confine) {
             return Ok(Choice::Off);
@@ -48,7 +57,7 @@ impl Flags {
             Ok(enforced) if !cli.home.database().exists() && enforced.level == Confinement::Full => {
                 Choice::On(Ok(enforced))
             }
-            Ok(enforced) if at_terminal() => match review::yes_or_no(QUESTION)? {
+            Ok(enforced) if may_ask => match review::yes_or_no(QUESTION)? {
                 Some(true) => Choice::On(Ok(enforced)),
                 Some(false) => Choice::Off,
                 None => Choice::Offered,
@@ -99,7 +108,8 @@ impl Choice {
         for host in free {
             aside(match HOSTS.contains(&host) {
                 true => format!(
-                    "{host} is not confined: it has a `{CLAUDE_PREFIX}` of yours, or the home's path holds ` -`."
+                    "{host} is not confined: it has a `{CLAUDE_PREFIX}` of yours, its settings are portable, or the \
+                     home's path holds ` -`."
                 ),
                 false => format!("{host} is not confined, since it has no sound way to wrap a call."),
             });

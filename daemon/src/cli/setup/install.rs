@@ -15,13 +15,13 @@ use super::confine;
 use super::enrol::Enrolment;
 use super::{Cli, apply, aside, at_terminal, host_name, rehearsal, step};
 use crate::cli::sign::Signer;
-use crate::cli::{review, web};
+use crate::cli::{review, say, web};
 use crate::setup::change::Change;
 use crate::setup::hook::Hook;
 use crate::setup::plan::{CLAUDE_WRAPPER, CODEX_TTY, Plan};
 use crate::setup::probe::Probe;
 use crate::setup::service::{self, Manager};
-use crate::setup::{self, doctor};
+use crate::setup::{self, doctor, moved};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -29,6 +29,7 @@ Examples:
   approvald setup --host claude --host codex
   approvald setup --key ~/.ssh/id_ed25519
   approvald setup --managed
+  approvald setup --print --portable --host claude
   approvald setup --confine
   approvald setup --passphrase-file secret.txt --service detached </dev/null";
 
@@ -50,6 +51,12 @@ pub struct Setup {
     /// Use the agents' administrator-owned settings, which neither a project nor a flag can override. Asks for sudo
     #[arg(long)]
     managed: bool,
+    /// Register the hook by names that are the same on every machine, for settings that machines share
+    #[arg(long, conflicts_with = "managed")]
+    portable: bool,
+    /// Print what would go into each agent's settings, and change nothing
+    #[arg(long)]
+    print: bool,
     /// Treat this folder as / for administrator-owned settings
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
@@ -75,6 +82,15 @@ pub fn without_approver(cli: &Cli, hosts: Vec<Host>) -> anyhow::Result<()> {
     Ok(())
 }
 
+struct Planned {
+    hosts: Vec<InstalledHost>,
+    changes: Vec<Change>,
+    /// The hosts that are left as they are, each with the file that cannot be written.
+    read_only: Vec<(Host, PathBuf)>,
+    /// Files whose hook named a home that is not on this machine.
+    inherited: Vec<PathBuf>,
+}
+
 impl Setup {
     pub fn run(self, cli: &Cli) -> anyhow::Result<ExitCode> {
         // Everything that can be refused is, before anything is changed.
@@ -82,11 +98,17 @@ impl Setup {
         let program = Hook::beside_this_program()?;
         Hook::check(&program).map_err(|error| anyhow!("{error}; {}", Hook::REINSTALL))?;
         let mut hook = Hook::new(program, &cli.home, setup::config(&cli.home)?.wait.0);
-        let earlier = setup::installed(&cli.home)?;
+        hook.portable = self.portable;
+        let mut earlier = setup::installed(&cli.home)?;
         let root = self.root.as_deref().or(earlier.as_ref().map(|earlier| earlier.root.as_path()));
         let root = std::path::absolute(root.unwrap_or(Path::new("/")))?;
         let places = setup::places(&cli.user_home, &root);
+        earlier.iter_mut().for_each(|earlier| moved::follow(earlier, &cli.home, &cli.user_home, &places));
         let records = earlier.as_ref().map_or(&[][..], |earlier| &earlier.hosts);
+        if self.print {
+            hook.confines = self.confinement.would_be_on(cli, earlier.as_ref())?;
+            return print(&hook, &self.layers(&places, records), records);
+        }
         self.plan(&hook, &places, records)?;
         let choice = self.confinement.choose(cli, earlier.as_ref())?;
         hook.confines = choice.is_on();
@@ -120,8 +142,11 @@ impl Setup {
         enrolment.iter_mut().try_for_each(|enrolment| enrolment.finish(cli))?;
 
         // Planned again, since a running agent may have written its settings while the person typed.
-        let changes;
-        (installed.hosts, changes) = self.plan(&hook, &places, records)?;
+        let Planned { hosts, changes, read_only, inherited } = self.plan(&hook, &places, records)?;
+        installed.hosts = hosts;
+        if !read_only.is_empty() || installed.hosts.iter().any(|record| hook.in_layer(&record.layer()).portable) {
+            setup::links::make(&hook)?;
+        }
         if choice.is_on() {
             setup::confinement::link(&cli.home, &setup::lasting::path(&cli.home, &setup::confinement::wrapper()?))?;
         } else {
@@ -133,9 +158,17 @@ impl Setup {
         if !service::knows_displaced(&cli.home, &cli.user_home) {
             service::restart(&installed.service, &cli.home)?;
         }
-        installed.hosts.iter().for_each(|record| describe(record, &changes));
+        let is_current = |record: &&InstalledHost| read_only.iter().all(|(host, _)| *host != record.host);
+        installed.hosts.iter().filter(is_current).for_each(|record| describe(record, &changes));
+        for file in inherited {
+            aside(format!("{} named a home that is not here. If machines share it, use --portable.", file.display()));
+        }
         self.caveats(&installed, &places);
         choice.describe(&installed);
+        if !read_only.is_empty() {
+            read_only.iter().for_each(|(host, file)| advise_on_read_only(*host, file));
+            return Ok(ExitCode::FAILURE);
+        }
         self.confinement.check(&installed)?;
         if self.no_test {
             return Ok(ExitCode::SUCCESS);
@@ -157,13 +190,8 @@ impl Setup {
         Ok(ExitCode::SUCCESS)
     }
 
-    /// Whatever was set up before stays so, and is brought up to date.
-    fn plan(
-        &self,
-        hook: &Hook,
-        places: &Places,
-        records: &[InstalledHost],
-    ) -> anyhow::Result<(Vec<InstalledHost>, Vec<Change>)> {
+    /// The files that are to hold the hook. Whatever was set up before stays so.
+    fn layers(&self, places: &Places, records: &[InstalledHost]) -> Vec<Layer> {
         let mut hosts = if self.hosts.is_empty() { setup::detect(places) } else { self.hosts.clone() };
         if self.hosts.is_empty() {
             hosts.extend(records.iter().map(|record| record.host).filter(|_| self.managed));
@@ -174,25 +202,39 @@ impl Setup {
         let was_managed = |host: Host| records.iter().any(|record| record.host == host && record.managed);
         let target = |host: Host| places.target(host, self.managed || was_managed(host)).or(places.target(host, false));
         let mut layers: Vec<Layer> = hosts.into_iter().filter_map(target).collect();
-        let mut plan = Plan::default();
-        for record in records {
-            // Left beside a managed one, the hook would fire twice.
-            let moves = |layer: &Layer| layer.kind.host() == record.host && layer.scope == Scope::Managed;
-            if !record.managed && layers.iter().any(moves) {
-                plan.remove(&hook.home, &record.layer(), Some(record))?;
-            } else {
-                layers.push(record.layer());
-            }
-        }
+        // Left beside a managed one, the hook would fire twice.
+        let is_replaced = |record: &InstalledHost| {
+            !record.managed && layers.iter().any(|layer| layer.kind.host() == record.host && layer.scope == Scope::Managed)
+        };
+        let kept: Vec<Layer> = records.iter().filter(|record| !is_replaced(record)).map(InstalledHost::layer).collect();
+        layers.extend(kept);
         layers.sort_by_key(|layer| (layer.kind.host(), layer.path.clone()));
         layers.dedup();
-        let earlier = |layer: &Layer| records.iter().find(|record| record.file == layer.path);
-        let installed =
-            layers.iter().map(|layer| plan.install(hook, layer, earlier(layer))).collect::<Result<_, _>>()?;
+        layers
+    }
+
+    fn plan(&self, hook: &Hook, places: &Places, records: &[InstalledHost]) -> anyhow::Result<Planned> {
+        let (layers, mut plan) = (self.layers(places, records), Plan::default());
+        for record in records.iter().filter(|record| !layers.contains(&record.layer())) {
+            plan.remove(&hook.home, &record.layer(), Some(record))?;
+        }
+        let (mut hosts, mut read_only) = (Vec::new(), Vec::new());
+        for layer in &layers {
+            let (earlier, mut trial) = (records.iter().find(|record| record.file == layer.path), Plan::default());
+            trial.install(hook, layer, earlier)?;
+            match trial.changes()?.into_iter().find(Change::is_read_only) {
+                Some(change) => {
+                    read_only.push((layer.kind.host(), change.path));
+                    hosts.extend(earlier.cloned());
+                }
+                None => hosts.push(plan.install(hook, layer, earlier)?),
+            }
+        }
+        let inherited = std::mem::take(&mut plan.inherited);
         let mut changes = plan.changes()?;
         // The old hook goes only once the new one is in place.
         changes.sort_by_key(|change| !change.managed);
-        Ok((installed, changes))
+        Ok(Planned { hosts, changes, read_only, inherited })
     }
 
     fn start(&self, cli: &Cli, earlier: Option<&Service>) -> anyhow::Result<Service> {
@@ -202,6 +244,9 @@ impl Setup {
         };
         if let Some(earlier) = earlier.filter(|earlier| **earlier != service) {
             service::remove(earlier, &cli.home)?;
+        }
+        if moved::has_daemon_from_before(&cli.home) {
+            service::stop(&service, &cli.home)?;
         }
         let state = if service::ensure_running(&service, &cli.home)? { "started" } else { "already running" };
         match &service {
@@ -231,6 +276,23 @@ impl Setup {
             }
         }
     }
+}
+
+fn print(hook: &Hook, layers: &[Layer], records: &[InstalledHost]) -> anyhow::Result<ExitCode> {
+    for layer in layers {
+        let mut plan = Plan::default();
+        let record = plan.install(hook, layer, records.iter().find(|record| record.file == layer.path))?;
+        for (file, excerpt) in plan.excerpts(&record)? {
+            say!("# {}: {}\n{excerpt}", record.host, crate::text::escape(&file.to_string_lossy()))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn advise_on_read_only(host: Host, file: &Path) {
+    step(host, format!("not set up, since {} is read-only", file.display()));
+    aside(format!("Put what `approvald setup --print --portable --host {}` prints where that file is made,", host.name()));
+    aside("and run `approvald setup` again. Or use `approvald setup --managed`.");
 }
 
 /// Claude Code is confined only if each of its settings files got the wrapper.

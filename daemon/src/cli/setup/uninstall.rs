@@ -47,6 +47,10 @@ impl Uninstall {
             plan.remove(&cli.home, layer, records.iter().find(|record| record.file == layer.path))?;
         }
         let mut changes = plan.changes()?;
+        if let Some(change) = changes.iter().find(|change| change.is_read_only()) {
+            let file = change.path.display();
+            anyhow::bail!("{file} is read-only. Nothing was changed. Take the hook out where that file is made, then run this again");
+        }
         // sudo may take a while, and a running Claude Code keeps its hook if it reloads while the record names it.
         changes.sort_by_key(|change| !change.managed);
         apply(cli, &changes)?;
@@ -73,6 +77,7 @@ impl Uninstall {
         let found = [Manager::Systemd, Manager::Launchd].map(|manager| manager.service(&cli.home, &cli.user_home));
         let service = installed.map(|installed| installed.service).or(found.into_iter().find(defined));
         service::remove(&service.unwrap_or(Service::Detached), &cli.home)?;
+        setup::links::remove(&cli.home)?;
         setup::record(&cli.home, None)?;
         step("Daemon", "stopped");
         if cli.home.dir().exists() {

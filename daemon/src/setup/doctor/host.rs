@@ -58,7 +58,7 @@ fn plugin(report: &mut Report, patient: &Patient, layer: &Layer) -> bool {
     let path = layer.path.display();
     report.ok_unless("installed", format!("{path} is this release's plugin"), |report| {
         match settings::read(&layer.path).ok().flatten() {
-            Some(bytes) if bytes == patient.hook.opencode_plugin().as_bytes() => {}
+            Some(bytes) if bytes == patient.hook.in_layer(layer).opencode_plugin().as_bytes() => {}
             Some(_) => report.fail("installed", format!("{path} is not this release's plugin for this home"), SETUP),
             None => report.fail("installed", format!("{path} is missing, so OpenCode runs unguarded"), SETUP),
         }

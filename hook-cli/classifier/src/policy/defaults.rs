@@ -57,6 +57,7 @@ pub const OWN: &[&str] = &[
     "~/.config/opencode/plugins/",
     "~/.cursor/hooks.json",
     "~/.cursor/hooks/",
+    "~/.local/state/approvald/",
     "~/.config/systemd/user/approvald.service",
     "~/.config/systemd/user/approvald.service.d/",
     "~/.config/systemd/user/default.target.wants/approvald.service",

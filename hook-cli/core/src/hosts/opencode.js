@@ -1,7 +1,11 @@
 // approvald's plugin for OpenCode. `approvald setup` writes this file, and `approvald uninstall` removes it.
 import { spawn } from "node:child_process";
+import { homedir } from "node:os";
 
 const [PROGRAM, ...ARGS] = ["approvald-hook"];
+
+/** @param {string} word */
+const fromHome = (word) => (word.startsWith("~/") ? homedir() + word.slice(1) : word);
 
 /** @typedef {{ tool?: string, sessionID: string, callID?: string, args?: unknown }} Input */
 /** @typedef {{ args?: unknown, output?: string, content?: { type: string, text: string }[] }} Output */
@@ -13,7 +17,7 @@ const [PROGRAM, ...ARGS] = ["approvald-hook"];
  */
 function runHook(payload) {
   return new Promise((resolve, reject) => {
-    const hook = spawn(PROGRAM, ARGS);
+    const hook = spawn(fromHome(PROGRAM), ARGS.map(fromHome));
     let notice = "";
     let reason = "";
     /** @param {unknown} cause */

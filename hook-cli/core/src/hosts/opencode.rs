@@ -33,7 +33,7 @@ pub fn opencode_plugin(hook: &Path, home: &Path) -> String {
 pub fn opencode_home(plugin: &str) -> Option<PathBuf> {
     let command = plugin.lines().find_map(|line| line.strip_prefix("const [PROGRAM, ...ARGS] = "))?;
     let words: Vec<String> = serde_json::from_str(command.trim_end().strip_suffix(';')?).ok()?;
-    words.into_iter().skip_while(|word| word != "--home").nth(1).map(PathBuf::from)
+    words.into_iter().skip_while(|word| word != "--home").nth(1).map(|home| crate::settings::portable::expand(&home))
 }
 
 /// Either of the two arguments of a plugin's function.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use approvald_schema::event::Host;
 use serde_json::Value;
 
-use super::{Document, Kind};
+use super::{Document, Kind, portable, same_file};
 use crate::hosts::{self, Stage};
 
 pub const HOOK_PROGRAM: &str = "approvald-hook";
@@ -78,11 +78,19 @@ fn is_hook(program: &str) -> bool {
     Path::new(program).file_name().is_some_and(|name| name == HOOK_PROGRAM)
 }
 
+fn is_portable(line: &str) -> bool {
+    line.starts_with(&portable::line(&[""; 0]))
+}
+
 fn words(handler: &Value) -> Option<Vec<String>> {
     let command = handler["bash"].as_str().or(handler["command"].as_str())?;
     match handler["args"].as_array() {
         Some(args) => {
             [Some(command)].into_iter().chain(args.iter().map(Value::as_str)).map(|word| Some(word?.into())).collect()
+        }
+        None if is_portable(command) => {
+            let expanded = |word: String| portable::expand(&word).to_string_lossy().into_owned();
+            Some(shlex::split(command)?.into_iter().map(expanded).collect())
         }
         None => shlex::split(command),
     }
@@ -155,7 +163,10 @@ impl Entry {
         let (host, mut fields) = (self.kind.host(), self.handler.as_object().into_iter().flatten());
         let is_grouped = matches!(host, Host::Claude | Host::Codex | Host::Gemini);
         let odd = fields.find(|(name, value)| !is_plain_field(host, name) && **value != false && !self.wakes_by(name));
-        let rejoined = shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_default();
+        let rejoined = match self.shell_line().is_some_and(is_portable) {
+            true => portable::line(self.words.get(3..).unwrap_or_default()),
+            false => shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_default(),
+        };
         let options = self.words.get(1..).unwrap_or_default();
         let plain = options.chunks(2).all(|pair| matches!(pair, [name, _] if name.starts_with("--")));
         if let Some((name, _)) = odd {
@@ -188,9 +199,12 @@ impl Entry {
             // Codex's trust is tied to the handler's position and to its every field.
             return same && self.position == earlier.position;
         }
-        let identity =
-            |entry: &Self| (entry.event.clone(), entry.program().to_owned(), entry.home().map(Path::to_owned));
+        let is_same_home = match (self.home(), earlier.home()) {
+            (Some(one), Some(other)) => same_file(one, other),
+            (one, other) => one == other,
+        };
+        let is_same_hook = self.event == earlier.event && same_file(self.program(), earlier.program()) && is_same_home;
         let options = self.option("--event") == earlier.option("--event");
-        same || identity(self) == identity(earlier) && options && self.flaw().is_none()
+        same || is_same_hook && options && self.flaw().is_none()
     }
 }
