@@ -62,7 +62,8 @@ pub fn shell(input: &[u8]) {
         binaries: None,
         displaced: Vec::new(),
     };
-    let assessment = Judge::new(&rulebook, &NoFiles, |_| Arc::clone(&policy)).assess(&call, read::parts(&call, &NoFiles));
+    let assessment =
+        Judge::new(&rulebook, &NoFiles, |_| Arc::clone(&policy)).assess(&call, read::parts(&call, &NoFiles));
     for effect in assessment.effects() {
         if let Effect::Read { path, .. } | Effect::Write { path, .. } | Effect::Delete { path, .. } = effect {
             assert!(path.is_absolute(), "{effect:?}");
@@ -134,7 +135,8 @@ fn passkeys() -> Vec<[Vec<u8>; PASSKEY_FIELDS]> {
     let bytes = |value: &Value| serde_json::from_value::<Bytes>(value.clone()).unwrap().0;
     let fields = |it: &Value| {
         let assertion = &it["assertion"];
-        [&it["attestation_object"], &it["registration"], &it["key"], &assertion[0], &assertion[1], &assertion[2]].map(bytes)
+        [&it["attestation_object"], &it["registration"], &it["key"], &assertion[0], &assertion[1], &assertion[2]]
+            .map(bytes)
     };
     vectors.iter().map(fields).collect()
 }

@@ -45,8 +45,9 @@ impl Allowed {
             return earlier.any(|earlier| earlier.text == gated.judged.text_digest());
         }
         // Cursor may announce one read by two events, of which the second has no id.
-        let is_cursors_second_event =
-            gated.judged.agent.host == Host::Cursor && matches!(call.action, Action::Read { .. }) && call.route.is_some();
+        let is_cursors_second_event = gated.judged.agent.host == Host::Cursor
+            && matches!(call.action, Action::Read { .. })
+            && call.route.is_some();
         let is_it = |earlier: &&mut AllowedCall| {
             (earlier.key == call.key || is_cursors_second_event)
                 && earlier.binding.includes(&gated.binding)

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use approvald_core::Home;
 use approvald_core::hosts::{self, HostEvent, Stage};
-use approvald_core::settings::{Layer, Scope, portable, HOOK_NAME, HOOK_PROGRAM, WAKE_FIELD};
+use approvald_core::settings::{HOOK_NAME, HOOK_PROGRAM, Layer, Scope, WAKE_FIELD, portable};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
 

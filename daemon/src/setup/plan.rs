@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use approvald_core::settings::{self, Added, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
 use approvald_core::confinement::WRAPPER_PROGRAM;
+use approvald_core::settings::{self, Added, Document, Entry, HOOK_PROGRAM, InstalledHost, Kind, Layer, Scope, codex};
 use approvald_core::{Home, hosts};
 use approvald_schema::event::Host;
 use serde_json::{Value, json};
@@ -158,7 +158,8 @@ impl Plan {
     /// What [`Self::install`] has put into each file for `record`, without the person's own settings.
     pub fn excerpts(&self, record: &InstalledHost) -> anyhow::Result<Vec<(PathBuf, String)>> {
         let whole = self.whole.iter().filter_map(|change| Some((change.path.clone(), change.after.as_deref()?)));
-        let mut excerpts: Vec<_> = whole.map(|(path, bytes)| (path, String::from_utf8_lossy(bytes).into_owned())).collect();
+        let mut excerpts: Vec<_> =
+            whole.map(|(path, bytes)| (path, String::from_utf8_lossy(bytes).into_owned())).collect();
         let entries: Vec<Entry> = self.drafts.iter().flat_map(|draft| draft.new.entries()).collect();
         for Draft { layer, new, .. } in &self.drafts {
             let mut ours = json!({});

@@ -66,7 +66,15 @@ pub fn parse(mut words: impl Iterator<Item = OsString>) -> Invocation {
     }
     let are_absent = home.is_none() && host.is_none();
     let home = home.unwrap_or_else(|| Home::usual(&std::env::home_dir().unwrap_or_else(|| "/".into())));
-    Invocation::Run(Args { home, host: host.unwrap_or(Host::Claude), timeout, event, wakes: wakes.is_some(), are_absent, mistake })
+    Invocation::Run(Args {
+        home,
+        host: host.unwrap_or(Host::Claude),
+        timeout,
+        event,
+        wakes: wakes.is_some(),
+        are_absent,
+        mistake,
+    })
 }
 
 fn set<T>(option: &mut Option<T>, value: Option<T>) -> bool {

@@ -53,7 +53,10 @@ fn an_argument_of_a_tool_is_found_among_many_and_none_is_hidden_by_depth() {
     let rows = r#"{"a": 1, "b": ["c"]},"#.repeat(20_000);
     assert_eq!(verdict(format!(r#"{{"rows": [{rows}{{"sql": "select 1"}}]}}"#)), Verdict::Pass);
     assert_eq!(verdict(format!(r#"{{"rows": [{rows}{{"sql": "drop table a"}}]}}"#)), Verdict::Ask);
-    assert_eq!(verdict(format!(r#"{{"a": {}{}, "sql": "drop table a"}}"#, "[".repeat(200), "]".repeat(200))), Verdict::Ask);
+    assert_eq!(
+        verdict(format!(r#"{{"a": {}{}, "sql": "drop table a"}}"#, "[".repeat(200), "]".repeat(200))),
+        Verdict::Ask
+    );
 }
 
 #[test]

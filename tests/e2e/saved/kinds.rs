@@ -129,3 +129,28 @@ fn an_editing_tool_and_a_database_write_save_nothing() {
     sandbox.send(&sandbox.pre_bash("sqlite3 shop.db 'insert into t values (1)'")).passes();
     assert!(!sandbox.state.join("saved/entries").exists());
 }
+
+#[test]
+fn what_a_clean_takes_after_a_reset_or_by_an_odd_name_is_saved() {
+    let emptied = "mkdir -p deep; echo 1 > deep/a; git add deep; git commit -qm deep; git rm -q deep/a; work deep/b";
+    survives(emptied, &["git reset -q --hard && git clean -f"], "deep/b");
+    let odd = "caf$'\\xe9'/'[id].go'";
+    survives(&format!("work {odd}"), &[&format!("git clean -fd {odd}")], odd);
+}
+
+#[test]
+fn a_symlink_that_a_file_takes_the_place_of_is_saved() {
+    survives(
+        "work notes/a; ln -sf notes/a link",
+        &["install -m 644 README.md link", "sed -i s/work/play/ link"],
+        "link",
+    );
+}
+
+#[test]
+fn a_file_is_saved_beside_a_folder_whose_name_reads_the_same() {
+    for (file, folder) in [("$'\\xfe'.txt", "$'\\xff'.txt"), ("$'\\xff'.txt", "$'\\xfe'.txt")] {
+        let rewrite = "find . -name '?.txt' -exec sed -i s/work/play/ {} \\;";
+        survives(&format!("mkdir {folder}; work {file}"), &[rewrite], file);
+    }
+}

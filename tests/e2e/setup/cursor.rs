@@ -105,7 +105,9 @@ fn a_read_asks_once_whichever_events_announce_it() {
 #[test]
 fn with_no_folder_open_routine_calls_pass_and_risky_ones_ask() {
     let machine = Machine::set_up(&["--host=cursor"]);
-    let shell = |command| with(&machine.cursor_event("s", "Shell", json!({"command": command})), json!({"workspace_roots": []}));
+    let shell = |command| {
+        with(&machine.cursor_event("s", "Shell", json!({"command": command})), json!({"workspace_roots": []}))
+    };
     machine.cursor_goes_on(&shell("ls"));
     machine.cursor_is_parked(&shell("echo x >> .bashrc"));
 }

@@ -44,7 +44,9 @@ fn print_shows_only_what_setup_then_writes_and_changes_nothing() {
         assert_eq!(serde_json::from_str::<Value>(excerpt).unwrap(), machine.settings(file), "{file}");
     }
     assert_eq!(excerpts[5].trim(), machine.get(SHARED[5]).trim());
-    assert!(trust.contains("trusted_hash") && trust.lines().all(|line| machine.get(".codex/config.toml").contains(line)));
+    assert!(
+        trust.contains("trusted_hash") && trust.lines().all(|line| machine.get(".codex/config.toml").contains(line))
+    );
 }
 
 #[test]

@@ -204,7 +204,8 @@ impl Setup {
         let mut layers: Vec<Layer> = hosts.into_iter().filter_map(target).collect();
         // Left beside a managed one, the hook would fire twice.
         let is_replaced = |record: &InstalledHost| {
-            !record.managed && layers.iter().any(|layer| layer.kind.host() == record.host && layer.scope == Scope::Managed)
+            !record.managed
+                && layers.iter().any(|layer| layer.kind.host() == record.host && layer.scope == Scope::Managed)
         };
         let kept: Vec<Layer> = records.iter().filter(|record| !is_replaced(record)).map(InstalledHost::layer).collect();
         layers.extend(kept);
@@ -291,7 +292,10 @@ fn print(hook: &Hook, layers: &[Layer], records: &[InstalledHost]) -> anyhow::Re
 
 fn advise_on_read_only(host: Host, file: &Path) {
     step(host, format!("not set up, since {} is read-only", file.display()));
-    aside(format!("Put what `approvald setup --print --portable --host {}` prints where that file is made,", host.name()));
+    aside(format!(
+        "Put what `approvald setup --print --portable --host {}` prints where that file is made,",
+        host.name()
+    ));
     aside("and run `approvald setup` again. Or use `approvald setup --managed`.");
 }
 

@@ -49,7 +49,9 @@ impl Uninstall {
         let mut changes = plan.changes()?;
         if let Some(change) = changes.iter().find(|change| change.is_read_only()) {
             let file = change.path.display();
-            anyhow::bail!("{file} is read-only. Nothing was changed. Take the hook out where that file is made, then run this again");
+            anyhow::bail!(
+                "{file} is read-only. Nothing was changed. Take the hook out where that file is made, then run this again"
+            );
         }
         // sudo may take a while, and a running Claude Code keeps its hook if it reloads while the record names it.
         changes.sort_by_key(|change| !change.managed);

@@ -73,7 +73,10 @@ impl<'a> Tool<'a> {
 
     pub fn in_background(&self) -> bool {
         let is_left_running = matches!(self.name, "Shell" | "Bash") && self.envelope.left_a_shell_running();
-        is_left_running || self.name == "Monitor" || BACKGROUND.iter().any(|field| self.is(field, "true")) || self.is("mode", "\"async\"")
+        is_left_running
+            || self.name == "Monitor"
+            || BACKGROUND.iter().any(|field| self.is(field, "true"))
+            || self.is("mode", "\"async\"")
     }
 
     fn beyond_sandbox(&self) -> Vec<String> {

@@ -49,7 +49,8 @@ impl Reach<'_> {
                 let Some((paths, way, certain)) = self.destroyed(effect, edits_in_place) else { continue };
                 for path in paths {
                     let certain = certain && !(way == Way::Deleted && is_moved(path, part, &parts[index + 1..]));
-                    let reached = real_paths(path).into_iter().filter_map(|path| self.reached(path, way));
+                    let taken = real_paths(path).into_iter().filter(|path| !self.spares(effect, path));
+                    let reached = taken.filter_map(|path| self.reached(path, way));
                     targets.extend(reached.map(|path| Target { path, way, certain }));
                 }
             }
@@ -59,21 +60,25 @@ impl Reach<'_> {
 
     /// The paths that the effect destroys, how, and whether that is certain.
     fn destroyed<'e>(&self, effect: &'e Effect, edits_in_place: bool) -> Option<(&'e [PathBuf], Way, bool)> {
-        let (path, tree, way, certain) = match effect {
+        let (path, way, certain) = match effect {
             Effect::Discard { paths, .. } | Effect::Endanger { paths, certain: true } => {
                 return Some((paths, Way::Discarded, true));
             }
             Effect::Endanger { paths, certain: false } => return Some((paths, Way::Overwritten, false)),
-            Effect::Delete { path, tree } => (path, *tree, Way::Deleted, true),
-            Effect::Write { path, tree, how: Writing::Overwrite } => (path, *tree, Way::Overwritten, true),
+            Effect::Delete { path, .. } => (path, Way::Deleted, true),
+            Effect::Write { path, how: Writing::Overwrite, .. } => (path, Way::Overwritten, true),
             Effect::Write { path, tree, how: Writing::Modify } if edits_in_place && !is_bookkeeping(path) => {
-                (path, *tree, Way::Overwritten, !*tree)
+                (path, Way::Overwritten, !*tree)
             }
             _ => return None,
         };
-        // A program that expects a file leaves a folder alone.
-        let is_spared = !tree && self.machine.kind(path) == Some(FileKind::Dir);
-        (!is_spared).then_some((std::slice::from_ref(path), way, certain))
+        Some((std::slice::from_ref(path), way, certain))
+    }
+
+    /// A program that expects a file leaves a folder alone.
+    fn spares(&self, effect: &Effect, path: &Path) -> bool {
+        matches!(effect, Effect::Delete { tree: false, .. } | Effect::Write { tree: false, .. })
+            && self.machine.kind(path) == Some(FileKind::Dir)
     }
 
     /// What of `path` is saved: all that lies in the workspace or in a worktree, but nothing in a scratch folder.

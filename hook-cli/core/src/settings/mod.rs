@@ -89,7 +89,8 @@ pub fn blocks_reload(home: &crate::Home, path: &Path) -> Option<String> {
     let entries = document.entries();
     let sound = |event: &String| {
         let ours = |entry: &&Entry| entry.home().is_some_and(|dir| same_file(dir, home.dir()));
-        let runs = |entry: &Entry| installed.as_ref().is_some_and(|installed| same_file(entry.program(), &installed.hook));
+        let runs =
+            |entry: &Entry| installed.as_ref().is_some_and(|installed| same_file(entry.program(), &installed.hook));
         entries.iter().filter(ours).any(|entry| entry.event == *event && runs(entry) && entry.flaw().is_none())
     };
     let lost = claude.events.iter().find(|event| !sound(event));

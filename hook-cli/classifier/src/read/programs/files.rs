@@ -183,7 +183,7 @@ pub fn copy(run: &mut Run, args: &Args) {
             continue;
         } else if is_dir && !moves && run.is_dir(&target) {
             run.merge_into(source, &target);
-        } else if moves || is_dir {
+        } else if moves || is_dir || run.name == "install" || args.has("--remove-destination") {
             run.replace(&target, is_dir);
         } else {
             run.write(&target, Overwrite);

@@ -232,6 +232,11 @@ impl Run<'_, '_> {
                 matches!(access, Access::Delete | Access::Replace) && !path.ends_with('/') && !path.ends_with("/.");
             let resolve = if keeps_link { paths::resolve_parent } else { paths::resolve };
             let resolved = resolve(&self.shell.disk, Path::new(&spelt));
+            if access == Access::Write(Writing::Modify) && resolved != Path::new(&spelt) {
+                // `sed -i` and its like put a file in the place of a symlink.
+                let link = paths::resolve_parent(&self.shell.disk, Path::new(&spelt));
+                self.may_endanger(Vec::from_iter((link != resolved).then_some(link)));
+            }
             if !self.special(&resolved.to_string_lossy(), access) {
                 self.record(resolved, access, tree);
             }

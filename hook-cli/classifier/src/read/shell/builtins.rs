@@ -190,7 +190,8 @@ impl Shell<'_> {
         moved.set("OLDPWD", &world.cwd);
         let target = target.unwrap_or_else(|| UNKNOWN.to_owned());
         let target = Run::new(self, self.parts.len() - 1, &[], world.clone()).absolute(&target);
-        let targets = self.holes.alternatives_within(&target, WORLDS).filter(|all| all.len() <= WORLDS).unwrap_or(vec![target]);
+        let targets =
+            self.holes.alternatives_within(&target, WORLDS).filter(|all| all.len() <= WORLDS).unwrap_or(vec![target]);
         let (mut worlds, mut may_fail) = (Vec::new(), false);
         for target in targets {
             // Each folder on the way is looked up by its whole path.

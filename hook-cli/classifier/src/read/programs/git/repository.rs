@@ -115,10 +115,17 @@ impl Git {
     /// Starts git, which must only read.
     pub fn ask(&self, run: &Run, args: &[&str]) -> Option<String> {
         let dir: &Path = self.cwd.as_ref().filter(|_| self.repo.is_some() && args.iter().all(|arg| is_known(arg)))?;
-        // A name that is not UTF-8 can only be given as a pattern.
-        let args: Vec<String> = args.iter().map(|arg| arg.replace(char::REPLACEMENT_CHARACTER, "*")).collect();
+        let args: Vec<String> = args.iter().map(|arg| as_pathspec(arg)).collect();
         let args: Vec<&str> = args.iter().map(String::as_str).collect();
         let output = run.shell.may_start_git().then(|| run.shell.disk.git(dir, &args))??;
         Some(String::from_utf8_lossy(&output).into_owned())
+    }
+}
+
+/// A name that is not UTF-8 can only be given as a pattern, in which its brackets no longer stand for themselves.
+fn as_pathspec(word: &str) -> String {
+    match word.contains(char::REPLACEMENT_CHARACTER) {
+        true => word.replace([char::REPLACEMENT_CHARACTER, '[', ']', '\\'], "*"),
+        false => word.to_owned(),
     }
 }
