@@ -2,7 +2,7 @@
 //! how many saves there are in all.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::*;
 
@@ -28,7 +28,7 @@ fn slow_writer(line: &str, random: &mut fastrand::Rng) -> String {
 }
 
 /// Returns the lines of the saves that reported success.
-fn person(sandbox: &Sandbox, name: &str, count: usize, save: Save) -> Vec<String> {
+fn person(sandbox: &Sandbox, name: &str, count: usize, save: Save, ended: &AtomicUsize) -> Vec<String> {
     let (mut random, mut saved) = (fastrand::Rng::with_seed(12), Vec::new());
     for attempt in 0..count * 2 {
         let line = format!("# save {attempt} from {name}");
@@ -37,14 +37,16 @@ fn person(sandbox: &Sandbox, name: &str, count: usize, save: Save) -> Vec<String
         if saved.len() == count {
             break;
         }
-        std::thread::sleep(Duration::from_millis(random.u64(..60)));
+        // The pause is counted in calls, so that on a slow machine too some checks end before the next save.
+        let until = ended.load(Ordering::Relaxed) + random.usize(..4);
+        eventually("the agents go on", || (ended.load(Ordering::Relaxed) >= until).then_some(()));
     }
     assert_eq!(saved.len(), count, "most saves fail; is vim installed?");
     saved
 }
 
 /// Its calls do nothing. An agent that is frozen gives way to a new one.
-fn agent(sandbox: &Sandbox, seed: u64, done: &AtomicBool) {
+fn agent(sandbox: &Sandbox, seed: u64, ended: &AtomicUsize, done: &AtomicBool) {
     let (mut random, mut session) = (fastrand::Rng::with_seed(seed), 0);
     while !done.load(Ordering::Relaxed) {
         let command = [OPAQUE, HANDED, "node --env-file=.env server.js"][random.usize(..3)];
@@ -52,6 +54,7 @@ fn agent(sandbox: &Sandbox, seed: u64, done: &AtomicBool) {
         if sandbox.send(&pre).decision == "pass" {
             std::thread::sleep(Duration::from_millis(random.u64(..80)));
             sandbox.post(&pre);
+            ended.fetch_add(1, Ordering::Relaxed);
         } else {
             session += 1;
         }
@@ -66,14 +69,15 @@ fn no_save_is_lost_in_a_race_with_two_agents() {
         let mut sandbox = configured(policy);
         sandbox.write(".env", "A=1\n");
         sandbox.look();
-        let done = AtomicBool::new(false);
+        let (ended, done) = (AtomicUsize::new(0), AtomicBool::new(false));
         let lines = std::thread::scope(|scope| {
-            let (sandbox, done) = (&sandbox, &done);
+            let (sandbox, ended, done) = (&sandbox, &ended, &done);
             for seed in 0..2 {
-                scope.spawn(move || agent(sandbox, seed, done));
+                scope.spawn(move || agent(sandbox, seed, ended, done));
             }
             let ways: [(&str, Save); 2] = [("vim", vim), ("a program", slow_writer)];
-            let persons = ways.map(|(name, save)| scope.spawn(move || person(sandbox, name, saves.div_ceil(6), save)));
+            let persons =
+                ways.map(|(name, save)| scope.spawn(move || person(sandbox, name, saves.div_ceil(6), save, ended)));
             let lines = persons.map(|person| person.join());
             done.store(true, Ordering::Relaxed);
             lines.map(Result::unwrap).concat()
