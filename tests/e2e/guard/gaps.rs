@@ -3,6 +3,10 @@
 use std::io::Read;
 use std::process::Stdio;
 
+use approvald_core::Home;
+use approvald_core::client::Connection;
+use approvald_schema::event::Host;
+use approvald_schema::wire::{Need, Query, Reply, Report, Ruling};
 use rustix::process::Signal;
 
 use super::*;
@@ -208,4 +212,18 @@ fn a_crash_leaves_no_restore_and_no_answer_half_done() {
     outcomes.dedup();
     assert_eq!((outcomes, sandbox.pending()), (["breach", "restored", "kept"].map(str::to_owned).to_vec(), Vec::new()));
     sandbox.ok(&["log", "verify"]);
+}
+
+#[test]
+fn only_the_first_call_in_a_workspace_is_asked_to_wait() {
+    let sandbox = Sandbox::start();
+    let deadline = Instant::now() + Duration::from_secs(60);
+    let send = || {
+        let (query, event) = (Query::Event(Report { host: Host::Claude, need: Need::Ahead }), sandbox.pre_bash(OPAQUE));
+        Connection::send(&Home::new(&sandbox.state), &query, Some(event.to_string().as_bytes()), deadline).unwrap()
+    };
+    let ruling = |connection: &mut Connection| connection.answer::<Reply>(Some(deadline)).unwrap().ruling;
+    let mut first = send();
+    assert_eq!([ruling(&mut first), ruling(&mut first)], [Ruling::Held { wait_ms: 5000 }, Ruling::Pass]);
+    assert_eq!(ruling(&mut send()), Ruling::Pass);
 }
