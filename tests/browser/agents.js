@@ -63,7 +63,7 @@ export async function the_pile_is_grouped_and_filtered_by_project_and_agent(mach
   await page.getByText("Review 3 selected").waitFor({ state: "hidden" });
 
   await page.goto(`${machine.url}/#${machine.pending()[1].id}`);
-  await card(page, "c1").waitFor();
+  await card(page, "--tag c1").waitFor();
   await press(page, `Select all of ${a} in ~/project`);
   await sees(page, "Review 3 selected");
 

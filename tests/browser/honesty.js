@@ -149,3 +149,13 @@ export async function the_overview_counts_what_happened_and_no_more(machine) {
   await sees(rows(page, "Approved"), "npm publish");
   await sees(rows(page, "Denied").filter({ hasText: "git push" }), "Denied by Test phone");
 }
+
+export async function a_card_says_when_a_rule_for_its_call_waits_to_be_trusted(machine) {
+  await machine.start(PARKS);
+  const page = await machine.paired();
+  machine.write(".approvald.toml", '[[rules]]\naction = "allow"\ncommand = "npm publish"\n');
+  for (const command of ["npm publish", "cargo publish"]) await machine.bash(command);
+  await sees(card(page, "npm publish"), "waits for approvald trust");
+  await card(page, "cargo publish").waitFor();
+  assert.equal(await card(page, "cargo publish").getByText("approvald trust").count(), 0);
+}

@@ -48,7 +48,8 @@ scenarios! {
         a_card_that_cannot_be_fetched_is_owned_up_to,
         a_paused_daemon_is_not_waited_for,
         a_card_is_opened_again_when_its_answer_cannot_be_written,
-        the_overview_counts_what_happened_and_no_more;
+        the_overview_counts_what_happened_and_no_more,
+        a_card_says_when_a_rule_for_its_call_waits_to_be_trusted;
     "agents":
         each_agent_keeps_its_own_name_colour_and_task,
         the_pile_is_grouped_and_filtered_by_project_and_agent,
