@@ -6,6 +6,7 @@ mod by_hand;
 mod diverted;
 mod holds;
 mod roles;
+mod team;
 mod tickets;
 mod work;
 

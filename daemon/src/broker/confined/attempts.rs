@@ -131,10 +131,11 @@ fn shown(call: &ConfinedCall, attempts: &[Attempt], situation: &Situation) -> Sh
         format!("{} tried to {} {}{below}", judge.show(program), access.verb(), judge.show(path))
     };
     let reason = |(index, attempt)| Reason { part: Some(index), ..Reason::asks(says(attempt), "confinement") };
+    let of_the_team = attempts.iter().flat_map(|attempt| situation.team_reasons(attempt.access, &attempt.path));
     Shown {
         headline: attempts.first().map(says).unwrap_or_default(),
         parts: attempts.iter().map(|attempt| attempt.to_part(says(attempt))).collect(),
-        reasons: attempts.iter().enumerate().map(reason).collect(),
+        reasons: attempts.iter().enumerate().map(reason).chain(of_the_team).collect(),
         form: Some(Form::Attempt),
         ..super::shown(call)
     }

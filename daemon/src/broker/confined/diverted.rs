@@ -7,13 +7,13 @@ use anyhow::{Context, bail, ensure};
 use approvald_core::confinement::{Copies, Copy};
 use approvald_core::situation::Situation;
 use approvald_log::Sealer;
-use approvald_schema::Digest;
 use approvald_schema::assessment::{FileUse, Level, Reason};
 use approvald_schema::hunk::{Change, FileData};
 use approvald_schema::progress::Step;
 use approvald_schema::record::Body;
 use approvald_schema::request::{Origin, Request, Shown, Topic};
 use approvald_schema::standing::Access;
+use approvald_schema::{Digest, confinement};
 
 use crate::broker::Broker;
 use crate::broker::ask::is_full;
@@ -112,9 +112,10 @@ impl Broker {
         }
         let origin = Origin { roles: copies.roles.clone(), ..situation.origin(copies.call.agent.as_ref()) };
         let all_hunks = || files.iter().flat_map(|file| &file.hunks);
+        let of_the_team = files.iter().flat_map(|file| situation.team_reasons(confinement::Access::Write, &file.path));
         let shown = Shown {
             headline: card::edit_headline(&origin.worktree, all_hunks()),
-            reasons: files.iter().map(|file| reason(&file.path, &origin, situation)).collect(),
+            reasons: files.iter().map(|file| reason(&file.path, &origin, situation)).chain(of_the_team).collect(),
             ..super::shown(&copies.call)
         };
         let (binding, mut sealer) = (Binding::of(&origin, Topic::Edit, &shown, all_hunks())?, Sealer::default());

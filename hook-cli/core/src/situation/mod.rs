@@ -18,10 +18,11 @@ use approvald_classifier::paths::resolve;
 use approvald_classifier::policy::{MergedPolicy, MergedRole, defaults};
 use approvald_classifier::{Machine, Repo, read};
 use approvald_schema::Time;
-use approvald_schema::assessment::Assessment;
+use approvald_schema::assessment::{Assessment, Ground, Reason};
 use approvald_schema::call::Call;
 use approvald_schema::config::{Config, Mode, OnBreach, Policy};
-use approvald_schema::confinement::Attempt;
+use approvald_schema::confinement::{Access, Attempt};
+use approvald_schema::effect::{Effect, Part, Writing};
 use approvald_schema::event::{Agent, Event, Host};
 use approvald_schema::request::Origin;
 use approvald_schema::standing::Standing;
@@ -272,7 +273,27 @@ impl Situation {
     pub fn always_allows(&self, wanted: &Attempt) -> bool {
         let allows =
             |standing: &Standing| matches!(standing, Standing::Reach { attempt, .. } if attempt.covers(wanted));
-        self.rulebook.standing.iter().any(allows)
+        self.rulebook.standing.iter().any(allows) && self.team_reasons(wanted.access, &wanted.path).is_empty()
+    }
+
+    /// Why a confined program's access to the path, and to all below it, needs a team's quorum.
+    pub fn team_reasons(&self, access: Access, path: &Path) -> Vec<Reason> {
+        if self.rulebook.policy.approvals.is_empty() {
+            return Vec::new();
+        }
+        let (tree, path) = (path.is_dir(), path.to_owned());
+        let effect = match access {
+            Access::Read => Effect::Read { path, tree },
+            Access::Write => Effect::Write { path, tree, how: Writing::Modify },
+            Access::Delete => Effect::Delete { path, tree },
+            Access::Connect | Access::Signal => return Vec::new(),
+        };
+        let parts = vec![Part { effects: vec![effect], ..Part::default() }];
+        let reasons = self.judge().assess(&Call::shell("", &self.workspace), parts).reasons.into_iter();
+        reasons
+            .filter(|reason| matches!(reason.ground, Ground::Team(_)))
+            .map(|it| Reason { part: None, ..it })
+            .collect()
     }
 
     /// Whether a person has said to run this command unconfined once. Only the daemon knows if it has run since.
