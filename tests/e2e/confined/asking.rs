@@ -129,3 +129,17 @@ fn the_inbox_shows_the_level_and_has_both_offers() {
     let state = events.find(|line| line.as_ref().unwrap().contains(r#""agents""#)).unwrap().unwrap();
     assert!(state.contains(r#""confinement":"confined""#), "{state}");
 }
+
+#[test]
+fn rules_on_paths_hold_as_they_do_for_the_hook() {
+    let rules = [("write", "src/lib.rs", "ask"), ("read", "docs/faq.md", "ask"), ("write", "CODEOWNERS", "allow")];
+    let sandbox =
+        set_up(&rules.map(|(on, path, action)| format!("[[rules]]\n{on} = '{path}'\naction = '{action}'\n")).concat());
+    let ran =
+        sandbox.runs_unread("for file in src/main.rs src/lib.rs CODEOWNERS; do echo x > $file; done; cat docs/faq.md");
+    assert_eq!(ran.tells("changes to src/lib.rs need approval").tells("cat may not read docs/faq.md").out, "");
+    assert_eq!(
+        ["src/main.rs", "src/lib.rs", "CODEOWNERS"].map(|path| sandbox.read(path) == "x\n"),
+        [true, false, true]
+    );
+}

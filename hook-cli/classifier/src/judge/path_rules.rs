@@ -9,6 +9,11 @@ use super::concern::{Concern, Cover};
 use crate::policy::{glob, path_of};
 
 impl Place<'_> {
+    /// Whether a rule on paths asks about the access, or denies it.
+    pub fn is_stopped_by_a_rule(&self, access: Access) -> bool {
+        self.stopping_rules(access).next().is_some()
+    }
+
     /// Those of this agent's policy and of the worktree's own.
     pub(super) fn stopping_rules(&self, access: Access) -> impl Iterator<Item = (&Rule, &String)> {
         let rules = self.policies().flat_map(|(policy, view)| policy.rules.iter().map(move |rule| (rule, view)));

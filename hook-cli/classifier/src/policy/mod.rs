@@ -147,6 +147,12 @@ impl MergedPolicy {
         defaults::PROTECTED.iter().copied().chain(self.protected.iter().map(String::as_str))
     }
 
+    /// The patterns of the rules on paths that ask about this access, or deny it.
+    pub fn stopped_paths(&self, access: approvald_schema::standing::Access) -> impl Iterator<Item = &String> {
+        let stopping = self.rules.iter().filter(|rule| rule.action != approvald_schema::config::RuleAction::Allow);
+        stopping.filter_map(move |rule| path_of(rule, access))
+    }
+
     /// Each way in which `next` is less strict, in words.
     pub fn loosened_by(&self, next: &Self) -> Vec<String> {
         let mut found = Vec::new();

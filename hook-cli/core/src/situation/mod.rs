@@ -263,6 +263,11 @@ impl Situation {
         patterns.chain(self.shared.displaced.iter().filter_map(in_home)).collect()
     }
 
+    /// The patterns of that worktree's rules which ask about this access, or deny it.
+    pub fn stopped_paths(&self, worktree: &Path, access: approvald_schema::standing::Access) -> Vec<String> {
+        self.policy_in(worktree).stopped_paths(access).cloned().collect()
+    }
+
     /// The patterns of the secrets, by default and by the workspace's policy.
     pub fn secret_patterns(&self) -> impl Iterator<Item = &str> {
         let defaults = [defaults::SECRET, defaults::PRIVATE_KEYS, defaults::SYSTEM_SECRET];

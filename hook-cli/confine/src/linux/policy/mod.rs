@@ -25,6 +25,7 @@ use approvald_schema::assessment::{Assessment, Verdict};
 use approvald_schema::call::Call;
 use approvald_schema::confinement::Access;
 use approvald_schema::effect::{Effect, Hazard, Part};
+use approvald_schema::standing;
 
 pub use self::git::is_git;
 use self::leave::Leaves;
@@ -75,6 +76,7 @@ pub struct Policy<'a> {
     /// The folder of the workspace's repository, which a linked worktree has outside itself.
     repository: Option<PathBuf>,
     secrets: Secrets,
+    has_rules_on_reading: bool,
     leaves: Leaves,
     tools: OnceCell<Tools>,
     guarded_names: OnceCell<Names>,
@@ -96,6 +98,7 @@ impl<'a> Policy<'a> {
             leaves: Leaves::of(job, situation, repository.as_deref()),
             repository,
             secrets: Secrets::default(),
+            has_rules_on_reading: !situation.stopped_paths(situation.workspace(), standing::Access::Read).is_empty(),
             tools: OnceCell::new(),
             guarded_names: OnceCell::new(),
             free_folders: RefCell::default(),
@@ -167,6 +170,8 @@ impl<'a> Policy<'a> {
     pub fn read(&self, path: &Path) -> Ruling {
         if self.is_state(path) {
             Ruling::Never
+        } else if self.is_read_stopped_by_a_rule(path) {
+            Ruling::Ask
         } else if !self.secrets.might_include(path) || !self.is_kept_secret(path) {
             Ruling::Allow
         } else if tools::is_tried_in_passing(path, self.user_home()) {
@@ -174,6 +179,13 @@ impl<'a> Policy<'a> {
         } else {
             Ruling::Ask
         }
+    }
+
+    fn is_read_stopped_by_a_rule(&self, path: &Path) -> bool {
+        self.has_rules_on_reading
+            && self.judge.place(path).is_stopped_by_a_rule(standing::Access::Read)
+            && !self.leaves.covers(Access::Read, path)
+            && self.verdict(Effect::Read { path: path.to_owned(), tree: false }) != Verdict::Pass
     }
 
     /// Whether it is a secret outside the workspace that neither policy nor the ticket lets this call read.
