@@ -88,7 +88,7 @@ fn outdates_status(part: &Part) -> bool {
     let has_word = |wanted: &str| part.words.iter().any(|word| word == wanted);
     let is_ignore_list = |path: &PathBuf| path.ends_with(".gitignore") || path.ends_with("info/exclude");
     let outdates = |effect: &Effect| match effect {
-        Effect::Act { hazard: GitWrite, .. } => !has_word("clean"),
+        Effect::Act { hazard: GitWrite, .. } => !has_word("--hard") && !has_word("clean"),
         Effect::Act { hazard: GitAmend | GitRebase | GitStash, .. } => true,
         Effect::Write { path, .. } | Effect::Delete { path, .. } => is_ignore_list(path),
         Effect::Discard { paths, .. } => paths.iter().any(is_ignore_list),

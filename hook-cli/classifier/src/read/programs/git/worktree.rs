@@ -214,6 +214,10 @@ pub fn clean(run: &mut Run, args: &Args) {
     CHANGES.apply(run, args);
     let git = Git::here(run);
     git.allows_for_earlier_parts(run);
+    // Without `-d` it spares a folder that holds no tracked file, and a hard reset can bring one back there.
+    if !args.has("-d") && run.shell.parts.iter().flat_map(|part| &part.words).any(|word| word == "--hard") {
+        git.endangers(run, None);
+    }
     if follows_stash(
         run,
         if args.has("-x|-X") { &["-a", "--all"] } else { &["-u", "--include-untracked", "-a", "--all"] },
