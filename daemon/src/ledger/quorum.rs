@@ -55,7 +55,7 @@ fn matching(log: &Reader, case: &Case, entries: &[Approval]) -> anyhow::Result<V
         }
     }
     let user_home = std::env::home_dir().unwrap_or_default();
-    let machine = RealMachine::new(&user_home.canonicalize().unwrap_or(user_home));
+    let machine = RealMachine::new(user_home.canonicalize().unwrap_or(user_home));
     let matches = |entry: &Approval| {
         reasons.iter().any(|reason| reason.ground == Ground::Team(entry.selector()))
             || paths.iter().any(|path| covers(entry, &machine, case, path))

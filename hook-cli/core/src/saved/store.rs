@@ -272,12 +272,14 @@ impl Saving<'_> {
         let text = serde_json::to_vec(&self.entry)?;
         self.draft()?.write_all(&text)?;
         fs::rename(self.draft_path(), self.store.entry(id))?;
+        self.tally(self.added + text.len() as u64)?;
         if self.entry.cause != Cause::Discard {
+            // No other repository's save waits for this one's disk.
+            self.lock.unlock()?;
             let rest = [self.store.entry(id), self.store.dir.join("blobs"), self.store.dir.join("entries")];
             let mut paths = self.entry.blobs().map(|blob| self.store.blob(blob)).chain(rest);
             paths.try_for_each(|path| File::open(path)?.sync_all())?;
         }
-        self.tally(self.added + text.len() as u64)?;
         Ok(Some(id))
     }
 
