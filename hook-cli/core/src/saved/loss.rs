@@ -111,12 +111,17 @@ impl<'a> Search<'a> {
             let folder = path.parent().filter(|_| kind != Some(FileKind::Dir)).unwrap_or(path);
             match Repo::holding(self.machine, folder) {
                 Some(repo) if path.starts_with(&repo.git_dir) => self.walk(path, Folder::History, &[])?,
+                Some(repo) if kind == Some(FileKind::Dir) && self.is_plainly_output(&repo, path) => {}
                 Some(repo) => by_worktree.entry(repo.root.clone()).or_insert((repo, Vec::new())).1.push(path),
                 None if self.lies_in_output(path, self.workspace) => {}
                 None => self.walk(path, Folder::Ignored, &[])?,
             }
         }
         by_worktree.values().try_for_each(|(repo, paths)| self.worktree(repo, paths))
+    }
+
+    fn is_plainly_output(&self, repo: &Repo, dir: &Path) -> bool {
+        self.is_output(dir, Folder::Ignored) && super::unknown_to_git::is_plainly_so(self.machine, repo, dir)
     }
 
     /// How `path` goes, if it lies at or below a target.

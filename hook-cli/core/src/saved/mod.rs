@@ -9,6 +9,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 mod tips;
+mod unknown_to_git;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
