@@ -4,6 +4,7 @@
 //! was shown, once; every change to the guarded file is in the log; and what is said to have happened, happened.
 //! `MODEL_SEEDS=100..200 cargo test --test e2e approvals::model` plays other seeds.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use approvald_fixture::Fixture;
@@ -49,6 +50,8 @@ struct Agent {
     wishes: Vec<Act>,
     /// An allowed edit that has not ended.
     running: Option<(Value, Act)>,
+    /// How often the file had been written when that began.
+    writes_before: usize,
     /// The notes of denials that it has yet to hear.
     owed: BTreeSet<String>,
 }
@@ -63,6 +66,8 @@ struct World {
     standing: Option<bool>,
     /// The lines that agents and approvald wrote under grants.
     granted: BTreeSet<String>,
+    /// How often the file has been written.
+    writes: Cell<usize>,
     story: Vec<String>,
 }
 
@@ -87,8 +92,8 @@ impl World {
         let second = sandbox.keygen("second");
         sandbox.signed(&["approver", "add", &format!("{second}.pub")]);
         let (random, story) = (fastrand::Rng::with_seed(seed), vec![format!("seed {seed}")]);
-        let (agents, approvals, standing, granted) = Default::default();
-        let world = Self { sandbox, second, random, agents, approvals, standing, granted, story };
+        let (agents, approvals, standing, granted, writes) = Default::default();
+        let world = Self { sandbox, second, random, agents, approvals, standing, granted, writes, story };
         world.let_the_guard_look();
         world
     }
@@ -168,17 +173,23 @@ impl World {
         let head = self.head();
         let covers =
             |it: &Approval| it.act == *act && !it.reserved && it.head.as_ref().is_none_or(|shown| *shown == head);
-        let approval = self.approvals.iter().position(covers);
+        // Of two approvals for one act the daemon may take either, as when the person has edited beside the first.
+        let free = self.free_grants();
+        let taken = self.approvals.iter().position(|it| covers(it) && !free.contains(&it.request));
+        let approval = taken.or_else(|| self.approvals.iter().position(covers));
         let is_standing = *act == Act::Command(PUBLISH) && self.standing.is_some();
         assert_eq!(heard.decision == "pass", is_standing, "only a standing allow passes a gated call");
         match (heard.decision.as_str(), act, approval) {
             ("allow", _, None) => panic!("allowed with no approval"),
             ("allow", Act::Edit { .. }, Some(index)) => {
                 self.approvals[index].reserved = true;
+                self.agents[agent].writes_before = self.writes.get();
                 self.agents[agent].running = Some((call, act.clone()));
                 return heard.decision;
             }
             ("allow", _, Some(index)) => _ = self.approvals.remove(index),
+            // An unsettled change is a reason that the card did not show.
+            ("deny", Act::Command(PUSH), Some(_)) if self.has_unsettled_change() => return heard.decision,
             ("deny", Act::Command(_), Some(_)) => panic!("an approved command was denied"),
             ("deny", ..) => {
                 self.agents[agent].wishes.push(act.clone());
@@ -191,6 +202,10 @@ impl World {
         heard.decision
     }
 
+    fn has_unsettled_change(&self) -> bool {
+        self.sandbox.pending().iter().any(|card| card["topic"] == "unattributed")
+    }
+
     fn finish_edit(&mut self, agent: usize) {
         let Some((call, act @ Act::Edit { .. })) = self.agents[agent].running.take() else { return };
         let writes = self.is_possible(&act) && self.random.u8(..5) > 0;
@@ -200,6 +215,9 @@ impl World {
             self.replace(old, new);
             self.granted.insert(new.clone());
             held.map(|index| self.approvals.remove(index));
+        } else if let Some(index) = held.filter(|_| self.agents[agent].writes_before != self.writes.get()) {
+            // A grant is given back only if nothing touched the file meanwhile.
+            self.approvals.remove(index);
         } else if let Some(index) = held {
             self.approvals[index].reserved = false;
         }
@@ -210,6 +228,7 @@ impl World {
 
     /// In one step, so that the guard never sees half of it.
     fn replace(&self, old: &str, new: &str) {
+        self.writes.set(self.writes.get() + 1);
         self.sandbox.write("../draft", self.sandbox.read(CI).replace(old, new));
         std::fs::rename(self.sandbox.home.join("draft"), self.sandbox.project.join(CI)).unwrap();
     }
@@ -260,6 +279,7 @@ impl World {
             card["command"]
         ));
         assert_eq!(said.contains("approvald wrote"), self.sandbox.read(CI) != before, "what was said of the file");
+        self.writes.set(self.writes.get() + usize::from(said.contains("approvald wrote")));
         assert_eq!(output.status.success(), !said.contains("failed"), "the exit code");
         let is_open = self.sandbox.pending().iter().any(|open| open["id"] == card["id"]);
         assert_eq!(is_open, said.contains("stays open"), "what was said of the request");
@@ -358,13 +378,17 @@ impl World {
         self.during_a_call(|| {});
     }
 
-    /// The daemon holds no usable grant that the model lacks, and has lost none.
-    fn check_grants(&self) {
+    /// The requests whose grants no call has taken.
+    fn free_grants(&self) -> BTreeSet<String> {
         let listed = self.sandbox.json(&["grants", "--json"]);
         let free = listed.as_array().unwrap().iter().filter(|grant| grant["reserved"] == 0);
-        let free: BTreeSet<&str> = free.map(|grant| grant["request"].as_str().unwrap()).collect();
-        let expected = self.approvals.iter().filter(|it| !it.reserved).map(|it| it.request.as_str());
-        assert_eq!(free, expected.collect(), "{:#?}", self.approvals);
+        free.map(|grant| grant["request"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// The daemon holds no usable grant that the model lacks, and has lost none.
+    fn check_grants(&self) {
+        let expected = self.approvals.iter().filter(|it| !it.reserved).map(|it| it.request.clone());
+        assert_eq!(self.free_grants(), expected.collect(), "{:#?}", self.approvals);
     }
 
     /// The log's changes lead to the file as it is, and exactly the lines that were written under grants are granted.

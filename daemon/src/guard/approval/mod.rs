@@ -40,7 +40,8 @@ impl Approval {
 
     /// What the edit would make of `file`, if it is still to change that.
     pub fn edited(&self, path: &Path, file: Option<&FileData>) -> Option<Option<FileData>> {
-        apply(file, self.edits.lock().get(path)?)
+        let placed: Vec<Change> = self.edits.lock().get(path)?.iter().map(|change| placed_in(file, change)).collect();
+        apply(file, &placed)
     }
 
     /// Takes a write off what is still approved, once it is on record as granted.
@@ -53,4 +54,12 @@ impl Approval {
     pub fn count_site_done(&self) -> usize {
         self.sites_done.fetch_add(1, Ordering::SeqCst) + 1
     }
+}
+
+/// With the most context that still places it, since another agent's edit may land beside it while its call runs.
+fn placed_in(file: Option<&FileData>, change: &Change) -> Change {
+    const WIDTHS: [usize; 4] = [usize::MAX, 2, 1, 0];
+    let (Change::Lines(lines), Some(file)) = (change, file) else { return change.clone() };
+    let mut narrowings = WIDTHS.iter().flat_map(|above| WIDTHS.map(|below| lines.narrowed(*above, below)));
+    narrowings.find(|narrowed| narrowed.locate(&file.bytes).is_some()).map_or_else(|| change.clone(), Change::Lines)
 }
