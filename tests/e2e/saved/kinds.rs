@@ -152,5 +152,14 @@ fn a_file_is_saved_beside_a_folder_whose_name_reads_the_same() {
     for (file, folder) in [("$'\\xfe'.txt", "$'\\xff'.txt"), ("$'\\xff'.txt", "$'\\xfe'.txt")] {
         let rewrite = "find . -name '?.txt' -exec sed -i s/work/play/ {} \\;";
         survives(&format!("mkdir {folder}; work {file}"), &[rewrite], file);
+        survives(&format!("mkdir {folder}; work {file}"), &[&format!("cp README.md {file}")], file);
+    }
+}
+
+#[test]
+fn a_folder_is_saved_beside_a_file_whose_name_reads_the_same() {
+    for (file, folder) in [("$'\\xfe'.txt", "$'\\xff'.txt"), ("$'\\xff'.txt", "$'\\xfe'.txt")] {
+        let inside = format!("{folder}/inside.txt");
+        survives(&format!("touch {file}; work {inside}"), &[&format!("rm -rf {folder}")], &inside);
     }
 }

@@ -49,8 +49,7 @@ impl Reach<'_> {
                 let Some((paths, way, certain)) = self.destroyed(effect, edits_in_place) else { continue };
                 for path in paths {
                     let certain = certain && !(way == Way::Deleted && is_moved(path, part, &parts[index + 1..]));
-                    let taken = real_paths(path).into_iter().filter(|path| !self.spares(effect, path));
-                    let reached = taken.filter_map(|path| self.reached(path, way));
+                    let reached = self.taken(effect, path).into_iter().filter_map(|path| self.reached(path, way));
                     targets.extend(reached.map(|path| Target { path, way, certain }));
                 }
             }
@@ -73,6 +72,18 @@ impl Reach<'_> {
             _ => return None,
         };
         Some((std::slice::from_ref(path), way, certain))
+    }
+
+    /// The real paths that the effect on `spelt` takes. Names that are not UTF-8 can read the same, and the classifier
+    /// has then looked at only one of them. So it may have taken a folder for a file, or a file for the folder above.
+    fn taken(&self, effect: &Effect, spelt: &Path) -> Vec<PathBuf> {
+        let mut paths = real_paths(spelt);
+        if paths.len() == 1 {
+            paths.retain(|path| !self.spares(effect, path));
+        }
+        let above = spelt.parent().map(real_paths).filter(|alike| alike.len() > 1).unwrap_or_default();
+        paths.extend(above.into_iter().filter(|path| self.machine.kind(path) != Some(FileKind::Dir)));
+        paths
     }
 
     /// A program that expects a file leaves a folder alone.
