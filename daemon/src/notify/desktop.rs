@@ -52,9 +52,7 @@ fn show(notice: &Notice) -> Result<Option<u32>, Failure> {
         return run(&mut osascript(notice)).map(|_| None);
     }
     // libnotify has had `--print-id` only since 0.7.10.
-    let printed = run(&mut notify_send(notice, &["--print-id"])).or_else(|failure| {
-        if failure.what.contains("--print-id") { run(&mut notify_send(notice, &[])) } else { Err(failure) }
-    })?;
+    let printed = run(&mut notify_send(notice, &["--print-id"])).or_else(|_| run(&mut notify_send(notice, &[])))?;
     Ok(printed.trim().parse().ok())
 }
 
