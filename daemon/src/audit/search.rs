@@ -103,15 +103,29 @@ impl Versions {
         })
     }
 
-    /// Tries each change whole and then hunk by hunk, and keeps the results that are nearest to the new content.
+    /// Goes through the changes for as long as that brings it nearer to the new content, since they need not have been
+    /// made in the order in which they were asked for.
     fn by_hunks(&self, items: &[(usize, &Item)]) -> Route {
         let start = self.start();
         let mut beam = vec![(self.distance(&start), start)];
+        loop {
+            let nearest = beam[0].0;
+            self.try_each(items, &mut beam);
+            if beam[0].0 == 0 || beam[0].0 == nearest {
+                break;
+            }
+        }
+        let nearest = beam.swap_remove(0).1;
+        if self.arrives(&nearest) { nearest } else { self.in_order(items, nearest) }
+    }
+
+    /// Tries each change whole and then hunk by hunk. `beam` keeps the nearest results, each with its distance.
+    fn try_each(&self, items: &[(usize, &Item)], beam: &mut Vec<(usize, Route)>) {
         for &(index, item) in items {
             let open = unused(index, item);
             for step in (open.len() > 1).then_some(&open[..]).into_iter().chain(open.chunks(1)) {
-                if beam.iter().any(|(distance, _)| *distance == 0) {
-                    break;
+                if beam[0].0 == 0 {
+                    return;
                 }
                 let next = beam.iter().filter_map(|(_, route)| self.extend(route, step));
                 let next = next.filter(|next| beam.iter().all(|(_, known)| known.reached != next.reached));
@@ -121,8 +135,6 @@ impl Versions {
                 beam.truncate(BEAM);
             }
         }
-        let nearest = beam.swap_remove(0).1;
-        if self.arrives(&nearest) { nearest } else { self.in_order(items, nearest) }
     }
 
     /// Makes each change whole, after the one at whose blob it began. Edits that are squashed and rebased may lead

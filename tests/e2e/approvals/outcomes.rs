@@ -81,6 +81,22 @@ fn adjacent_edits_that_are_both_approved_both_pass() {
 }
 
 #[test]
+fn adjacent_edits_in_one_commit_pass_the_audit_in_either_order() {
+    for order in [[0, 1], [1, 0]] {
+        let sandbox = Sandbox::start();
+        park_adjacent(&sandbox).iter().for_each(|request| _ = sandbox.signed(&["approve", id(request)]));
+        for (old, new) in order.map(|index| ADJACENT[index]) {
+            let call = sandbox.pre_edit(CI, old, new);
+            sandbox.send(&call).allows();
+            sandbox.write(CI, sandbox.read(CI).replace(old, new));
+            sandbox.post(&call).passes();
+        }
+        sandbox.sh("git commit -qam both");
+        sandbox.passes_a_strict_audit("HEAD~..HEAD");
+    }
+}
+
+#[test]
 fn one_statement_writes_adjacent_edits_and_says_which_could_not_be() {
     let sandbox = Sandbox::start();
     let phone = Phone::paired(&sandbox);
