@@ -1,7 +1,7 @@
 //! Changes that a person must settle: raising them, holding back what contains them, and letting them go.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,11 +11,11 @@ use approvald_schema::Digest;
 use approvald_schema::assessment::{Level, Reason};
 use approvald_schema::record::Body;
 use approvald_schema::request::{Origin, Request, Shown, Topic};
-use approvald_schema::state::Hold;
 use serde::{Deserialize, Serialize};
 
 use super::changed::{Changed, Failures};
 use super::displaced::Late;
+use super::holds::HeldFor;
 use super::memory::Fact;
 use super::plan::{Answered, Plan};
 use super::seal::Sides;
@@ -355,19 +355,10 @@ impl Disputes {
     }
 
     fn publish_holds(&self, tree: &Tree) {
-        let mut holds: BTreeMap<(PathBuf, bool), Vec<PathBuf>> = BTreeMap::new();
-        for dispute in self.all() {
-            for file in dispute.files.iter().filter(|file| file.reached || file.left() != file.before) {
-                let Some(folder) = file.path.0.parent() else { continue };
-                // Outside a repository nothing is committed, but a host's settings are not believed while they are held.
-                let top = self.services.worktrees.repo(folder).map(|repo| repo.root);
-                let Some(top) = top.or_else(|| folder.to_str().map(PathBuf::from)) else { continue };
-                // The state file is JSON. The folder above a name that is not UTF-8 stands in for it.
-                let path = file.path.0.ancestors().find(|path| path.to_str().is_some()).map(Path::to_owned);
-                holds.entry((top, dispute.topic == Topic::Breach && file.reached)).or_default().extend(path);
-            }
-        }
-        let holds = holds.into_iter().map(|((worktree, breach), paths)| Hold { worktree, paths, breach });
-        self.services.set_holds(tree.territory.site, holds.collect());
+        let held = self.all().flat_map(|dispute| {
+            let unsettled = dispute.files.iter().filter(|file| file.reached || file.left() != file.before);
+            unsettled.map(|file| (file.path.0.as_path(), dispute.topic == Topic::Breach && file.reached))
+        });
+        self.services.set_holds(tree.territory.site, HeldFor::Dispute, held);
     }
 }

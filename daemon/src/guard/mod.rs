@@ -19,6 +19,7 @@ mod expected;
 mod finding;
 mod first_dotenv;
 mod ground;
+mod holds;
 mod hook_stubs;
 mod mailbox;
 mod meaning;

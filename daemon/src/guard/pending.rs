@@ -101,6 +101,10 @@ impl Pending {
         self.failure.is_some()
     }
 
+    pub fn may_be_an_agents(&self) -> bool {
+        !self.windows.is_empty() || self.gap.is_some()
+    }
+
     fn running(&self) -> impl Iterator<Item = &Arc<Window>> {
         self.windows.iter().filter(|window| window.is_in_foreground())
     }

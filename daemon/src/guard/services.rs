@@ -13,6 +13,7 @@ use approvald_schema::state::Hold;
 use approvald_schema::{Digest, Time};
 use parking_lot::Mutex;
 
+use super::holds::{self, HeldFor};
 use super::tree::{SiteId, Territories, Tree};
 use super::unseen::{self, Unseen};
 use super::watcher::Watcher;
@@ -36,7 +37,7 @@ pub struct Services {
     /// The site that has each request's dispute.
     pub disputed: Mutex<HashMap<Digest, SiteId>>,
     pub health: Mutex<BTreeMap<SiteId, Health>>,
-    pub holds: Mutex<BTreeMap<SiteId, Vec<Hold>>>,
+    pub holds: Mutex<BTreeMap<(SiteId, HeldFor), Vec<Hold>>>,
     pub unseen: Unseen,
 }
 
@@ -58,10 +59,12 @@ impl Services {
         self.policies.situation_at(tree.top_of(path), None)
     }
 
-    pub fn set_holds(&self, site: SiteId, holds: Vec<Hold>) {
+    /// Each file comes with whether it is a breach that has reached git.
+    pub fn set_holds<'a>(&self, site: SiteId, why: HeldFor, files: impl Iterator<Item = (&'a Path, bool)>) {
+        let holds = holds::by_worktree(&self.worktrees, files);
         let mut all = self.holds.lock();
-        if all.get(&site).map_or(&[][..], Vec::as_slice) != holds {
-            all.insert(site, holds);
+        if all.get(&(site, why)).map_or(&[][..], Vec::as_slice) != holds {
+            all.insert((site, why), holds);
             self.policies.set_holds(all.values().flatten().cloned().collect());
         }
     }

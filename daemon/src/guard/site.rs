@@ -12,6 +12,7 @@ use approvald_schema::Time;
 
 use super::changed::Changed;
 use super::examine::{self, Examiner};
+use super::holds::HeldFor;
 use super::mailbox::{Letter, Mailbox, Message};
 use super::memory::Memory;
 use super::pending::{Backlog, Occasion};
@@ -101,6 +102,7 @@ impl Site {
         let tidied = self.settle_reservations().and(self.tidy(is_stopping));
         self.note_trouble(tidied, &[]);
         self.publish_health();
+        self.hold_unchecked();
     }
 
     /// With `poll`, the folders that have no watch are looked at too, which serves every letter of the round.
@@ -309,6 +311,12 @@ impl Site {
         let failure = self.backlog.any_failure().or(self.trouble.as_deref()).map(str::to_owned);
         let health = Health { failure, unwatched_folders: self.tree.unwatched_folders() };
         self.services.health.lock().insert(self.tree.territory.site, health);
+    }
+
+    fn hold_unchecked(&self) {
+        let unchecked = self.backlog.iter().filter(|(_, pending)| pending.has_failed() && pending.may_be_an_agents());
+        let files = unchecked.map(|(path, _)| (path.as_path(), false));
+        self.services.set_holds(self.tree.territory.site, HeldFor::FailedCheck, files);
     }
 
     /// When the site must next look, if nothing wakes it before.

@@ -40,9 +40,11 @@ fn a_git_that_fails_leaves_a_change_unchecked_until_it_works_again() {
         git config filter.broken.required true; git config filter.broken.clean 'test -e ~/mended && cat'");
     sandbox.call(HANDED, TAMPER).says("unchecked").says("git failed");
     assert!(sandbox.json(&["status", "--json"])["problems"].to_string().contains("git failed"));
+    sandbox.send(&sandbox.pre_bash("git commit -am wip")).denies("parked");
     sandbox.write("../mended", "");
     sandbox.look();
     assert_eq!(sandbox.outcomes(CI), ["unchecked", "breach", "restored"]);
+    sandbox.send(&sandbox.pre_bash("git commit -am later")).passes();
 }
 
 /// A change in a folder without a watch is found only by a scan, so it shows which calls cause one.
