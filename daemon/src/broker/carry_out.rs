@@ -52,7 +52,7 @@ impl Broker {
         for taken in hunks.chunk_by(|(_, one), (_, other)| one.path == other.path) {
             let path = &taken[0].1.path;
             let file = self.worktrees.read(Path::new(path))?;
-            let taken: Vec<_> = taken.iter().map(|(id, hunk)| (*id, &hunk.change)).collect();
+            let taken: Vec<Digest> = taken.iter().map(|(id, _)| *id).collect();
             self.ledger.write(|tx| neighbours::make_room(tx, path, file.as_ref(), &taken))?;
         }
         Ok(())

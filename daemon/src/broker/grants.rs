@@ -100,7 +100,7 @@ fn covering<'a>(file: &Proposal, free: &'a [FreeHunk]) -> Option<Vec<&'a FreeHun
 
 fn reserve(tx: &mut Tx, gated: &Gated<'_>, file: &Proposal, hunks: &[&FreeHunk]) -> anyhow::Result<()> {
     let (path, key) = (file.path.to_string_lossy().into_owned(), gated.judged.call.key.clone());
-    let taken: Vec<(Digest, &Change)> = hunks.iter().map(|free| (free.id, &free.hunk.change)).collect();
+    let taken: Vec<Digest> = hunks.iter().map(|free| free.id).collect();
     neighbours::make_room(tx, &path, file.before.as_ref(), &taken)?;
 
     let call = ReservedCall { key, path, before: file.before.as_ref().map(|file| Digest::of(&file.bytes)) };

@@ -11,37 +11,64 @@ use approvald_schema::request::Topic;
 
 use crate::ledger::{Case, Tx};
 
-/// Narrows the context of each open or granted hunk that would not fit once `taken` are made in `file`.
-pub fn make_room(tx: &mut Tx, path: &str, file: Option<&FileData>, taken: &[(Digest, &Change)]) -> anyhow::Result<()> {
-    let (Some(before), Some(Some(after))) = (file, apply(file, taken.iter().map(|(_, change)| *change))) else {
-        return Ok(());
-    };
-    let locate = |(_, change): &(Digest, &Change)| match change {
-        Change::Lines(lines) => lines.locate(&before.bytes),
-        _ => None,
-    };
-    let replaced: Vec<Range<usize>> = taken.iter().filter_map(locate).collect();
+/// A hunk of an open request, or a granted one that is not spent.
+struct Unmade {
+    request: Digest,
+    id: Digest,
+    change: Change,
+    /// A running call may make it at any moment.
+    is_reserved: bool,
+}
 
-    let (state, mut steps) = (tx.state(), Vec::new());
+/// Narrows the context of each unmade hunk that would not fit once `taken` are made in `file`. Calls that run at once
+/// can write in either order, so `taken` make room for the reserved hunks in turn.
+pub fn make_room(tx: &mut Tx, path: &str, file: Option<&FileData>, taken: &[Digest]) -> anyhow::Result<()> {
+    let Some(file) = file else { return Ok(()) };
+    let unmade = unmade_hunks(tx, path)?;
+    let (own, others): (Vec<&Unmade>, Vec<&Unmade>) = unmade.iter().partition(|hunk| taken.contains(&hunk.id));
+    let is_under_way = |hunk: &&Unmade| hunk.is_reserved && apply(Some(file), [&hunk.change]).is_some();
+    let under_way: Vec<&Unmade> = others.iter().copied().filter(is_under_way).collect();
+
+    let steps = [narrowings(&others, &own, file), narrowings(&own, &under_way, file)].concat();
+    steps.into_iter().try_for_each(|(request, step)| tx.progress(request, step))
+}
+
+fn unmade_hunks(tx: &Tx, path: &str) -> anyhow::Result<Vec<Unmade>> {
+    let (state, mut unmade) = (tx.state(), Vec::new());
     let is_about_it =
         |case: &&Case| case.request.topic == Topic::Edit && case.request.files.iter().any(|it| it.path == path);
     for case in state.cases.values().filter(is_about_it) {
         let usable = case.grant.as_ref().filter(|held| state.is_usable(held));
-        if !case.is_open() && usable.is_none() {
+        let reservations = || case.grant.iter().flat_map(|held| held.reservations());
+        if !case.is_open() && usable.is_none() && reservations().next().is_none() {
             continue;
         }
-        for (id, hunk) in case.hunks(tx.log())? {
-            let is_pending = usable.is_none_or(|held| held.is_free(&id)) && taken.iter().all(|(other, _)| *other != id);
-            if let Change::Lines(lines) = &hunk.change
-                && is_pending
-                && hunk.path == path
-                && let Some((before, after)) = remaining_context(lines, &before.bytes, &replaced, &after.bytes)
-            {
-                steps.push((case.id, Step::Narrowed { hunk: id, before, after }));
+        for (id, hunk) in case.hunks(tx.log())?.into_iter().filter(|(_, hunk)| hunk.path == path) {
+            let is_reserved = reservations().any(|reservation| reservation.share.hunks.contains(&id));
+            if case.is_open() || is_reserved || usable.is_some_and(|held| held.is_free(&id)) {
+                unmade.push(Unmade { request: case.id, id, change: hunk.change, is_reserved });
             }
         }
     }
-    steps.into_iter().try_for_each(|(request, step)| tx.progress(request, step))
+    Ok(unmade)
+}
+
+/// The steps, each with its request, that keep `hunks` in their places once `made` are made in `file`.
+fn narrowings(hunks: &[&Unmade], made: &[&Unmade], file: &FileData) -> Vec<(Digest, Step)> {
+    let Some(Some(changed)) = apply(Some(file), made.iter().map(|hunk| &hunk.change)) else { return Vec::new() };
+    let replaced: Vec<Range<usize>> = made.iter().filter_map(|hunk| lines_of(hunk)?.locate(&file.bytes)).collect();
+    let narrowing = |hunk: &&Unmade| {
+        let (before, after) = remaining_context(lines_of(hunk)?, &file.bytes, &replaced, &changed.bytes)?;
+        Some((hunk.request, Step::Narrowed { hunk: hunk.id, before, after }))
+    };
+    hunks.iter().filter_map(narrowing).collect()
+}
+
+fn lines_of(hunk: &Unmade) -> Option<&Lines> {
+    match &hunk.change {
+        Change::Lines(lines) => Some(lines),
+        _ => None,
+    }
 }
 
 /// How many lines above and below the hunk are left when `replaced` turns `old` into `new`. `None` if it fits as it is,

@@ -97,3 +97,42 @@ fn no_kill_falls_between_spending_a_grant_and_logging_its_change() {
     sandbox.sh("git commit -qam approved");
     sandbox.passes_a_strict_audit("HEAD~..HEAD");
 }
+
+/// What happens between the writes of two calls that run at once.
+#[derive(Clone, Copy, Debug)]
+enum Meanwhile {
+    Nothing,
+    TheFirstEnds,
+    TheFirstIsCommitted,
+    TheDaemonRestarts,
+}
+
+#[test]
+fn approved_edits_of_neighbouring_lines_that_run_at_once_are_both_granted() {
+    use Meanwhile::*;
+    const EDITS: [(&str, &str); 2] = [("cargo build", "cargo build --locked"), ("cargo test", "cargo nextest run")];
+    for meanwhile in [Nothing, TheFirstEnds, TheFirstIsCommitted, TheDaemonRestarts] {
+        for [first, second] in [[0, 1], [1, 0]] {
+            let mut sandbox = Sandbox::start();
+            sandbox.sh("git tag start");
+            let calls = [("s1", EDITS[0]), ("s2", EDITS[1])].map(|(session, (old, new))| {
+                sandbox.begin_approved(with(&sandbox.pre_edit(CI, old, new), json!({"session_id": session})))
+            });
+            sandbox.write(CI, sandbox.read(CI).replace(EDITS[first].0, EDITS[first].1));
+            match meanwhile {
+                Nothing => {}
+                TheFirstEnds => sandbox.assert_nothing_raised(&sandbox.post(&calls[first])),
+                TheFirstIsCommitted => _ = sandbox.call("git commit -qam first", "git commit -qam first"),
+                TheDaemonRestarts => sandbox.restart(),
+            }
+            sandbox.write(CI, sandbox.read(CI).replace(EDITS[second].0, EDITS[second].1));
+            calls.iter().for_each(|call| sandbox.assert_nothing_raised(&sandbox.post(call)));
+
+            let mut outcomes = sandbox.outcomes(CI);
+            outcomes.dedup();
+            assert_eq!((outcomes, sandbox.records("spend").len()), (vec!["granted".to_owned()], 2), "{meanwhile:?}");
+            sandbox.sh("git commit -qam rest");
+            sandbox.passes_a_strict_audit("start..HEAD");
+        }
+    }
+}

@@ -8,12 +8,14 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use anyhow::Result;
 use approvald_schema::Digest;
 use approvald_schema::hunk::{Change, FileData, apply};
 use parking_lot::Mutex;
 
 pub use self::command::{Fit, ShownWrites, Write};
 pub use self::reserved::{Reserved, settle, spend};
+use crate::ledger::Ledger;
 
 /// The default is a call that needed none.
 #[derive(Default)]
@@ -39,9 +41,18 @@ impl Approval {
     }
 
     /// What the edit would make of `file`, if it is still to change that.
-    pub fn edited(&self, path: &Path, file: Option<&FileData>) -> Option<Option<FileData>> {
-        let placed: Vec<Change> = self.edits.lock().get(path)?.iter().map(|change| placed_in(file, change)).collect();
-        apply(file, &placed)
+    pub fn edited(&self, ledger: &Ledger, path: &Path, file: Option<&FileData>) -> Result<Option<Option<FileData>>> {
+        let Some(changes) = self.edits.lock().get(path).cloned() else { return Ok(None) };
+        if let Some(edited) = apply(file, &changes) {
+            return Ok(Some(edited));
+        }
+        // Another approved edit may have moved in beside it since its call began.
+        let mut placed = Vec::new();
+        for reserved in self.reserved.iter().filter(|reserved| reserved.path == path) {
+            placed.extend(reserved.changes(ledger)?);
+        }
+        let stays_there = !placed.is_empty() && !placed.iter().any(|change| matches!(change, Change::Rename { .. }));
+        Ok(apply(file, &placed).filter(|_| stays_there))
     }
 
     /// Takes a write off what is still approved, once it is on record as granted.
@@ -54,12 +65,4 @@ impl Approval {
     pub fn count_site_done(&self) -> usize {
         self.sites_done.fetch_add(1, Ordering::SeqCst) + 1
     }
-}
-
-/// With the most context that still places it, since another agent's edit may land beside it while its call runs.
-fn placed_in(file: Option<&FileData>, change: &Change) -> Change {
-    const WIDTHS: [usize; 4] = [usize::MAX, 2, 1, 0];
-    let (Change::Lines(lines), Some(file)) = (change, file) else { return change.clone() };
-    let mut narrowings = WIDTHS.iter().flat_map(|above| WIDTHS.map(|below| lines.narrowed(*above, below)));
-    narrowings.find(|narrowed| narrowed.locate(&file.bytes).is_some()).map_or_else(|| change.clone(), Change::Lines)
 }

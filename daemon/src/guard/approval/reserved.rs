@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use approvald_schema::grant::{Reservation, ReservedCall};
+use approvald_schema::hunk::Change;
 use approvald_schema::record::Body;
 use approvald_schema::{Digest, Time};
 
@@ -36,6 +37,14 @@ impl Reserved {
     /// For a call that cannot have begun before `time`.
     pub fn since(time: Time, reservation: Reservation, call: &ReservedCall) -> Self {
         Self { reservation, path: call.path.clone().into(), before: call.before, untouched_until: Some(time) }
+    }
+
+    /// The hunks, with the context that places them now.
+    pub fn changes(&self, ledger: &Ledger) -> Result<Vec<Change>> {
+        let share = &self.reservation.share;
+        let hunks = ledger.read(|log, state| state.cases.of_grant(&share.grant).map(|case| case.hunks(log)));
+        let hunks = hunks.transpose()?.into_iter().flatten();
+        Ok(hunks.filter(|(id, _)| share.hunks.contains(id)).map(|(_, hunk)| hunk.change).collect())
     }
 
     /// The content alone would miss an edit that was made and then undone. An error never gives a grant back.

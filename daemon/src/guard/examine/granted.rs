@@ -23,7 +23,7 @@ struct Expected {
 /// If approved edits made all of the change, that is its finding. If an approval made a part, the part is returned,
 /// and `changed` is left with the rest.
 pub fn take_approved_part(services: &Services, pending: &Pending, changed: &mut Changed) -> Result<Option<Changed>> {
-    let expected = match by_edits(pending, changed) {
+    let expected = match by_edits(services, pending, changed)? {
         Some(expected) => Some(expected),
         None => by_a_command(services, pending, changed)?,
     };
@@ -39,17 +39,17 @@ pub fn take_approved_part(services: &Services, pending: &Pending, changed: &mut 
     Ok(Some(Changed { after: changed.before.clone(), ..granted }))
 }
 
-fn by_edits(pending: &Pending, changed: &Changed) -> Option<Expected> {
-    let start = content(changed.before.as_ref())?;
+fn by_edits(services: &Services, pending: &Pending, changed: &Changed) -> Result<Option<Expected>> {
+    let Some(start) = content(changed.before.as_ref()) else { return Ok(None) };
     for window in &pending.windows {
-        if let Some(file) = window.approval.edited(&changed.path, start).filter(|file| is_there(changed, file.as_ref()))
-        {
-            return Some(Expected { windows: vec![Arc::clone(window)], file });
+        let edited = window.approval.edited(&services.ledger, &changed.path, start)?;
+        if let Some(file) = edited.filter(|file| is_there(changed, file.as_ref())) {
+            return Ok(Some(Expected { windows: vec![Arc::clone(window)], file }));
         }
     }
     let mut together = Expected { windows: Vec::new(), file: start.cloned() };
     for window in &pending.windows {
-        if let Some(file) = window.approval.edited(&changed.path, together.file.as_ref()) {
+        if let Some(file) = window.approval.edited(&services.ledger, &changed.path, together.file.as_ref())? {
             together.windows.push(Arc::clone(window));
             together.file = file;
         }
@@ -57,7 +57,7 @@ fn by_edits(pending: &Pending, changed: &Changed) -> Option<Expected> {
     // A tool that never ran wrote nothing, and the difference is someone else's.
     let were_made =
         is_there(changed, together.file.as_ref()) || together.windows.iter().all(|window| window.ran.is_up());
-    (were_made && !together.windows.is_empty()).then_some(together)
+    Ok((were_made && !together.windows.is_empty()).then_some(together))
 }
 
 fn by_a_command(services: &Services, pending: &Pending, changed: &Changed) -> Result<Option<Expected>> {
