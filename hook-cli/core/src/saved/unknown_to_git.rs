@@ -3,14 +3,17 @@
 //! Build scripts wipe their output all day, and starting git for that costs several times the rest of the hook. Any
 //! doubt is answered with no, and git is then asked.
 
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use approvald_classifier::{Machine, Repo};
 use memchr::memmem;
 
+use super::open_regular;
+
 const IGNORE_LIST_BYTES: u64 = 1 << 20;
-const INDEX_BYTES: u64 = 32 << 20;
+const PIECE_BYTES: usize = 32 << 10;
 
 /// The versions of the index that spell out each path whole.
 const PLAIN_INDEXES: [&[u8]; 2] = [b"DIRC\0\0\0\x02", b"DIRC\0\0\0\x03"];
@@ -55,11 +58,32 @@ fn is_absent_from_the_index(machine: &dyn Machine, repo: &Repo, dir: &Path) -> b
     if is_split || machine.folds_case(&repo.root) {
         return false;
     }
-    machine.read(&repo.git_dir.join("index"), INDEX_BYTES).is_some_and(|index| {
-        let ends_a_name = |at: usize| matches!(index.get(at + path.len()), Some(b'/' | 0));
-        PLAIN_INDEXES.iter().any(|header| index.starts_with(header))
-            && !memmem::find_iter(&index, path).any(ends_a_name)
-    })
+    open_regular(&repo.git_dir.join("index")).and_then(|index| is_plain_without(index, path)).unwrap_or(false)
+}
+
+/// Reads a piece at a time, since fresh memory for all of a large index costs more than searching it.
+fn is_plain_without(mut index: impl Read, path: &[u8]) -> io::Result<bool> {
+    let mut header = [0; 8];
+    index.read_exact(&mut header)?;
+    if !PLAIN_INDEXES.contains(&&header[..]) {
+        return Ok(false);
+    }
+    let finder = memmem::Finder::new(path);
+    let (mut piece, mut kept) = (vec![0; PIECE_BYTES + path.len()], 0);
+    loop {
+        let filled = match index.read(&mut piece[kept..])? {
+            0 => return Ok(true),
+            read => kept + read,
+        };
+        let next = |from: usize| Some(from + finder.find(&piece[from..filled])?);
+        let ends_a_name = |at: usize| matches!(piece[..filled].get(at + path.len()), Some(b'/' | 0));
+        if std::iter::successors(next(0), |at| next(at + 1)).any(ends_a_name) {
+            return Ok(false);
+        }
+        // A name may go on in the next piece.
+        kept = filled.min(path.len());
+        piece.copy_within(filled - kept..filled, 0);
+    }
 }
 
 #[cfg(test)]
@@ -68,6 +92,16 @@ mod tests {
 
     use super::*;
     use crate::RealMachine;
+
+    #[test]
+    fn a_name_is_found_wherever_a_piece_ends() {
+        for padding in PIECE_BYTES - 10..PIECE_BYTES + 10 {
+            for (name, is_absent) in [("aaaaa/x", false), ("aaaa\0", false), ("aaaab/", true)] {
+                let index = [PLAIN_INDEXES[0], &vec![1; padding], name.as_bytes()].concat();
+                assert_eq!(is_plain_without(&index[..], b"aaaa").unwrap(), is_absent, "{name} at {padding}");
+            }
+        }
+    }
 
     #[test]
     fn only_what_is_plain_spares_asking_git() {
