@@ -4,6 +4,7 @@ mod audit;
 mod chaos;
 mod dishonest;
 mod double;
+mod fuzz;
 mod hub;
 mod inbox;
 mod notifying;
