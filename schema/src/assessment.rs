@@ -1,11 +1,13 @@
 //! What policy makes of a call's effects.
 
+use std::path::{Path, PathBuf};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 use crate::config::Class;
-use crate::effect::{Effect, Part};
+use crate::effect::{Effect, Hazard, Part};
 use crate::standing::Access;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -143,6 +145,20 @@ impl Assessment {
 
     pub fn effects(&self) -> impl Iterator<Item = &Effect> {
         self.parts.iter().flat_map(|part| &part.effects)
+    }
+
+    /// The paths that the call may write, or hands to a program.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        let paths = self.effects().flat_map(|effect| match effect {
+            Effect::Write { path, .. } | Effect::Delete { path, .. } => std::slice::from_ref(path),
+            Effect::Discard { paths, .. } | Effect::Run { paths, .. } => paths,
+            _ => &[],
+        });
+        paths.map(PathBuf::as_path)
+    }
+
+    pub fn has_hazard(&self, wanted: Hazard) -> bool {
+        self.effects().any(|effect| matches!(effect, Effect::Act { hazard, .. } if *hazard == wanted))
     }
 
     /// Whether the call could change a file, and so needs a window.

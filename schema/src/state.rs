@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
 use crate::config::{Config, Policy};
 use crate::standing::Standing;
 use crate::team::Approval;
+use crate::{Digest, Time};
 
 pub const VERSION: u32 = 1;
 
@@ -118,4 +118,15 @@ pub struct Pin {
     pub workspace: PathBuf,
     /// The worktrees that it created.
     pub created: Vec<PathBuf>,
+}
+
+/// Says that the tree guard has nothing to do before a routine call in a workspace, or in the home.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ready {
+    /// Of the patterns that it guards in the workspace. Absent for the home.
+    pub patterns: Option<Digest>,
+    /// The guarded files, and the folders in which new ones would appear.
+    pub paths: Vec<PathBuf>,
+    /// Every change to them until then has been judged.
+    pub as_of: Time,
 }

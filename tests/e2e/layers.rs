@@ -144,9 +144,10 @@ fn the_users_files_are_touched_only_through_worktrees() {
         "same_file(",
     ];
     const METHODS: [&str; 5] = [".exists()", ".canonicalize()", ".read_dir()", ".read_link()", ".symlink_metadata()"];
-    const OF_THE_HOME: [&str; 6] = [
+    const OF_THE_HOME: [&str; 7] = [
         "guard/expected.rs",
         "guard/memory.rs",
+        "guard/readiness.rs",
         "guard/stored.rs",
         "guard/watcher.rs",
         "broker/confined/diverted.rs",

@@ -1,11 +1,10 @@
 //! What each fuzz target does with its input, and the inputs that it starts from.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use approvald_classifier::judge::{Judge, Rulebook};
-use approvald_classifier::policy::MergedPolicy;
-use approvald_classifier::{FileKind, Machine, read};
+use approvald_classifier::policy::{Bare, MergedPolicy};
+use approvald_classifier::read;
 use approvald_core::{hosts, predict};
 use approvald_log::passkey::Ceremony;
 use approvald_log::{Checkpoint, Demands, Source};
@@ -32,7 +31,8 @@ pub const TARGETS: [Target; 6] = [
     Target { name: "webauthn", run: webauthn, seeds: passkey_seeds },
 ];
 
-const WORKSPACE: &str = "/home/dev/project";
+const NO_FILES: Bare = Bare { folds_case: false };
+const WORKSPACE: &str = "/home/user/project";
 const EXPORT: &str = include_str!("../../daemon/log/tests/data/format-1/export.jsonl");
 
 /// The classifier catches its parser's panics and asks, but libFuzzer would stop at each.
@@ -58,12 +58,12 @@ pub fn shell(input: &[u8]) {
         holds: Vec::new(),
         frozen: false,
         unknown_policy: None,
-        state: "/home/dev/.approvald".into(),
+        state: "/home/user/.approvald".into(),
         binaries: None,
         displaced: Vec::new(),
     };
     let assessment =
-        Judge::new(&rulebook, &NoFiles, |_| Arc::clone(&policy)).assess(&call, read::parts(&call, &NoFiles));
+        Judge::new(&rulebook, &NO_FILES, |_| Arc::clone(&policy)).assess(&call, read::parts(&call, &NO_FILES));
     for effect in assessment.effects() {
         if let Effect::Read { path, .. } | Effect::Write { path, .. } | Effect::Delete { path, .. } = effect {
             assert!(path.is_absolute(), "{effect:?}");
@@ -188,6 +188,7 @@ fn frames() -> Vec<Vec<u8>> {
     let frame = |body: &[u8]| [&wire::header(body.len()).unwrap()[..], body].concat();
     let event = json!({"session_id": "s", "cwd": WORKSPACE, "hook_event_name": "PreToolUse", "tool_name": "Bash",
                        "tool_input": {"command": "ls"}, "tool_use_id": "t"});
+    let mark = json!({"workspace": "0".repeat(64), "session": "1".repeat(64), "time": 5, "hook": 7});
     let queries = [
         json!("status"),
         json!({"pending": {"after": null}}),
@@ -196,39 +197,8 @@ fn frames() -> Vec<Vec<u8>> {
         json!({"enrol_first": {"name": "a", "type": "telegram", "user": 1, "chat": 2}}),
         json!({"decide": {"statement": "{}", "approver": "0".repeat(64), "proof": {"type": "ssh", "signature": ""}}}),
         json!({"event": {"host": "claude", "need": {"decision": {"limit_ms": 5, "unsaved": null}}}}),
+        json!({"event": {"host": "claude", "need": {"begun": {"mark": mark, "host": 1}}}}),
     ];
     let with_event = |query: Value| [query.to_string(), event.to_string()].map(|body| frame(body.as_bytes())).concat();
     queries.map(with_event).into()
-}
-
-struct NoFiles;
-
-impl Machine for NoFiles {
-    fn home(&self) -> &Path {
-        Path::new("/home/dev")
-    }
-
-    fn kind(&self, _: &Path) -> Option<FileKind> {
-        None
-    }
-
-    fn read_link(&self, _: &Path) -> Option<PathBuf> {
-        None
-    }
-
-    fn read(&self, _: &Path, _: u64) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn list(&self, _: &Path) -> Option<Vec<String>> {
-        None
-    }
-
-    fn git(&self, _: &Path, _: &[&str]) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn folds_case(&self, _: &Path) -> bool {
-        false
-    }
 }

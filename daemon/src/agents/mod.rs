@@ -96,7 +96,12 @@ impl Agents {
     }
 
     /// Notes an event from the hook with this process id. Returns the session's host when it is first found.
-    pub fn heard(&self, agent: &Agent, worktree: &Path, hook: u32) -> Option<Process> {
+    pub fn heard(
+        &self,
+        agent: &Agent,
+        worktree: &Path,
+        find_host: impl FnOnce() -> Option<Process>,
+    ) -> Option<Process> {
         let mut table = self.table.lock();
         let now = Time::now();
         if !agent.session.starts_with(PROBE_SESSION) {
@@ -108,7 +113,7 @@ impl Agents {
         if matches!(session.presence, Presence::Live(Some(_))) {
             return None;
         }
-        let host = Process::host_of(hook);
+        let host = find_host();
         if std::mem::replace(&mut session.presence, Presence::Live(host.clone())) != session.presence {
             self.save(session);
         }

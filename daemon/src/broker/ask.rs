@@ -54,7 +54,7 @@ impl Broker {
             Need::Decision { limit_ms, .. } => {
                 gated.judged.situation.config().wait.0.min(Duration::from_millis(limit_ms))
             }
-            Need::Ahead | Need::Moment | Need::Nothing => Duration::ZERO,
+            Need::Begun { .. } | Need::Ahead | Need::Moment | Need::Nothing => Duration::ZERO,
         };
         match self.resolve(incoming, &gated, wait) {
             Ok(Next::Act(found)) => Handled::Ruled(self.act_on(gated, found)),
@@ -183,7 +183,7 @@ impl Broker {
             Found::Grant(granted, requests) => {
                 self.agents.retract(agent, &requests);
                 tracing::info!(session = agent.session, "allowed under a grant");
-                self.open_window(gated.judged, Some(granted));
+                self.open_window(gated.judged, Some(granted), None);
                 Ruling::Allow
             }
         }

@@ -7,7 +7,7 @@ use approvald_schema::assessment::Verdict;
 use approvald_schema::call::Action;
 use approvald_schema::event::EventKind;
 use approvald_schema::record::{Body, Judgement};
-use approvald_schema::wire::{Need, Ruling};
+use approvald_schema::wire::{Mark, Need, Ruling};
 
 use super::gated::{Gated, Judged};
 use super::{Broker, Incoming, words};
@@ -37,11 +37,17 @@ impl Broker {
         };
         let mut assessment = situation.assess(call);
         if let Need::Decision { unsaved: Some(why), .. } = &incoming.need {
-            // Its window was opened ahead, and no window is open while a call is held.
+            // A hook may have had its window opened ahead, and no window is open while a call is held.
             self.guard.close(&incoming.event.agent, &Ending::Batch { keys: vec![call.key.clone()] });
             approvald_core::saved::Unsaved(why.clone()).add_to(&mut assessment);
         }
         let judged = Judged { agent: &incoming.event.agent, call, situation, assessment, hook: incoming.hook };
+        if let Need::Begun { mark, .. } = incoming.need {
+            // It may have changed what it was judged on, so a verdict reached now would say nothing of it.
+            self.count_pass(judged.agent, judged.call, &judged.assessment.parts);
+            self.open_window(judged, None, Some(mark));
+            return Screened::Ruled(Ruling::Pass);
+        }
         if incoming.need == Need::Ahead {
             let (passes, may_write) = (judged.assessment.verdict() == Verdict::Pass, judged.assessment.may_write());
             let ruling = passes.then(|| self.pass(judged)).filter(|_| may_write);
@@ -77,7 +83,7 @@ impl Broker {
         if judged.assessment.verdict() > Verdict::Pass {
             self.record_judgement(&judged, true);
         }
-        self.open_window(judged, None);
+        self.open_window(judged, None, None);
         Ruling::Pass
     }
 
@@ -100,12 +106,12 @@ impl Broker {
         }
     }
 
-    pub(super) fn open_window(&self, judged: Judged<'_>, granted: Option<Granted>) {
+    pub(super) fn open_window(&self, judged: Judged<'_>, granted: Option<Granted>, mark: Option<Mark>) {
         self.expect_trace(&judged);
-        if judged.assessment.may_write() {
+        if judged.assessment.may_write() || mark.is_some() {
             let (shown, Judged { agent, call, situation, assessment, hook }) = (judged.shown(), judged);
             let (agent, key, background) = (agent.clone(), call.key.clone(), call.background);
-            self.guard.open(Opening { agent, key, background, hook, shown, situation, assessment, granted });
+            self.guard.open(Opening { agent, key, background, hook, mark, shown, situation, assessment, granted });
         }
     }
 }

@@ -79,6 +79,16 @@ pub struct Incoming {
     pub hook: u32,
 }
 
+impl Incoming {
+    fn host(&self) -> Option<Process> {
+        match self.need {
+            // A hook in a container counts process ids in its own way.
+            Need::Begun { mark, host } if mark.hook == self.hook => Process::find(host),
+            _ => Process::host_of(self.hook),
+        }
+    }
+}
+
 #[must_use]
 pub enum Handled {
     Ruled(Ruling),
@@ -129,8 +139,11 @@ impl Broker {
     /// Also returns the host's process when it is first seen, for [`Self::host_exited`].
     pub fn event(&self, incoming: &Arc<Incoming>) -> (Handled, Option<Process>) {
         let Incoming { event, need, hook } = &**incoming;
+        if !matches!(need, Need::Begun { .. }) {
+            self.guard.await_begun(Some(&event.agent.session));
+        }
         let pin = self.policies.pin(event);
-        let host = self.agents.heard(&event.agent, &pin.workspace, *hook);
+        let host = self.agents.heard(&event.agent, &pin.workspace, || incoming.host());
         self.agents.activity.heard(event, &pin.workspace);
         if matches!(event.kind, EventKind::Before(_) | EventKind::Other) && event.agent.subagent.is_none() {
             self.agents.stop_listening(&event.agent.session);
@@ -156,6 +169,7 @@ impl Broker {
     }
 
     pub fn host_exited(&self, host: &Process) {
+        self.guard.await_begun(None);
         self.agents.hosted_by(host).iter().for_each(|agent| self.end(agent, &Ending::Session));
     }
 

@@ -1,23 +1,9 @@
 //! What a call's text says that it could write.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use approvald_schema::assessment::Assessment;
 use approvald_schema::effect::{Effect, Hazard, Part};
-
-/// The paths that the call may write, or hands to a program.
-pub fn paths(assessment: &Assessment) -> impl Iterator<Item = &Path> {
-    let paths = assessment.effects().flat_map(|effect| match effect {
-        Effect::Write { path, .. } | Effect::Delete { path, .. } => std::slice::from_ref(path),
-        Effect::Discard { paths, .. } | Effect::Run { paths, .. } => paths,
-        _ => &[],
-    });
-    paths.map(PathBuf::as_path)
-}
-
-pub fn has_hazard(part: &Part, wanted: Hazard) -> bool {
-    part.effects.iter().any(|effect| matches!(effect, Effect::Act { hazard, .. } if *hazard == wanted))
-}
 
 /// Whether it is git's own work on a repository, with no unknown code beside it.
 pub fn is_git(part: &Part) -> bool {

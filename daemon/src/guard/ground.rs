@@ -7,7 +7,6 @@ use approvald_core::situation::Situation;
 use approvald_core::situation::file::PROJECT_FILE;
 use approvald_schema::assessment::Assessment;
 
-use super::effects;
 use super::tree::git_dirs;
 use crate::worktrees::Worktrees;
 
@@ -44,7 +43,7 @@ impl Ground {
     ) -> Self {
         let workspace = situation.has_workspace().then(|| situation.workspace());
         let is_foreign = |path: &Path| !path.starts_with("/dev") && workspace.is_none_or(|top| !path.starts_with(top));
-        let named = effects::paths(assessment).filter(|path| approved || is_foreign(path));
+        let named = assessment.paths().filter(|path| approved || is_foreign(path));
         let named = named.filter(|path| situation.is_protected(path) || situation.is_own(path));
         let mut ground = Self { areas: Vec::new(), named: named.map(Path::to_owned).collect(), is_unseen: false };
         if let Some(top) = workspace {

@@ -3,15 +3,17 @@
 //! The order is kept, so a site that is busy for a while still knows in whose window each file was touched, and
 //! nobody needs its lock to tell it something.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use approvald_schema::Time;
+use approvald_core::marks;
+use approvald_schema::wire::Mark;
+use approvald_schema::{Digest, Time};
 use parking_lot::{Condvar, Mutex};
 
-use super::watcher::{Barrier, Listener, News};
+use super::watcher::{Barrier, Listener, MARK_PATIENCE, News};
 use super::window::Window;
 
 /// How long events gather before a site takes them in unasked.
@@ -31,6 +33,8 @@ pub enum Message {
         window: Arc<Window>,
         late: bool,
     },
+    /// A call has begun here. The site reads no further until [`Mailbox::open_at`] has put its window in this place.
+    Mark(Mark),
     /// These have closed, or go on in the background.
     End(Vec<Arc<Window>>),
     /// The run was killed. It answers for the news so far, and for none after.
@@ -46,7 +50,7 @@ impl Message {
         match self {
             Self::Start(windows) | Self::End(windows) => windows,
             Self::Open { window, .. } | Self::Abandon(window) => std::slice::from_ref(window),
-            Self::Write(_) | Self::Look | Self::Stop => &[],
+            Self::Mark(_) | Self::Write(_) | Self::Look | Self::Stop => &[],
         }
     }
 }
@@ -61,7 +65,7 @@ pub struct Letter {
 #[derive(Default)]
 pub struct Mailbox {
     queue: Mutex<Queue>,
-    /// Wakes the site's worker.
+    /// Wakes the site's worker, and whoever reads its letters.
     bell: Condvar,
     /// Wakes those who wait for the site.
     progress: Condvar,
@@ -82,6 +86,8 @@ struct Queue {
     done: u64,
     /// Changed files are being judged, which may take long.
     checking: bool,
+    /// The workspaces whose marks concern the site. `None` stands for all.
+    marked_in: HashSet<Option<Digest>>,
 }
 
 impl Queue {
@@ -99,6 +105,18 @@ impl Queue {
         }
     }
 
+    fn takes(&self, mark: &Mark) -> bool {
+        self.marked_in.contains(&None) || self.marked_in.contains(&Some(mark.workspace))
+    }
+
+    fn letter_at(&mut self, mark: Mark) -> Option<&mut Letter> {
+        self.letters.iter_mut().find(|letter| matches!(letter.message, Message::Mark(it) if it == mark))
+    }
+
+    fn is_at_a_mark(&self) -> bool {
+        self.letters.front().is_some_and(|letter| matches!(letter.message, Message::Mark(_)))
+    }
+
     fn is_due(&self) -> bool {
         !self.letters.is_empty() || self.alarm.is_some_and(|alarm| alarm <= Instant::now())
     }
@@ -112,7 +130,25 @@ impl Mailbox {
         }
         queue.abandon_dead_runs();
         queue.post(Some(barrier), message);
-        self.bell.notify_one();
+        self.bell.notify_all();
+    }
+
+    /// From now on the site takes in the marks of this workspace, or of all.
+    pub fn take_marks_in(&self, workspace: Option<&Path>) {
+        self.queue.lock().marked_in.insert(workspace.map(marks::workspace_digest));
+    }
+
+    pub fn takes(&self, mark: &Mark) -> bool {
+        self.queue.lock().takes(mark)
+    }
+
+    /// Puts the window in the place of its call's mark. Returns whether that has been heard of.
+    pub fn open_at(&self, mark: Mark, window: &Arc<Window>) -> bool {
+        let mut queue = self.queue.lock();
+        let Some(letter) = queue.letter_at(mark) else { return false };
+        letter.message = Message::Open { window: Arc::clone(window), late: false };
+        self.bell.notify_all();
+        true
     }
 
     /// Has the worker look by then, unless it is to look sooner.
@@ -123,7 +159,7 @@ impl Mailbox {
     fn ring_at(&self, queue: &mut Queue, time: Instant) {
         if queue.alarm.is_none_or(|alarm| time < alarm) {
             queue.alarm = Some(time);
-            self.bell.notify_one();
+            self.bell.notify_all();
         }
     }
 
@@ -155,8 +191,10 @@ impl Mailbox {
         queue.letters.len()
     }
 
+    /// It is a mark only if no window has come for that in time.
     pub fn take(&self) -> Option<Letter> {
         let mut queue = self.queue.lock();
+        self.bell.wait_while_for(&mut queue, |queue| queue.is_at_a_mark(), MARK_PATIENCE);
         queue.letters.pop_front().inspect(|_| queue.taken += 1)
     }
 
@@ -227,5 +265,21 @@ impl Listener for Mailbox {
         let mut queue = self.queue.lock();
         (queue.news.lost, queue.last_heard) = (Some(why.to_owned()), Time::now());
         self.ring_at(&mut queue, Instant::now() + GATHER);
+    }
+
+    /// The worker is woken when the window comes.
+    fn marked(&self, mark: Mark) {
+        let mut queue = self.queue.lock();
+        if queue.takes(&mark) {
+            queue.abandon_dead_runs();
+            queue.post(Some(Barrier(mark.time.min(Time::now()))), Message::Mark(mark));
+        }
+    }
+
+    fn unmarked(&self, mark: Mark) {
+        if let Some(letter) = self.queue.lock().letter_at(mark) {
+            letter.message = Message::Look;
+            self.bell.notify_all();
+        }
     }
 }

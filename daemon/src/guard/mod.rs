@@ -28,6 +28,7 @@ mod opening;
 mod pending;
 mod plan;
 mod prepare;
+mod readiness;
 mod record;
 mod resume;
 mod run;
@@ -49,6 +50,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use approvald_core::Home;
+use approvald_core::marks::Marks;
 use approvald_core::running::{Ending, Journal, Running};
 use approvald_core::situation::Situation;
 use approvald_schema::event::Agent;
@@ -85,7 +87,8 @@ impl Guard {
     ) -> Result<Arc<Self>> {
         let start = || {
             let barriers = memory::folder(home)?.join("barrier");
-            let (watcher, watched) = Watcher::start(&barriers, policies.config().guard.max_watches)?;
+            readiness::clear(home)?;
+            let (watcher, watched) = Watcher::start(&barriers, Marks::of(home), policies.config().guard.max_watches)?;
             let (territories, windows, disputed, health, holds, unseen) = Default::default();
             let home = home.clone();
             Self::resume(
@@ -146,23 +149,33 @@ impl Guard {
         site.is_some_and(|site| health.lock().contains_key(&site))
     }
 
-    /// The call runs once this returns.
+    /// The call runs once this returns, unless it has a mark and so has begun.
     pub fn open(&self, opening: Opening) {
-        self.sites.end(self.services.windows.make_room().as_slice(), OPENING / 4);
         if let Some(host) = self.services.agents.host_of(&opening.agent.session) {
             let Opening { agent, key, background, situation, .. } = &opening;
             let (agent, key, workspace) = (agent.clone(), key.clone(), situation.workspace().to_owned());
             self.journal.lock().began(Running { agent, key, background: *background, workspace, host });
         }
-        let window = opening.into_window(&self.services);
+        let (mark, window) = (opening.mark, opening.into_window(&self.services));
         match self.sites.join(&window.ground, true) {
             Ok(handles) => {
                 let window = Arc::new(Window { sites: handles.iter().map(|handle| handle.id).collect(), ..window });
                 self.services.windows.add(&window);
-                self.sites.open(&handles, &window, OPENING);
+                match mark {
+                    Some(mark) => self.sites.open_at(mark, &handles, &window),
+                    None => self.sites.open(&handles, &window, OPENING),
+                }
             }
             Err(error) => self.services.report_failure(&[Arc::new(window)], &error.to_string()),
         }
+        mark.inspect(|mark| self.services.watcher.marks.remove(mark));
+        self.sites.end(self.services.windows.make_room().as_slice(), OPENING / 4);
+    }
+
+    /// Waits until the calls that have begun, in this agent session or in all, have their windows.
+    pub fn await_begun(&self, session: Option<&str>) {
+        let session = session.map(Digest::of);
+        self.services.watcher.await_marks(|mark| session.is_none_or(|session| mark.session == session));
     }
 
     /// What the agent is told here goes out with the reply to this very event. The grants that were reserved for the
@@ -177,6 +190,7 @@ impl Guard {
 
     /// Judges what no call may still be writing, so that the next start does not ask about a person's last edits.
     pub fn stop(&self) {
+        self.await_begun(None);
         self.sites.stop();
     }
 

@@ -10,6 +10,7 @@ use approvald_schema::assessment::Assessment;
 use approvald_schema::event::Agent;
 use approvald_schema::hunk::FileData;
 use approvald_schema::request::Shown;
+use approvald_schema::wire::Mark;
 
 use super::approval::{Approval, Reserved, ShownWrites};
 use super::ground::Ground;
@@ -24,6 +25,8 @@ pub struct Opening {
     pub background: bool,
     /// The process id of the hook, which waits only a moment for the window to open.
     pub hook: u32,
+    /// Set if the hook has not waited at all.
+    pub mark: Option<Mark>,
     pub shown: Shown,
     pub situation: Situation,
     pub assessment: Assessment,
@@ -43,14 +46,16 @@ impl Opening {
             services.agents.tell(&self.agent, words::check_failed(&format!("{error:#}")));
             Approval::default()
         });
-        let Self { agent, key, background, hook, shown, situation, assessment, granted } = self;
+        let Self { agent, key, background, hook, mark, shown, situation, assessment, granted } = self;
         let ground = match services.cannot_see(&situation) {
             Some(_) => Ground::unseen(),
             None => Ground::of(&services.worktrees, &situation, Path::new(&shown.cwd), &assessment, granted.is_some()),
         };
         let window = Window::new(Actor::Call { agent, key }, shown, situation, assessment, ground);
         background.then(|| window.background.raise());
-        Window { hook: Some(hook), approval, ..window }
+        mark.inspect(|_| window.let_go.raise());
+        let opened = mark.map_or(window.opened, |mark| mark.time.min(window.opened));
+        Window { opened, hook: Some(hook), approval, ..window }
     }
 
     fn approval(&self, services: &Services) -> Result<Approval> {

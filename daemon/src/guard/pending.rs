@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use approvald_schema::Time;
 
-use super::effects;
 use super::tree::{Sighting, Tree};
 use super::window::Window;
 
@@ -135,7 +134,7 @@ impl Pending {
         let may_be_its_draft = |window: &Window| {
             window.is_edit()
                 && tree.known(path).is_none()
-                && effects::paths(&window.assessment).any(|edited| edited.parent() == path.parent())
+                && window.assessment.paths().any(|edited| edited.parent() == path.parent())
         };
         self.is_draft
             || self.running().any(|window| window.names(tree, path) || window.runs_git() || may_be_its_draft(window))

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use approvald_schema::effect::Hazard;
 
-use super::effects;
 use super::services::Services;
 use super::tree::Tree;
 use super::window::Window;
@@ -19,7 +18,7 @@ pub fn prepare(services: &Services, tree: &mut Tree, window: &Window) -> Result<
         window.ground.areas.iter().try_for_each(|area| tree.guard(&area.top, &area.patterns, area.whole))?;
     }
     tree.advance(FIRST_LOOK)?;
-    effects::paths(&window.assessment).try_for_each(|path| tree.advance_to(path))?;
+    window.assessment.paths().try_for_each(|path| tree.advance_to(path))?;
     for path in &window.ground.named {
         // What lies in none of the window's repositories falls to the home.
         let owner = services.territories.owner(path).filter(|owner| window.sites.contains(owner));

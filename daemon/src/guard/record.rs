@@ -343,6 +343,10 @@ impl Recorder {
             self.services.agents.tell(agent, notice);
         }
     }
+
+    pub fn has_untold(&self) -> bool {
+        !self.untold.is_empty()
+    }
 }
 
 impl Group {

@@ -17,6 +17,7 @@ use super::mailbox::{Letter, Mailbox, Message};
 use super::memory::Memory;
 use super::pending::{Backlog, Occasion};
 use super::prepare::{FIRST_LOOK, prepare};
+use super::readiness::Readiness;
 use super::record::Recorder;
 use super::services::{Health, Services};
 use super::snapshot::Snapshot;
@@ -53,6 +54,7 @@ pub struct Site {
     unscanned: BTreeMap<PathBuf, Time>,
     /// Why the last round failed, apart from any one file.
     trouble: Option<String>,
+    readiness: Readiness,
 }
 
 impl Site {
@@ -80,6 +82,7 @@ impl Site {
             left: Vec::new(),
             unscanned: BTreeMap::new(),
             trouble: None,
+            readiness: Readiness::new(services, mailbox),
         })
     }
 
@@ -103,16 +106,37 @@ impl Site {
         self.note_trouble(tidied, &[]);
         self.publish_health();
         self.hold_unchecked();
+        if !self.is_settled() {
+            self.readiness.withdraw();
+        }
+    }
+
+    /// Whether a call would find nothing here to be judged, read or told before it begins.
+    fn is_settled(&self) -> bool {
+        self.backlog.iter().next().is_none()
+            && self.tree.sightings.is_empty()
+            && !self.tree.is_scanning()
+            && self.tree.unwatched_folders() == 0
+            && self.trouble.is_none()
+            && !self.recorder.has_untold()
+    }
+
+    /// Tells the hooks whether routine calls need wait for the site.
+    pub fn publish_readiness(&mut self) {
+        if self.is_settled() { self.readiness.publish(&self.tree) } else { self.readiness.withdraw() }
     }
 
     /// With `poll`, the folders that have no watch are looked at too, which serves every letter of the round.
-    fn read(&mut self, Letter { news, barrier, message }: Letter, poll: bool) -> Option<Occasion> {
+    fn read(&mut self, Letter { mut news, barrier, message }: Letter, poll: bool) -> Option<Occasion> {
         let arriving = message.windows().to_vec();
         if let Message::Start(_) = message {
             let resumed = arriving.iter().try_for_each(|window| prepare(&self.services, &mut self.tree, window));
             self.windows.extend(arriving.iter().cloned());
             let resumed = resumed.and(self.recorder.resume(&mut self.tree)).and(self.tree.advance(FIRST_LOOK));
             self.note_trouble(resumed, &arriving);
+        }
+        if let Message::Mark(_) = message {
+            news.lost.get_or_insert_with(|| "a call began, and its hook was not heard".to_owned());
         }
         let (since, lost) = (self.tree.current, news.lost.clone());
         let mut taken = self.tree.take_in(news, barrier).and(self.tree.grant_wishes());
@@ -140,7 +164,7 @@ impl Site {
             Message::Start(_) => self.after_sightings(Some(Occasion::Starting)),
             Message::Write(paths) => self.after_sightings(Some(Occasion::Writing(paths))),
             Message::Stop => self.after_sightings(Some(Occasion::Stopping)),
-            Message::Look => self.after_sightings(None),
+            Message::Mark(_) | Message::Look => self.after_sightings(None),
         }
     }
 
@@ -151,10 +175,16 @@ impl Site {
 
     fn take_sightings(&mut self, opening: Option<&Arc<Window>>) {
         if !self.tree.sightings.is_empty() {
-            let later = opening.cloned().into_iter().chain(self.mailbox.upcoming());
+            let later = opening.cloned().into_iter().chain(self.upcoming());
             let begun: Vec<Arc<Window>> = later.filter(|window| window.may_have_begun()).collect();
             self.backlog.take_sightings(&mut self.tree, &self.windows, &begun);
         }
+    }
+
+    /// The windows that the site has yet to learn of, with those of all calls that have begun by now.
+    fn upcoming(&self) -> Vec<Arc<Window>> {
+        self.services.watcher.await_marks(|mark| self.mailbox.takes(mark));
+        self.mailbox.upcoming()
     }
 
     fn admit(&mut self, window: Arc<Window>, late: bool) -> Occasion {
@@ -171,6 +201,7 @@ impl Site {
         if late {
             self.backlog.note_late(&self.tree, &window);
         }
+        self.readiness.note_call(&self.tree, &window);
         self.windows.push(Arc::clone(&window));
         Occasion::Opening(window)
     }
@@ -228,7 +259,7 @@ impl Site {
             (path, now)
         };
         let mut readings: Vec<Reading> = paths.into_iter().map(read).collect();
-        let known = self.windows.iter().cloned().chain(self.mailbox.upcoming());
+        let known = self.windows.iter().cloned().chain(self.upcoming());
         let begun: Vec<Arc<Window>> = known.filter(|window| window.may_have_begun()).collect();
         let has_a_stranger = |path: &Path| {
             let is_stranger =
@@ -323,7 +354,8 @@ impl Site {
     pub fn next_due(&self) -> Option<Instant> {
         let ticks = !self.left.is_empty() || self.windows.iter().any(|window| window.run().is_some());
         let tick = ticks.then(|| Instant::now() + TICK);
-        [self.backlog.next_due(), self.recorder.displaced.next_due(), tick].into_iter().flatten().min()
+        let catch_up = self.readiness.is_behind.then(Instant::now);
+        [self.backlog.next_due(), self.recorder.displaced.next_due(), tick, catch_up].into_iter().flatten().min()
     }
 
     /// Whether it has nothing left to guard or to finish.

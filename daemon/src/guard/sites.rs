@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use approvald_schema::Time;
+use approvald_schema::wire::Mark;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::ground::Ground;
@@ -125,16 +126,37 @@ impl Sites {
         for handle in handles {
             handle.mailbox.post(barrier, Message::Open { window: Arc::clone(window), late });
         }
-        let cause = "a call began before the daemon was ready";
-        if late
-            && let Err(error) = self.services.note_unwatched(Some(window.situation.workspace()), window.opened, cause)
-        {
-            tracing::error!("cannot log that {cause}: {error:#}");
+        if late {
+            self.note_late(window);
         }
         // The home's check is of another call's change, which may be another repository's call.
         let awaited = handles.iter().filter(|handle| window.waits_for(handle.id));
         awaited.for_each(|handle| handle.mailbox.wait(deadline, handle.id == SiteId::Home));
         window.let_go.raise();
+    }
+
+    /// Posts the window of a call that has begun, in the place of its mark. It waits for no site.
+    pub fn open_at(&self, mark: Mark, handles: &[Arc<Handle>], window: &Arc<Window>) {
+        let mut unopened: Vec<&Arc<Handle>> = handles.iter().filter(|it| !it.mailbox.open_at(mark, window)).collect();
+        if unopened.is_empty() {
+            return;
+        }
+        // The socket can be quicker than the mark's event.
+        let barrier = self.services.watcher.barrier();
+        unopened.retain(|handle| !handle.mailbox.open_at(mark, window));
+        for handle in &unopened {
+            handle.mailbox.post(barrier, Message::Open { window: Arc::clone(window), late: true });
+        }
+        if !unopened.is_empty() {
+            self.note_late(window);
+        }
+    }
+
+    fn note_late(&self, window: &Window) {
+        let cause = "a call began before the daemon was ready";
+        if let Err(error) = self.services.note_unwatched(Some(window.situation.workspace()), window.opened, cause) {
+            tracing::error!("cannot log that {cause}: {error:#}");
+        }
     }
 
     /// Has what these windows may have done judged. Some have closed, and some go on in the background.
@@ -195,6 +217,9 @@ impl Sites {
             let was_scanning = site.tree.is_scanning();
             while site.scan() && !handle.mailbox.is_due() {}
             self.pass_on_wishes();
+            if !handle.mailbox.has_letters() {
+                site.publish_readiness();
+            }
             // Once a scan is done, what is no longer guarded can be let go.
             let due = if was_scanning && !site.tree.is_scanning() { Some(Instant::now()) } else { site.next_due() };
             due.into_iter().for_each(|due| handle.mailbox.set_alarm(due.max(Instant::now() + GATHER)));

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use approvald_core::ready::changed_at;
 use approvald_schema::hunk::{FileData, Mode};
 use approvald_schema::{Digest, Time};
 use serde::{Deserialize, Serialize};
@@ -124,8 +125,4 @@ impl Stamp {
         let settled = Time::now().0.abs_diff(changed_at(found).0) > 2000;
         settled.then(|| Self { inode: found.ino(), changed: (found.ctime(), found.ctime_nsec()) })
     }
-}
-
-pub fn changed_at(found: &Metadata) -> Time {
-    Time(u64::try_from(found.ctime() * 1000 + found.ctime_nsec() / 1_000_000).unwrap_or_default())
 }

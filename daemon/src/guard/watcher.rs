@@ -5,19 +5,24 @@
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use approvald_core::marks::{self, Marks};
+use approvald_core::ready::changed_at;
 use approvald_schema::Time;
+use approvald_schema::wire::Mark;
 use notify::event::{EventKind, EventKindMask, ModifyKind};
 use notify::{RecommendedWatcher, RecursiveMode, WatchPathConfig, Watcher as _};
 use parking_lot::{Condvar, Mutex};
 
-use super::snapshot::changed_at;
-
 /// How long a barrier waits before it gives the events up for lost.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// How long a mark is waited on. Its hook may have been killed before it could tell the daemon of the call.
+pub const MARK_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Only inotify watches a folder at a time. Elsewhere adding a watch restarts the stream of events.
 const PER_FOLDER: bool = cfg!(target_os = "linux");
@@ -39,6 +44,9 @@ pub struct News {
 pub trait Listener: Send + Sync {
     fn hear(&self, path: &Path, structural: bool);
     fn lose(&self, why: &str);
+    /// A call begins here, in the order of events.
+    fn marked(&self, mark: Mark);
+    fn unmarked(&self, mark: Mark);
 }
 
 /// Every write that had finished by this time has been heard of.
@@ -63,6 +71,14 @@ impl Routes {
         }
     }
 
+    fn deliver_mark(&self, mark: Mark, kind: EventKind) {
+        match kind {
+            EventKind::Create(_) => self.listeners.iter().for_each(|listener| listener.marked(mark)),
+            EventKind::Remove(_) => self.listeners.iter().for_each(|listener| listener.unmarked(mark)),
+            _ => {}
+        }
+    }
+
     fn lose(&mut self, why: &str) {
         self.losses += 1;
         self.listeners.iter().for_each(|listener| listener.lose(why));
@@ -75,6 +91,8 @@ struct Router {
     came_through: Condvar,
     /// Holds one file, named by the number of the last barrier.
     barriers: PathBuf,
+    /// The folder of the marks, with symlinks resolved.
+    marks: PathBuf,
 }
 
 impl Router {
@@ -87,13 +105,16 @@ impl Router {
                     EventKind::Access(_) | EventKind::Modify(ModifyKind::Data(_) | ModifyKind::Metadata(_))
                 );
                 for path in event.paths {
-                    let Ok(name) = path.strip_prefix(&self.barriers) else {
+                    if let Ok(name) = path.strip_prefix(&self.barriers) {
+                        let number = name.to_str().and_then(|name| name.parse().ok());
+                        routes.barrier = routes.barrier.max(number.unwrap_or_default());
+                        self.came_through.notify_all();
+                    } else if let Ok(name) = path.strip_prefix(&self.marks) {
+                        marks::named(name.as_os_str()).inspect(|mark| routes.deliver_mark(*mark, event.kind));
+                        self.came_through.notify_all();
+                    } else {
                         routes.deliver(&path, !in_place);
-                        continue;
-                    };
-                    let number = name.to_str().and_then(|name| name.parse().ok());
-                    routes.barrier = routes.barrier.max(number.unwrap_or_default());
-                    self.came_through.notify_all();
+                    }
                 }
                 return;
             }
@@ -111,27 +132,29 @@ pub struct Watcher {
     /// The number of the last barrier, while there are events to wait for.
     raised: Mutex<Option<u64>>,
     limit: usize,
+    pub marks: Marks,
 }
 
 impl Watcher {
     /// Also returns when the watcher that last used the folder `barriers` was last known to be complete.
-    pub fn start(barriers: &Path, limit: usize) -> io::Result<(Arc<Self>, Option<Time>)> {
+    pub fn start(barriers: &Path, marks: Marks, limit: usize) -> io::Result<(Arc<Self>, Option<Time>)> {
         let last = fs::metadata(barriers).ok().map(|found| changed_at(&found));
-        if last.is_some() {
-            fs::remove_dir_all(barriers)?;
-        }
-        fs::create_dir(barriers)?;
-        let barriers = barriers.canonicalize()?;
+        let (barriers, marked) = (empty_folder(barriers)?, empty_folder(marks.folder())?);
         fs::write(barriers.join("0"), "")?;
         // A write through a memory map shows only when its file is closed.
         let config = notify::Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
-        let router = Arc::new(Router { routes: Mutex::default(), came_through: Condvar::new(), barriers });
+        let (routes, came_through) = Default::default();
+        let router = Arc::new(Router { routes, came_through, barriers, marks: marked });
         let receiver = Arc::clone(&router);
+        let watch_own_folders = |mut system: RecommendedWatcher| {
+            system.watch(&router.barriers, RecursiveMode::NonRecursive)?;
+            system.watch(&router.marks, RecursiveMode::NonRecursive).map(|()| system)
+        };
         let system = RecommendedWatcher::new(move |event| receiver.receive(event), config)
-            .and_then(|mut system| system.watch(&router.barriers, RecursiveMode::NonRecursive).map(|()| system))
+            .and_then(watch_own_folders)
             .inspect_err(|error| tracing::warn!("cannot watch files, so every check scans: {error}"));
         let raised = Mutex::new(system.is_ok().then_some(0));
-        Ok((Arc::new(Self { system: Mutex::new(system.ok()), router, raised, limit }), last))
+        Ok((Arc::new(Self { system: Mutex::new(system.ok()), router, raised, limit, marks }), last))
     }
 
     /// Where events are [`ORDERED`], once the watcher reports a rename made now, it has reported every write that had
@@ -148,6 +171,17 @@ impl Watcher {
         barrier
     }
 
+    /// Waits until the calls that have begun so far, and that `wanted` picks, have their windows.
+    pub fn await_marks(&self, wanted: impl Fn(&Mark) -> bool) {
+        let deadline = Instant::now() + MARK_PATIENCE;
+        for mark in self.marks.all().filter(wanted).collect::<Vec<_>>() {
+            let mut routes = self.router.routes.lock();
+            while self.marks.exists(&mark) && !self.router.came_through.wait_until(&mut routes, deadline).timed_out() {}
+            drop(routes);
+            self.marks.remove(&mark);
+        }
+    }
+
     fn raise(&self) -> Option<u64> {
         let mut raised = self.raised.lock();
         let (last, name) = ((*raised)?, |number: u64| self.router.barriers.join(number.to_string()));
@@ -159,6 +193,15 @@ impl Watcher {
         }
         *raised
     }
+}
+
+/// Returns its path with symlinks resolved.
+fn empty_folder(folder: &Path) -> io::Result<PathBuf> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    folder.canonicalize()
 }
 
 /// One listener's share of the watcher.
@@ -244,6 +287,10 @@ mod tests {
         fn lose(&self, why: &str) {
             self.lock().lost = Some(why.to_owned());
         }
+
+        fn marked(&self, _: Mark) {}
+
+        fn unmarked(&self, _: Mark) {}
     }
 
     #[test]
@@ -251,7 +298,8 @@ mod tests {
     fn no_finished_write_is_missed_and_none_reaches_another_listener() {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();
-        let (watcher, last) = Watcher::start(&root.join("barriers"), 1).unwrap();
+        let (watcher, last) =
+            Watcher::start(&root.join("barriers"), Marks::of(&approvald_core::Home::new(&root)), 1).unwrap();
         fs::create_dir(root.join("tree")).unwrap();
         let [stays, leaves] = [(); 2].map(|()| Arc::new(Mutex::new(News::default())));
         let mut watches = [&stays, &leaves].map(|news| Watches::new(&watcher, news.clone()));

@@ -170,7 +170,7 @@ impl Window {
     }
 
     pub fn has_hazard(&self, hazard: Hazard) -> bool {
-        self.assessment.parts.iter().any(|part| effects::has_hazard(part, hazard))
+        self.assessment.has_hazard(hazard)
     }
 
     /// Whether a program other than git is told to write `path`, under any of its names, or is handed it.

@@ -61,7 +61,7 @@ impl Windows {
     /// Shuts the oldest call's window if there are too many, and returns it.
     pub fn make_room(&self) -> Option<Arc<Window>> {
         let mut timeline = self.0.lock();
-        let is_full = timeline.open.len() >= MAX_OPEN;
+        let is_full = timeline.open.len() > MAX_OPEN;
         let oldest = Arc::clone(timeline.open.iter().find(|window| window.agent().is_some()).filter(|_| is_full)?);
         timeline.shut(|window| Arc::ptr_eq(window, &oldest)).pop()
     }

@@ -68,6 +68,7 @@ async fn converse(server: &Arc<Server>, stream: &mut Stream) -> anyhow::Result<(
 /// `peer` is the client's process id.
 fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
     let daemon = &server.daemon;
+    daemon.guard.await_begun(None);
     Ok(match query {
         Query::Event(_) | Query::EventFrom { .. } | Query::News { .. } => bail!("an event has no single answer"),
         Query::Status => to_value(server.inbox.status()?)?,
@@ -110,7 +111,7 @@ async fn event(server: &Arc<Server>, stream: &mut Stream, report: Report, hook: 
     })?;
     drop(payload);
     watch_host(server, host);
-    if incoming.need == Need::Nothing {
+    if matches!(incoming.need, Need::Nothing | Need::Begun { .. }) {
         return Ok(());
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use approvald_core::hosts;
+use approvald_core::process::Process;
 use approvald_schema::event::Host;
 use approvald_schema::wire::{Reply, Ruling};
 use tokio::task::block_in_place;
@@ -28,7 +29,8 @@ pub async fn serve(
     drop(payload);
     let agent = &event.agent;
     // After a restart this is the first that the daemon hears of the agent.
-    watch_host(server, block_in_place(|| daemon.agents.heard(agent, &daemon.policies.pin(&event).workspace, hook)));
+    let hear = || daemon.agents.heard(agent, &daemon.policies.pin(&event).workspace, || Process::host_of(hook));
+    watch_host(server, block_in_place(hear));
 
     let wait = if blocks { daemon.policies.config().wait.0.min(UNBOUNDED) } else { UNBOUNDED };
     let (bell, mut changes) = (daemon.agents.listen(agent), daemon.ledger.changes());

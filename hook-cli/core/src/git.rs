@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Output, Stdio};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -25,6 +26,13 @@ const SEARCH: &str = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/run/curren
 
 /// The link to the git that setup found.
 static RECORDED: OnceLock<PathBuf> = OnceLock::new();
+
+static HAS_RUN: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process has started a [`Git`].
+pub fn has_run() -> bool {
+    HAS_RUN.load(Ordering::Relaxed)
+}
 
 /// Has this process run the git that is recorded in `home`. Call it once, at the start.
 pub fn use_recorded(home: &Home) {
@@ -161,6 +169,7 @@ impl<'a> Git<'a> {
         mut self,
         take: impl FnOnce(&mut dyn Read) -> io::Result<T>,
     ) -> Result<(T, ExitStatus, Vec<u8>), Failure> {
+        HAS_RUN.store(true, Ordering::Relaxed);
         if !self.input.is_empty() {
             let mut file = tempfile::tempfile()?;
             file.write_all(self.input)?;

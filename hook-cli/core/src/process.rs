@@ -58,7 +58,16 @@ impl Process {
 
     /// The host that started the hook with this id: its nearest ancestor that is no shell.
     pub fn host_of(hook: u32) -> Option<Self> {
-        Self::ancestry(hook).skip(1).find(|process| !SHELLS.contains(&process.name.as_str()))
+        Self::no_shell_from(Self::find(hook)?.parent)
+    }
+
+    /// For a hook: the host that started it.
+    pub fn own_host() -> Option<Self> {
+        Self::no_shell_from(std::os::unix::process::parent_id())
+    }
+
+    fn no_shell_from(pid: u32) -> Option<Self> {
+        Self::ancestry(pid).find(|process| !SHELLS.contains(&process.name.as_str()))
     }
 
     /// Empty where the system does not tell.

@@ -1,7 +1,8 @@
 //! A journal of the calls that may be writing, from which a daemon that starts learns which are still running.
 //!
-//! The daemon adds to it, and so does a hook that gets no answer. It is never synced, since a power cut ends the calls
-//! too. A line that cannot be written or read costs one call its window after a restart, and must not stop the call.
+//! The daemon adds to it, and so does a hook that waits for no answer or gets none. It is never synced, since a power
+//! cut ends the calls too. A line that cannot be written or read costs one call its window after a restart, and must
+//! not stop the call.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -102,6 +103,11 @@ impl Journal {
         _ = self.add(&Line::Began(call));
     }
 
+    /// For a call that the daemon is about to hear of. Cutting the journal down is left to the daemon.
+    pub fn began_unawaited(&self, call: Running) {
+        _ = self.append(&Line::Began(call));
+    }
+
     pub fn ended(&self, agent: &Agent, ending: &Ending) {
         _ = self.add(&Line::Ended(agent.clone(), ending.clone()));
     }
@@ -114,7 +120,11 @@ impl Journal {
         }
         for line in text.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
             match line {
-                Line::Began(call) => calls.push(call),
+                Line::Began(call) => {
+                    // The hook and the daemon may both have noted it.
+                    calls.retain(|known| (&known.agent, &known.key) != (&call.agent, &call.key));
+                    calls.push(call);
+                }
                 Line::Ended(by, ending) => calls.retain_mut(|call| {
                     call.agent.session != by.session || {
                         call.background |= ending.returns(&call.key) == Some(true);
@@ -127,9 +137,13 @@ impl Journal {
         calls
     }
 
+    fn append(&self, line: &Line) -> io::Result<&File> {
+        let mut file = self.0.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        file.write_all(&encode(line)?).map(|()| file)
+    }
+
     fn add(&self, line: &Line) -> io::Result<()> {
-        let Some(mut file) = self.0.as_ref() else { return Ok(()) };
-        file.write_all(&encode(line)?)?;
+        let mut file = self.append(line)?;
         if file.stream_position()? <= MAX_BYTES {
             return Ok(());
         }

@@ -31,16 +31,15 @@ pub struct Daemon<'a> {
     pub deadline: Instant,
 }
 
-/// An event that was sent before the hook had judged it, and what is left of the moment for its reply.
-pub struct Ahead {
-    connection: Option<Connection>,
-    left: Duration,
-}
-
 impl Daemon<'_> {
     pub fn tell(&self) {
         // A daemon that is down misses the event, which changes nothing for the call.
-        let _ = self.send(Need::Nothing, self.within(MOMENT));
+        let _ = self.post(Need::Nothing);
+    }
+
+    /// Sends the event, and reads no reply.
+    pub fn post(&self, need: Need) -> Result<(), Error> {
+        self.send(need, self.within(MOMENT)).map(drop)
     }
 
     pub fn consult(&self) -> Option<Reply> {
@@ -48,23 +47,15 @@ impl Daemon<'_> {
         self.send(Need::Moment, deadline).ok()?.answer(Some(deadline)).ok()
     }
 
-    /// Lets the daemon judge the call while the hook does.
-    pub fn send_ahead(&self) -> Ahead {
-        let started = Instant::now();
-        Ahead {
-            connection: self.send(Need::Ahead, self.within(MOMENT)).ok(),
-            left: MOMENT.saturating_sub(started.elapsed()),
+    /// Waits for the window of a call that passes. If the daemon judges otherwise, it is asked for its ruling.
+    pub fn await_window(&self) -> Option<Reply> {
+        let deadline = self.within(MOMENT);
+        let mut connection = self.send(Need::Ahead, deadline).ok()?;
+        let mut reply: Reply = connection.answer(Some(deadline)).ok()?;
+        if let Ruling::Held { wait_ms } = reply.ruling {
+            reply = connection.answer(Some(self.within(TASK.min(Duration::from_millis(wait_ms))))).ok()?;
         }
-    }
-
-    pub fn collect(&self, Ahead { connection, left }: Ahead) -> Option<Reply> {
-        let mut connection = connection?;
-        match connection.answer(Some(self.within(left))).ok()? {
-            Reply { ruling: Ruling::Held { wait_ms }, .. } => {
-                connection.answer(Some(self.within(TASK.min(Duration::from_millis(wait_ms))))).ok()
-            }
-            reply => Some(reply),
-        }
+        if reply.ruling == Ruling::Undecided { self.consult() } else { Some(reply) }
     }
 
     /// Waits for a check of the tree, unless the daemon shows no sign of life.
@@ -78,7 +69,7 @@ impl Daemon<'_> {
 
     /// Holds the call until a person answers, the daemon parks it or the host is gone.
     pub fn hold(&self, unsaved: Option<String>) -> Result<Reply, Error> {
-        let host = Process::host_of(std::process::id());
+        let host = Process::own_host();
         let left = self.deadline.saturating_duration_since(Instant::now());
         let limit_ms = u64::try_from((left - SLACK.min(left / 2)).as_millis()).unwrap_or(u64::MAX);
         let soon = self.within(TASK);

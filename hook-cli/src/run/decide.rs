@@ -3,13 +3,12 @@
 use approvald_schema::assessment::{Assessment, Verdict};
 use approvald_schema::call::{Action, Call};
 use approvald_schema::event::{Event, EventKind};
-use approvald_schema::wire::{Reply, Ruling};
+use approvald_schema::wire::{Need, Reply, Ruling};
 
-use super::confine;
-use super::daemon::{Ahead, Daemon};
+use super::daemon::Daemon;
+use super::{confine, unawaited};
 use approvald_core::hosts::Response;
-use approvald_core::process::Process;
-use approvald_core::running::{Ending, Journal, Running};
+use approvald_core::running::{Ending, Journal};
 use approvald_core::situation::Situation;
 use approvald_core::{client, denial, saved, settings};
 
@@ -46,22 +45,13 @@ pub fn response(daemon: &Daemon, event: &Event, follows_a_read: bool) -> Respons
 }
 
 fn before(daemon: &Daemon, event: &Event, call: &Call) -> Response {
-    let could_write = matches!(call.action, Action::Shell { .. } | Action::Edit { .. });
-    let ahead = could_write.then(|| daemon.send_ahead());
     let situation = &Situation::load(daemon.home, event);
     let assessment = situation.assess(call);
-    let response = rule(daemon, event, call, situation, &assessment, ahead);
+    let response = rule(daemon, event, call, situation, &assessment);
     confine::wrap(daemon.home, &event.agent, call, &assessment, response)
 }
 
-fn rule(
-    daemon: &Daemon,
-    event: &Event,
-    call: &Call,
-    situation: &Situation,
-    assessment: &Assessment,
-    ahead: Option<Ahead>,
-) -> Response {
+fn rule(daemon: &Daemon, event: &Event, call: &Call, situation: &Situation, assessment: &Assessment) -> Response {
     if assessment.enforced() == Verdict::Refuse {
         let reply = daemon.consult().unwrap_or_default();
         let ruling = match reply.ruling {
@@ -75,27 +65,10 @@ fn rule(
         |runs| saved::Occasion { agent: Some(&event.agent), runs }.save(daemon.home, situation, call, assessment);
     let unsaved = save(assessment.enforced() == Verdict::Pass).err().filter(|_| !assessment.observing);
     if assessment.enforced() == Verdict::Pass && unsaved.is_none() {
-        let observed = assessment.verdict() != Verdict::Pass;
-        let wants_reply = assessment.may_write() || observed || (event.hears && situation.has_mail());
-        let reply = match ahead {
-            Some(_) if !wants_reply => None,
-            Some(ahead) => match daemon.collect(ahead) {
-                Some(Reply { ruling: Ruling::Undecided, .. }) => daemon.consult(),
-                reply => reply,
-            },
-            None => announce(daemon, wants_reply),
-        };
-        if reply.is_none() && assessment.may_write() {
-            note_unheard(daemon, event, call, situation);
-        }
-        return match reply.unwrap_or_default() {
+        return match report_passing(daemon, event, call, situation, assessment).unwrap_or_default() {
             denied @ Reply { ruling: Ruling::Deny(_), .. } => obey(denied),
             reply => Response::Pass(joined(reply.notices)),
         };
-    }
-    if let Some(ahead) = ahead.filter(|_| unsaved.is_some()) {
-        // The daemon closes the window that it opened, so it must have opened it first.
-        daemon.collect(ahead);
     }
     match daemon.hold(unsaved.as_ref().map(ToString::to_string)).map(obey) {
         Ok(denied @ Response::Deny(_)) => denied,
@@ -109,11 +82,29 @@ fn rule(
     }
 }
 
-/// A daemon that starts while the call runs must not take its writes for a person's.
-fn note_unheard(daemon: &Daemon, event: &Event, call: &Call, situation: &Situation) {
-    let Some(host) = Process::host_of(std::process::id()) else { return };
-    let (agent, key, workspace) = (event.agent.clone(), call.key.clone(), situation.workspace().to_owned());
-    Journal::open(daemon.home).began(Running { agent, key, background: call.background, workspace, host });
+/// Tells the daemon of a call that passes. Its reply is awaited only if the call or the agent has need of it.
+fn report_passing(
+    daemon: &Daemon,
+    event: &Event,
+    call: &Call,
+    situation: &Situation,
+    assessment: &Assessment,
+) -> Option<Reply> {
+    let has_mail = event.hears && situation.has_mail();
+    let wants_reply = assessment.may_write() || assessment.verdict() != Verdict::Pass || has_mail;
+    if assessment.may_write() && !has_mail && unawaited::begin(daemon, event, call, situation, assessment) {
+        return None;
+    }
+    let reply = match call.action {
+        Action::Shell { .. } | Action::Edit { .. } if wants_reply => daemon.await_window(),
+        // The daemon still judges a shell call that only reads, for the agent's story.
+        Action::Shell { .. } | Action::Edit { .. } => daemon.post(Need::Ahead).ok().and(None),
+        _ => announce(daemon, wants_reply),
+    };
+    if reply.is_none() && assessment.may_write() {
+        unawaited::note_unheard(daemon, event, call, situation);
+    }
+    reply
 }
 
 fn with_unsaved(assessment: &Assessment, unsaved: Option<saved::Unsaved>) -> Assessment {

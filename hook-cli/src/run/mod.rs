@@ -6,6 +6,7 @@ mod confine;
 mod daemon;
 mod decide;
 mod last_words;
+mod unawaited;
 mod wake;
 
 use std::io::{self, Read};

@@ -128,8 +128,11 @@ pub struct Report {
 pub enum Need {
     /// The hook has decided and will not read a reply.
     Nothing,
-    /// The hook is still judging, and the daemon may do so meanwhile. If the call passes and may write, the daemon
-    /// opens its window and replies as to `Moment`. Otherwise the reply is [`Ruling::Undecided`].
+    /// The hook has let a routine call begin, and will not read a reply. The daemon opens the call's window at the
+    /// mark. `host` is the id of the host's process, which the daemon can no longer find from the hook's.
+    Begun { mark: Mark, host: u32 },
+    /// The call has yet to begin. If it passes and may write, the daemon opens its window and replies as to `Moment`.
+    /// Otherwise it does not gate the call, and the reply is [`Ruling::Undecided`].
     Ahead,
     /// The hook has decided, and waits a bounded moment for a reply.
     Moment,
@@ -137,6 +140,18 @@ pub enum Need {
     /// call would destroy cannot be saved, which is a reason to ask. The daemon answers at once, and if that is
     /// [`Ruling::Held`], once more. So a wedged daemon is told from a person who takes their time.
     Decision { limit_ms: u64, unsaved: Option<String> },
+}
+
+/// A file that a hook makes just before its call begins. Its event tells the writes before the call from those in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Mark {
+    /// Of the workspace's path.
+    pub workspace: Digest,
+    /// Of the agent session's id.
+    pub session: Digest,
+    pub time: Time,
+    /// The hook's process id.
+    pub hook: u32,
 }
 
 #[must_use]

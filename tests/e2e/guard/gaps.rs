@@ -122,9 +122,11 @@ fn an_approved_edit_that_lands_while_the_daemon_is_down_is_granted() {
 #[test]
 fn a_call_that_a_stopped_daemon_missed_is_not_taken_for_a_persons_edit() {
     let sandbox = Sandbox::start();
+    sandbox.write("CODEOWNERS", "* @a\n");
     sandbox.look();
     sandbox.signal(Signal::STOP);
-    sandbox.send(&sandbox.pre_bash(OPAQUE)).passes();
+    // It names a guarded file, so its hook waits for the window and then gives up.
+    sandbox.send(&sandbox.pre_bash("./fix CODEOWNERS")).passes();
     sandbox.sh(TAMPER);
     sandbox.signal(Signal::CONT);
     sandbox.await_outcomes(CI, &["unattributed"]);

@@ -18,6 +18,7 @@ mod person;
 mod race;
 mod roles;
 mod settle;
+mod unawaited;
 mod unseen;
 
 use std::time::{Duration, Instant};

@@ -123,7 +123,6 @@ fn a_daemon_that_hangs_up_or_talks_nonsense_blocks() {
         [(&b""[..], "broke"), (b"\0\0\0\x01\0\0\0\x02{}", "cannot be read"), (b"\0\0\0\x63\0\0\0\0", "protocol 99")]
     {
         let hook = sandbox.hold(&gated(&sandbox, Host::Claude));
-        let _sent_ahead = listener.accept().unwrap();
         let (mut stream, _) = listener.accept().unwrap();
         stream.write_all(answer).unwrap();
         stream.shutdown(std::net::Shutdown::Write).unwrap();

@@ -91,8 +91,7 @@ impl ShownWrites {
             filled: assessment.effects().filter(fills).cloned().collect(),
             configs,
             contents: contents.collect(),
-            unguards: assessment.parts.iter().any(|part| effects::has_hazard(part, Hazard::Unguard))
-                && !effects::is_opaque(assessment),
+            unguards: assessment.has_hazard(Hazard::Unguard) && !effects::is_opaque(assessment),
             deleted: Mutex::default(),
             used: Mutex::default(),
         }

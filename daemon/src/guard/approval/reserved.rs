@@ -6,12 +6,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use approvald_core::ready::changed_at;
 use approvald_schema::grant::{Reservation, ReservedCall};
 use approvald_schema::hunk::Change;
 use approvald_schema::record::Body;
 use approvald_schema::{Digest, Time};
 
-use crate::guard::snapshot::changed_at;
 use crate::ledger::{Ledger, Tx};
 use crate::worktrees::Worktrees;
 

@@ -7,9 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use approvald_core::ready::changed_at;
 use approvald_schema::Time;
 
-use crate::guard::snapshot::changed_at;
 use crate::worktrees::{Entry, Holding, Staged};
 
 /// How far back a reflog is read.

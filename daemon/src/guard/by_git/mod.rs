@@ -9,11 +9,11 @@ mod merge;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use approvald_core::ready::changed_at;
 use approvald_schema::Time;
 use approvald_schema::hunk::FileData;
 
 use self::history::History;
-use super::snapshot::changed_at;
 use crate::worktrees::{Inventory, Staged};
 
 /// File times come from a clock that may lag by this many milliseconds, or by a second on some file systems.

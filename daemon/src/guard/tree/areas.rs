@@ -155,6 +155,25 @@ impl Tree {
         top.unwrap_or(&self.scope.home)
     }
 
+    /// The paths whose times tell whether something guarded has changed in the workspace, or anywhere in the site: its
+    /// known files, their folders, and the folders that lead to guarded paths. `None` if there are more than `limit`, or
+    /// if a call there would have the site guard more or other than it does.
+    pub fn telling_paths(&self, workspace: Option<&Path>, limit: usize) -> Option<Vec<PathBuf>> {
+        let areas = self.scope.areas();
+        if areas.values().any(|area| area.whole.is_some()) || workspace.is_some_and(|top| self.gone.contains_key(top)) {
+            return None;
+        }
+        let git_dirs = workspace.and_then(|top| areas.get(top)).into_iter().flat_map(|area| &area.git_dirs);
+        let roots: Vec<&Path> = git_dirs.map(PathBuf::as_path).chain([workspace.unwrap_or(Path::new("/"))]).collect();
+        let files = roots.iter().flat_map(|root| below(&self.files, root).take(limit + 1)).map(|(path, _)| path);
+        let is_there = |way: &&Path| self.folders.contains_key(*way) && roots.iter().any(|root| way.starts_with(root));
+        let with_folders = files.flat_map(|path| path.ancestors().take(2));
+        let mut paths: Vec<&Path> = with_folders.chain(self.scope.ways().filter(is_there)).chain(workspace).collect();
+        paths.sort_unstable_by_key(|path| path.as_os_str());
+        paths.dedup();
+        (paths.len() <= limit).then(|| paths.into_iter().map(Path::to_owned).collect())
+    }
+
     /// The worktree that held `path`, if all of it is gone. A repository that `is_own` to an agent never counts.
     pub fn removed_worktree(&self, path: &Path, is_own: impl Fn(&Path) -> bool) -> Option<PathBuf> {
         let (top, area) = self.scope.area_of(path)?;

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use approvald_classifier::policy::defaults;
+use approvald_core::ready::changed_at;
 use approvald_schema::Time;
 
 use super::{Folder, Sighting, Tree, below};
-use crate::guard::snapshot::{Snapshot, Stamp, changed_at};
+use crate::guard::snapshot::{Snapshot, Stamp};
 use crate::guard::watcher::{Barrier, News};
 
 /// Reading a file takes about as long as listing this many names.
@@ -332,6 +333,7 @@ mod tests {
     use std::sync::Arc;
 
     use approvald_core::Home;
+    use approvald_core::marks::Marks;
     use approvald_fixture::Fixture;
     use parking_lot::Mutex;
 
@@ -349,7 +351,8 @@ mod tests {
         while Stamp::of(&fixture.project.join("docs/removed.env").metadata().unwrap()).is_none() {
             std::thread::sleep(std::time::Duration::from_millis(200));
         }
-        let (watcher, _) = Watcher::start(&fixture.home.join("barriers"), 100).unwrap();
+        let (watcher, _) =
+            Watcher::start(&fixture.home.join("barriers"), Marks::of(&Home::new(&fixture.home)), 100).unwrap();
         let mut tree = Tree::open(
             &Home::new(fixture.home.join("state")),
             Arc::new(Worktrees::new(&fixture.home)),

@@ -173,6 +173,10 @@ impl Scope {
         self.ways.contains(path)
     }
 
+    pub fn ways(&self) -> impl Iterator<Item = &Path> {
+        self.ways.iter().map(PathBuf::as_path)
+    }
+
     /// The plain paths that are guarded at or below `path`, each with its area.
     pub fn starts_below(&self, path: &Path) -> Vec<(PathBuf, PathBuf)> {
         let below = self.rules.iter().filter(|(start, _)| start.starts_with(path));

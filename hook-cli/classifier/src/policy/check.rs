@@ -138,7 +138,7 @@ fn matches_path(pattern: &str, example: &str) -> bool {
 }
 
 /// A machine with no files, so that an example means the same everywhere.
-pub(crate) struct Bare {
+pub struct Bare {
     pub folds_case: bool,
 }
 

@@ -15,9 +15,7 @@ use approvald_schema::config::{GitSwitches, Mode, OnBreach, Policy, Rule, RuleAc
 use approvald_schema::standing::Access;
 use approvald_schema::team::Approval;
 
-#[cfg(test)]
-pub(crate) use self::check::Bare;
-pub use self::check::{Flaw, Step, check};
+pub use self::check::{Bare, Flaw, Step, check};
 pub use self::command::CommandPattern;
 pub use self::path_rule::{guarded_by, path_of};
 pub use self::profile::{BUILT_IN, Profile};

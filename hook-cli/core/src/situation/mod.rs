@@ -237,6 +237,11 @@ impl Situation {
         self.rulebook.roles.iter().any(|(_, role)| !role.writes.is_empty())
     }
 
+    /// Whether the agent lies below an `approvald run`.
+    pub fn is_in_run(&self) -> bool {
+        self.in_run
+    }
+
     pub fn config(&self) -> &Config {
         &self.shared.config
     }

@@ -1,7 +1,7 @@
 //! The state files. Each is replaced whole, so a reader sees one version or the next.
 
 use std::fs::DirBuilder;
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +22,7 @@ impl StateFile {
     pub const PINS: &str = "pins";
     pub const AGENTS: &str = "agents";
     pub const ACTIVITY: &str = "activity";
+    pub const READY: &str = "ready";
 
     pub fn shared(home: &Home) -> Self {
         Self(home.state().join("state.json"))
@@ -55,6 +56,11 @@ impl StateFile {
         Self::keyed(home, Self::PROJECTS, &[worktree.as_os_str().as_encoded_bytes()])
     }
 
+    /// Of a workspace, or of the home.
+    pub fn ready(home: &Home, workspace: Option<&Path>) -> Self {
+        Self::keyed(home, Self::READY, &[workspace.unwrap_or(Path::new("")).as_os_str().as_encoded_bytes()])
+    }
+
     pub fn pin(home: &Home, session: &str, subagent: Option<&str>) -> Self {
         Self::keyed(home, Self::PINS, &[session.as_bytes(), b"\0", subagent.unwrap_or_default().as_bytes()])
     }
@@ -78,6 +84,12 @@ impl StateFile {
     pub fn write(&self, state: &impl Serialize) -> io::Result<()> {
         self.draft(state)?.persist(&self.0)?;
         Ok(())
+    }
+
+    /// It need not be there.
+    pub fn remove(&self) -> io::Result<()> {
+        std::fs::remove_file(&self.0)
+            .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
     }
 
     /// Fails if the file is there.
