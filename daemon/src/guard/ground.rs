@@ -44,7 +44,7 @@ impl Ground {
         let workspace = situation.has_workspace().then(|| situation.workspace());
         let is_foreign = |path: &Path| !path.starts_with("/dev") && workspace.is_none_or(|top| !path.starts_with(top));
         let named = assessment.paths().filter(|path| approved || is_foreign(path));
-        let named = named.filter(|path| situation.is_protected(path) || situation.is_own(path));
+        let named = named.filter(|path| situation.is_guarded(path));
         let mut ground = Self { areas: Vec::new(), named: named.map(Path::to_owned).collect(), is_unseen: false };
         if let Some(top) = workspace {
             ground.add(worktrees, situation, top, situation.has_writes_list());

@@ -53,9 +53,8 @@ impl Opening {
         };
         let window = Window::new(Actor::Call { agent, key }, shown, situation, assessment, ground);
         background.then(|| window.background.raise());
-        mark.inspect(|_| window.let_go.raise());
         let opened = mark.map_or(window.opened, |mark| mark.time.min(window.opened));
-        Window { opened, hook: Some(hook), approval, ..window }
+        Window { opened, hook: Some(hook), is_unawaited: mark.is_some(), approval, ..window }
     }
 
     fn approval(&self, services: &Services) -> Result<Approval> {

@@ -28,6 +28,8 @@ pub struct Readiness {
     mailbox: Arc<Mailbox>,
     /// By workspace. `None` is the home.
     places: BTreeMap<Option<PathBuf>, Place>,
+    /// Something has happened since the ready files were last gone over.
+    pub is_stale: bool,
     /// A file changed so lately that its time says nothing yet.
     pub is_behind: bool,
 }
@@ -44,7 +46,8 @@ pub fn clear(home: &Home) -> io::Result<()> {
 
 impl Readiness {
     pub fn new(services: &Arc<Services>, mailbox: &Arc<Mailbox>) -> Self {
-        Self { services: Arc::clone(services), mailbox: Arc::clone(mailbox), places: BTreeMap::new(), is_behind: false }
+        let (services, mailbox) = (Arc::clone(services), Arc::clone(mailbox));
+        Self { services, mailbox, places: BTreeMap::new(), is_stale: false, is_behind: false }
     }
 
     /// The site has prepared for this window, and so for the routine calls that follow it in the same workspace.
@@ -67,12 +70,15 @@ impl Readiness {
 
     /// Has every call wait for its window again.
     pub fn withdraw(&mut self) {
-        self.is_behind = false;
+        (self.is_stale, self.is_behind) = (true, false);
         self.tops().iter().for_each(|top| self.set(top, None));
     }
 
     /// Call this when every change that the site has heard of is judged.
     pub fn publish(&mut self, tree: &Tree) {
+        if !std::mem::take(&mut self.is_stale) {
+            return;
+        }
         let worktrees = Arc::clone(&self.services.worktrees);
         let is_current = |ready: &Ready| ready::is_current(ready, |path| worktrees.stat(path).ok().flatten());
         self.is_behind = false;

@@ -138,6 +138,8 @@ impl Site {
         if let Message::Mark(_) = message {
             news.lost.get_or_insert_with(|| "a call began, and its hook was not heard".to_owned());
         }
+        let is_routine = !arriving.is_empty() && arriving.iter().all(|window| window.is_unawaited);
+        self.readiness.is_stale |= !is_routine || !news.paths.is_empty() || news.lost.is_some();
         let (since, lost) = (self.tree.current, news.lost.clone());
         let mut taken = self.tree.take_in(news, barrier).and(self.tree.grant_wishes());
         if !ORDERED && !arriving.is_empty() {

@@ -71,6 +71,8 @@ pub struct Window {
     pub opened: Time,
     /// The process id of the hook. The call begins once that has exited.
     pub hook: Option<u32>,
+    /// Its call began without waiting for it.
+    pub is_unawaited: bool,
     pub shown: Shown,
     pub situation: Situation,
     pub assessment: Assessment,
@@ -94,6 +96,7 @@ impl Window {
             actor,
             opened: Time::now(),
             hook: None,
+            is_unawaited: false,
             shown,
             situation,
             assessment,
@@ -137,7 +140,7 @@ impl Window {
     }
 
     pub fn may_have_begun(&self) -> bool {
-        self.let_go.is_up() || self.hook.is_some_and(|hook| !is_running(hook))
+        self.is_unawaited || self.let_go.is_up() || self.hook.is_some_and(|hook| !is_running(hook))
     }
 
     /// Whether a change to `path` while it is open is a change in this window.

@@ -98,7 +98,9 @@ impl Memory {
         let files = |folder| fs::read_dir(home.state().join(folder)).into_iter().flatten().flatten();
         let unknown = files(StateFile::SESSIONS).chain(files(StateFile::PROJECTS));
         let age = |file: &fs::DirEntry| file.metadata().and_then(|metadata| metadata.modified()).ok()?.elapsed().ok();
-        let old = files(StateFile::PINS).filter(|file| age(file).is_some_and(|age| age > PIN_LIFETIME));
+        let old = files(StateFile::PINS)
+            .chain(files(StateFile::INDEXES))
+            .filter(|file| age(file).is_some_and(|age| age > PIN_LIFETIME));
         unknown
             .filter(|file| !kept.contains(&*file.path()))
             .chain(old)

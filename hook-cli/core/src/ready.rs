@@ -23,7 +23,6 @@ pub const LAG: Duration = Duration::from_millis(20);
 
 /// Whether the call passes, and needs nothing of the guard but a window on its own workspace.
 pub fn is_routine(situation: &Situation, cwd: &Path, assessment: &Assessment) -> bool {
-    let is_guarded = |path: &Path| situation.is_protected(path) || situation.is_own(path);
     assessment.verdict() == Verdict::Pass
         && situation.has_workspace()
         && !situation.has_writes_list()
@@ -31,7 +30,7 @@ pub fn is_routine(situation: &Situation, cwd: &Path, assessment: &Assessment) ->
         && !situation.is_in_run()
         // The guard notes the stashes before one can be popped.
         && !assessment.has_hazard(Hazard::GitStash)
-        && !assessment.paths().any(is_guarded)
+        && !assessment.paths().any(|path| situation.is_guarded(path))
         && is_in_workspace(situation, cwd)
 }
 

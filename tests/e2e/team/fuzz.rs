@@ -1,5 +1,6 @@
 //! Sends a real hub seeded mutations of what its members really sent. `MUTATIONS` sets the number of rounds.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -63,17 +64,18 @@ fn the_hub_refuses_or_takes_every_mutation_and_goes_on_serving_the_team() {
     seeds.push(("versions", read("versions")[0].clone()));
     seeds.extend(ROUTES.map(|route| (route, signatures[0].clone())));
 
-    let mut random = fastrand::Rng::with_seed(16);
+    let (mut random, mut statuses) = (fastrand::Rng::with_seed(16), BTreeSet::new());
     for _ in 0..std::env::var("MUTATIONS").map_or(300, |rounds| rounds.parse().unwrap()) {
         let (route, seed) = &seeds[random.usize(..seeds.len())];
         let body = mutated(seed, &mut random).to_string();
         let (status, said) = call(&format!("{url}/{route}"), &member, Some(body.as_bytes())).unwrap();
         assert!(status < 500, "{route} answered {status} {said} to {body}");
         assert_eq!(get("requests").0, 200, "after {route} was sent {body}");
-        assert_ne!(status, 429);
+        statuses.insert(status);
         std::thread::sleep(WITHIN_THE_RATE);
     }
 
+    assert!(statuses.is_superset(&[200, 400, 409].into()) && !statuses.contains(&429), "{statuses:?}");
     assert_eq!(read("versions").as_array().unwrap().len(), 1);
     assert_eq!(read("mail?roster=1&wait=false")["votes"], json!([]));
     crew.lead.ok(&["pending"]);

@@ -13,8 +13,8 @@ use super::store::{about, is_absent};
 use super::survey::{Staged, Survey};
 use super::targets::{Target, Way};
 use super::{Unsaved, built};
-use crate::RealMachine;
 use crate::git::Git;
+use crate::{Home, RealMachine};
 
 const MAX_FILES: usize = 20_000;
 
@@ -23,6 +23,15 @@ const SMALL_FILE: u64 = 1 << 20;
 
 /// What is spent on content that may well survive the call.
 const ON_A_GUESS: Room = Room { files: 2_000, bytes: 32 << 20, largest: 8 << 20, worktrees: 8 };
+
+/// Where a loss is looked for.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub machine: &'a RealMachine,
+    pub workspace: &'a Path,
+    /// Absent if nothing may be written.
+    pub home: Option<&'a Home>,
+}
 
 #[derive(Default)]
 pub struct Loss {
@@ -37,12 +46,12 @@ pub struct Loss {
 
 impl Loss {
     /// `limit` is in bytes. Only what is certain to go can be too large.
-    pub fn of(machine: &RealMachine, workspace: &Path, targets: &[Target], limit: u64) -> Result<Self, Unsaved> {
+    pub fn of(around: Surroundings<'_>, targets: &[Target], limit: u64) -> Result<Self, Unsaved> {
         let mut loss = Self::default();
         let all = Room { files: MAX_FILES, bytes: limit, largest: u64::MAX, worktrees: usize::MAX };
-        Search::new(machine, workspace, targets, true, all, &mut loss).run()?;
+        Search::new(around, targets, true, all, &mut loss).run()?;
         let some = Room { bytes: ON_A_GUESS.bytes.min(limit), ..ON_A_GUESS };
-        _ = Search::new(machine, workspace, targets, false, some, &mut loss).run();
+        _ = Search::new(around, targets, false, some, &mut loss).run();
         Ok(loss)
     }
 
@@ -75,6 +84,7 @@ enum Folder {
 struct Search<'a> {
     machine: &'a RealMachine,
     workspace: &'a Path,
+    home: Option<&'a Home>,
     targets: BTreeMap<&'a Path, Way>,
     certain: bool,
     room: Room,
@@ -86,8 +96,7 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(
-        machine: &'a RealMachine,
-        workspace: &'a Path,
+        Surroundings { machine, workspace, home }: Surroundings<'a>,
         targets: &'a [Target],
         certain: bool,
         room: Room,
@@ -95,7 +104,7 @@ impl<'a> Search<'a> {
     ) -> Self {
         let chosen = targets.iter().filter(|target| target.certain == certain);
         let targets = chosen.map(|target| (target.path.as_path(), target.way)).collect();
-        Self { machine, workspace, targets, certain, room, used: Room::default(), entered: BTreeSet::new(), loss }
+        Self { machine, workspace, home, targets, certain, room, used: Room::default(), entered: BTreeSet::new(), loss }
     }
 
     fn run(mut self) -> Result<(), Unsaved> {
@@ -121,7 +130,7 @@ impl<'a> Search<'a> {
     }
 
     fn is_plainly_output(&self, repo: &Repo, dir: &Path) -> bool {
-        self.is_output(dir, Folder::Ignored) && super::unknown_to_git::is_plainly_so(self.machine, repo, dir)
+        self.is_output(dir, Folder::Ignored) && super::unknown_to_git::is_plainly_so(self.machine, self.home, repo, dir)
     }
 
     /// How `path` goes, if it lies at or below a target.

@@ -22,7 +22,7 @@ use approvald_schema::event::Agent;
 use rustix::fs::OFlags;
 
 pub use self::entry::{Cause, Committed, Entry, FolderId, RawPath, SavedFile, SavedFolder, SavedTip};
-use self::loss::Loss;
+use self::loss::{Loss, Surroundings};
 pub use self::store::{Saving, Store};
 use self::targets::Reach;
 use crate::Home;
@@ -64,14 +64,14 @@ pub fn before(home: &Home, situation: &Situation, call: &Call, assessment: &Asse
 
 /// Whether what the command would destroy is within the limits of a save. Nothing is written.
 pub fn fits(situation: &Situation, assessment: &Assessment) -> Result<(), Unsaved> {
-    loss(situation, assessment, true).map(drop)
+    loss(None, situation, assessment, true).map(drop)
 }
 
 impl Occasion<'_> {
     /// Saves what the call would destroy. Costs nothing for a call that destroys nothing.
     pub fn save(self, home: &Home, situation: &Situation, call: &Call, assessment: &Assessment) -> Result<(), Unsaved> {
         let (machine, config) = (situation.machine(), &situation.config().saved);
-        let loss = loss(situation, assessment, targets::edits_in_place(call))?;
+        let loss = loss(Some(home), situation, assessment, targets::edits_in_place(call))?;
         let tips = tips::at_risk(machine, assessment)?;
         if loss.is_empty() && tips.is_empty() {
             return Ok(());
@@ -102,10 +102,15 @@ impl Occasion<'_> {
     }
 }
 
-fn loss(situation: &Situation, assessment: &Assessment, edits_in_place: bool) -> Result<Loss, Unsaved> {
+fn loss(
+    home: Option<&Home>,
+    situation: &Situation,
+    assessment: &Assessment,
+    edits_in_place: bool,
+) -> Result<Loss, Unsaved> {
     let (machine, workspace) = (situation.machine(), situation.workspace());
     let targets = Reach { machine, workspace, judge: situation.judge() }.targets(&assessment.parts, edits_in_place);
-    Loss::of(machine, workspace, &targets, limit(&situation.config().saved))
+    Loss::of(Surroundings { machine, workspace, home }, &targets, limit(&situation.config().saved))
 }
 
 /// In bytes, for one call.

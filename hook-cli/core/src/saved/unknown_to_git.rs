@@ -5,12 +5,18 @@
 
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use approvald_classifier::{Machine, Repo};
+use approvald_schema::Time;
 use memchr::memmem;
+use serde::{Deserialize, Serialize};
 
 use super::open_regular;
+use crate::Home;
+use crate::ready::{LAG, changed_at};
+use crate::situation::StateFile;
 
 const IGNORE_LIST_BYTES: u64 = 1 << 20;
 const PIECE_BYTES: usize = 32 << 10;
@@ -18,8 +24,20 @@ const PIECE_BYTES: usize = 32 << 10;
 /// The versions of the index that spell out each path whole.
 const PLAIN_INDEXES: [&[u8]; 2] = [b"DIRC\0\0\0\x02", b"DIRC\0\0\0\x03"];
 
-pub fn is_plainly_so(machine: &dyn Machine, repo: &Repo, dir: &Path) -> bool {
-    dir != repo.root && is_ignored(machine, repo, dir) && is_absent_from_the_index(machine, repo, dir)
+/// An index of this size takes longer to search than the answer takes to look up.
+const LARGE_INDEX_BYTES: u64 = 128 << 10;
+
+/// The folders that one version of an index was found not to track.
+#[derive(Serialize, Deserialize)]
+struct Searched {
+    /// The index's inode, and when it changed.
+    version: (u64, Time),
+    absent: Vec<PathBuf>,
+}
+
+/// With a `home`, the search of a large index is remembered there.
+pub fn is_plainly_so(machine: &dyn Machine, home: Option<&Home>, repo: &Repo, dir: &Path) -> bool {
+    dir != repo.root && is_ignored(machine, repo, dir) && is_absent_from_the_index(machine, home, repo, dir)
 }
 
 /// A `.gitignore` on the way up names it, and neither that one nor a nearer one makes exceptions for anything like it.
@@ -51,14 +69,38 @@ fn could_match(pattern: &str, name: &str) -> bool {
     last.contains(['*', '?', '[', '\\']) || last.eq_ignore_ascii_case(name)
 }
 
-fn is_absent_from_the_index(machine: &dyn Machine, repo: &Repo, dir: &Path) -> bool {
-    let Ok(path) = dir.strip_prefix(&repo.root).map(|path| path.as_os_str().as_bytes()) else { return false };
+fn is_absent_from_the_index(machine: &dyn Machine, home: Option<&Home>, repo: &Repo, dir: &Path) -> bool {
+    let Ok(path) = dir.strip_prefix(&repo.root) else { return false };
     let is_split =
         machine.list(&repo.git_dir).is_none_or(|names| names.iter().any(|it| it.starts_with("sharedindex.")));
     if is_split || machine.folds_case(&repo.root) {
         return false;
     }
-    open_regular(&repo.git_dir.join("index")).and_then(|index| is_plain_without(index, path)).unwrap_or(false)
+    search(home, &repo.git_dir.join("index"), path).unwrap_or(false)
+}
+
+fn search(home: Option<&Home>, index: &Path, path: &Path) -> io::Result<bool> {
+    let file = open_regular(index)?;
+    let found = file.metadata()?;
+    let version = (found.ino(), changed_at(&found));
+    // Within a tick of the clock, the next version could get the same inode and time.
+    let is_settled = version.1.plus(LAG) < Time::now();
+    let Some(memory) =
+        home.filter(|_| found.len() >= LARGE_INDEX_BYTES && is_settled).map(|it| StateFile::index(it, index))
+    else {
+        return is_plain_without(file, path.as_os_str().as_bytes());
+    };
+    let known = memory.read().ok().flatten().filter(|known: &Searched| known.version == version);
+    let mut absent = known.map(|known| known.absent).unwrap_or_default();
+    if !absent.iter().any(|known| known == path) {
+        if !is_plain_without(file, path.as_os_str().as_bytes())? {
+            return Ok(false);
+        }
+        absent.push(path.into());
+        // If it cannot be remembered, the next call searches again.
+        _ = memory.write(&Searched { version, absent });
+    }
+    Ok(true)
 }
 
 /// Reads a piece at a time, since fresh memory for all of a large index costs more than searching it.
@@ -104,6 +146,22 @@ mod tests {
     }
 
     #[test]
+    fn the_search_of_a_large_index_is_remembered_until_the_index_changes() {
+        let fixture = Fixture::clean();
+        fixture.sh("mkdir bulk dist; (cd bulk; touch $(seq 2000)); git add bulk; echo dist > .gitignore; touch dist/a");
+        let (machine, home) = (RealMachine::new(&fixture.home), Home::new(fixture.home.join("state")));
+        let repo = Repo::at(&machine, &fixture.project).unwrap();
+        let is_unknown = || {
+            std::thread::sleep(2 * LAG);
+            is_plainly_so(&machine, Some(&home), &repo, &fixture.project.join("dist"))
+        };
+        assert!(is_unknown() && is_unknown());
+        assert_eq!(StateFile::all(&home, StateFile::INDEXES).count(), 1);
+        fixture.sh("git add -f dist/a");
+        assert!(!is_unknown());
+    }
+
+    #[test]
     fn only_what_is_plain_spares_asking_git() {
         const TRACK: &str = "git add -f web/dist/a.js";
         for (setup, expected) in [
@@ -127,7 +185,7 @@ mod tests {
             fixture.sh(&format!(": > .gitignore; {setup}"));
             let machine = RealMachine::new(&fixture.home);
             let repo = Repo::at(&machine, &fixture.project).unwrap();
-            assert_eq!(is_plainly_so(&machine, &repo, &fixture.project.join("web/dist")), expected, "{setup}");
+            assert_eq!(is_plainly_so(&machine, None, &repo, &fixture.project.join("web/dist")), expected, "{setup}");
         }
     }
 }

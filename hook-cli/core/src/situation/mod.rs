@@ -339,6 +339,13 @@ impl Situation {
         self.judge().place(path).is_own()
     }
 
+    /// Whether it is protected, or one of the guard's own files.
+    pub fn is_guarded(&self, path: &Path) -> bool {
+        let judge = self.judge();
+        let place = judge.place(path);
+        place.is_own() || !place.protected_by().is_empty()
+    }
+
     /// Whether the file's content is a secret.
     pub fn is_secret(&self, path: &Path) -> bool {
         self.judge().place(path).secret_by().is_some()

@@ -23,6 +23,7 @@ impl StateFile {
     pub const AGENTS: &str = "agents";
     pub const ACTIVITY: &str = "activity";
     pub const READY: &str = "ready";
+    pub const INDEXES: &str = "indexes";
 
     pub fn shared(home: &Home) -> Self {
         Self(home.state().join("state.json"))
@@ -54,6 +55,11 @@ impl StateFile {
 
     pub fn project(home: &Home, worktree: &Path) -> Self {
         Self::keyed(home, Self::PROJECTS, &[worktree.as_os_str().as_encoded_bytes()])
+    }
+
+    /// The hook's memory of what a large index of git's does not track.
+    pub fn index(home: &Home, index: &Path) -> Self {
+        Self::keyed(home, Self::INDEXES, &[index.as_os_str().as_encoded_bytes()])
     }
 
     /// Of a workspace, or of the home.
