@@ -19,7 +19,7 @@ use crate::ready::{LAG, changed_at};
 use crate::situation::StateFile;
 
 const IGNORE_LIST_BYTES: u64 = 1 << 20;
-const PIECE_BYTES: usize = 32 << 10;
+const PIECE_BYTES: usize = 8 << 10;
 
 /// The versions of the index that spell out each path whole.
 const PLAIN_INDEXES: [&[u8]; 2] = [b"DIRC\0\0\0\x02", b"DIRC\0\0\0\x03"];
