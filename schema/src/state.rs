@@ -125,7 +125,7 @@ pub struct Pin {
 pub struct Ready {
     /// Of the patterns that it guards in the workspace. Absent for the home.
     pub patterns: Option<Digest>,
-    /// The guarded files, and the folders in which new ones would appear.
+    /// The guarded files, their folders, and the folders that lead to guarded paths.
     pub paths: Vec<PathBuf>,
     /// Every change to them until then has been judged.
     pub as_of: Time,

@@ -95,7 +95,7 @@ impl Agents {
         Self { activity: Activities::open(home), home: home.clone(), policies, table: Mutex::new(table) }
     }
 
-    /// Notes an event from the hook with this process id. Returns the session's host when it is first found.
+    /// Notes an event from a hook. Returns the session's host when it is first found.
     pub fn heard(
         &self,
         agent: &Agent,

@@ -110,6 +110,8 @@ impl Broker {
     /// Stops one agent session, or every agent.
     pub fn freeze(&self, session: Option<String>) -> anyhow::Result<()> {
         let frozen = self.policies.freeze(session);
+        // A freeze holds even if the hooks' state files cannot be written.
+        self.guard.make_calls_wait();
         self.end_settled_waits();
         frozen
     }

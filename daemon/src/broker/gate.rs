@@ -37,13 +37,16 @@ impl Broker {
         };
         let mut assessment = situation.assess(call);
         if let Need::Decision { unsaved: Some(why), .. } = &incoming.need {
-            // A hook may have had its window opened ahead, and no window is open while a call is held.
+            // The first release's hook has had its window opened ahead, and no window is open while a call is held.
             self.guard.close(&incoming.event.agent, &Ending::Batch { keys: vec![call.key.clone()] });
             approvald_core::saved::Unsaved(why.clone()).add_to(&mut assessment);
         }
         let judged = Judged { agent: &incoming.event.agent, call, situation, assessment, hook: incoming.hook };
         if let Need::Begun { mark, .. } = incoming.need {
-            // It may have changed what it was judged on, so a verdict reached now would say nothing of it.
+            // Either the call has changed what it was judged on, or the hook's state files are not the daemon's.
+            if judged.assessment.enforced() != Verdict::Pass {
+                self.guard.make_calls_wait();
+            }
             self.count_pass(judged.agent, judged.call, &judged.assessment.parts);
             self.open_window(judged, None, Some(mark));
             return Screened::Ruled(Ruling::Pass);

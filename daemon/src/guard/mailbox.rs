@@ -267,12 +267,12 @@ impl Listener for Mailbox {
         self.ring_at(&mut queue, Instant::now() + GATHER);
     }
 
-    /// The worker is woken when the window comes.
     fn marked(&self, mark: Mark) {
         let mut queue = self.queue.lock();
         if queue.takes(&mark) {
             queue.abandon_dead_runs();
             queue.post(Some(Barrier(mark.time.min(Time::now()))), Message::Mark(mark));
+            self.bell.notify_all();
         }
     }
 

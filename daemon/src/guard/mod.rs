@@ -47,6 +47,7 @@ mod words;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use approvald_core::Home;
@@ -89,7 +90,7 @@ impl Guard {
             let barriers = memory::folder(home)?.join("barrier");
             readiness::clear(home)?;
             let (watcher, watched) = Watcher::start(&barriers, Marks::of(home), policies.config().guard.max_watches)?;
-            let (territories, windows, disputed, health, holds, unseen) = Default::default();
+            let (territories, windows, disputed, health, holds, unseen, calls_wait_until) = Default::default();
             let home = home.clone();
             Self::resume(
                 Services {
@@ -105,6 +106,7 @@ impl Guard {
                     health,
                     holds,
                     unseen,
+                    calls_wait_until,
                 },
                 watched.unwrap_or_else(Time::now),
             )
@@ -170,6 +172,16 @@ impl Guard {
         }
         mark.inspect(|mark| self.services.watcher.marks.remove(mark));
         self.sites.end(self.services.windows.make_room().as_slice(), OPENING / 4);
+    }
+
+    /// For a while, has every call that may write wait for the daemon's ruling, since the hooks' own may be too lax.
+    pub fn make_calls_wait(&self) {
+        const FOR: Duration = Duration::from_secs(3600);
+        *self.services.calls_wait_until.lock() = Time::now().plus(FOR);
+        if let Err(error) = readiness::clear(&self.services.home) {
+            tracing::error!("cannot make calls wait for the daemon: {error}");
+        }
+        self.sites.wake();
     }
 
     /// Waits until the calls that have begun, in this agent session or in all, have their windows.

@@ -39,7 +39,7 @@ struct Place {
     published: Option<Ready>,
 }
 
-/// Removes the ready files of the daemon before.
+/// Removes all ready files.
 pub fn clear(home: &Home) -> io::Result<()> {
     StateFile::all(home, StateFile::READY).try_for_each(|file| file.remove())
 }

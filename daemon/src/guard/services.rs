@@ -39,6 +39,8 @@ pub struct Services {
     pub health: Mutex<BTreeMap<SiteId, Health>>,
     pub holds: Mutex<BTreeMap<(SiteId, HeldFor), Vec<Hold>>>,
     pub unseen: Unseen,
+    /// Until then no site says that it is ready, so the daemon rules on each call before it begins.
+    pub calls_wait_until: Mutex<Time>,
 }
 
 /// What `status` says of a site, without waiting for it.

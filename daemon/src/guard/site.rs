@@ -22,7 +22,7 @@ use super::record::Recorder;
 use super::services::{Health, Services};
 use super::snapshot::Snapshot;
 use super::tree::{SiteId, Territory, Tree};
-use super::watcher::{ORDERED, Watches};
+use super::watcher::{ORDERED, UNHEARD, Watches};
 use super::window::Window;
 use super::{approval, words};
 use crate::worktrees::Inventory;
@@ -119,6 +119,7 @@ impl Site {
             && self.tree.unwatched_folders() == 0
             && self.trouble.is_none()
             && !self.recorder.has_untold()
+            && *self.services.calls_wait_until.lock() <= Time::now()
     }
 
     /// Tells the hooks whether routine calls need wait for the site.
@@ -135,11 +136,12 @@ impl Site {
             let resumed = resumed.and(self.recorder.resume(&mut self.tree)).and(self.tree.advance(FIRST_LOOK));
             self.note_trouble(resumed, &arriving);
         }
-        if let Message::Mark(_) = message {
-            news.lost.get_or_insert_with(|| "a call began, and its hook was not heard".to_owned());
+        if let Message::Mark(mark) = &message {
+            self.services.watcher.marks.remove(mark);
+            news.lost.get_or_insert_with(|| UNHEARD.to_owned());
         }
-        let is_routine = !arriving.is_empty() && arriving.iter().all(|window| window.is_unawaited);
-        self.readiness.is_stale |= !is_routine || !news.paths.is_empty() || news.lost.is_some();
+        let are_unawaited = !arriving.is_empty() && arriving.iter().all(|window| window.is_unawaited);
+        self.readiness.is_stale |= !are_unawaited || !news.paths.is_empty() || news.lost.is_some();
         let (since, lost) = (self.tree.current, news.lost.clone());
         let mut taken = self.tree.take_in(news, barrier).and(self.tree.grant_wishes());
         if !ORDERED && !arriving.is_empty() {

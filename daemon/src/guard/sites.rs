@@ -172,6 +172,11 @@ impl Sites {
         awaited.for_each(|handle| handle.mailbox.wait(deadline, handle.id == SiteId::Home && has_no_part));
     }
 
+    /// Has each site look around, and waits for none.
+    pub fn wake(&self) {
+        self.all().iter().for_each(|handle| handle.mailbox.set_alarm(Instant::now()));
+    }
+
     pub fn stop(&self) {
         let (handles, barrier, deadline) = (self.all(), self.services.watcher.barrier(), Instant::now() + CHECKING);
         handles.iter().for_each(|handle| handle.mailbox.post(barrier, Message::Stop));

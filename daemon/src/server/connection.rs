@@ -68,7 +68,10 @@ async fn converse(server: &Arc<Server>, stream: &mut Stream) -> anyhow::Result<(
 /// `peer` is the client's process id.
 fn answer(server: &Server, query: Query, peer: u32) -> anyhow::Result<Value> {
     let daemon = &server.daemon;
-    daemon.guard.await_begun(None);
+    // The one is a hook's sign of life, and the other cannot wait.
+    if !matches!(query, Query::Status | Query::Freeze { .. }) {
+        daemon.guard.await_begun(None);
+    }
     Ok(match query {
         Query::Event(_) | Query::EventFrom { .. } | Query::News { .. } => bail!("an event has no single answer"),
         Query::Status => to_value(server.inbox.status()?)?,

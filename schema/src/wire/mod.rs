@@ -131,8 +131,9 @@ pub enum Need {
     /// The hook has let a routine call begin, and will not read a reply. The daemon opens the call's window at the
     /// mark. `host` is the id of the host's process, which the daemon can no longer find from the hook's.
     Begun { mark: Mark, host: u32 },
-    /// The call has yet to begin. If it passes and may write, the daemon opens its window and replies as to `Moment`.
-    /// Otherwise it does not gate the call, and the reply is [`Ruling::Undecided`].
+    /// The hook finds no reason to stop the call, or has yet to judge it. If it passes and may write, the daemon
+    /// opens its window and replies as to `Moment`. Otherwise it does not gate the call, and the reply
+    /// is [`Ruling::Undecided`].
     Ahead,
     /// The hook has decided, and waits a bounded moment for a reply.
     Moment,

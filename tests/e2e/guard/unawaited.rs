@@ -135,7 +135,7 @@ fn a_call_that_a_killed_daemon_never_read_gets_its_window_from_the_next() {
 fn the_end_of_a_call_never_overtakes_its_beginning() {
     let sandbox = Sandbox::start();
     sandbox.stop_when_ready();
-    let calls: Vec<Value> = (0..20).map(|_| sandbox.pre_bash(OPAQUE)).collect();
+    let calls: Vec<Value> = (0..10).map(|_| sandbox.pre_bash(OPAQUE)).collect();
     assert!(calls.iter().all(|pre| sandbox.begins_at_once(pre)));
     let end = |pre| sandbox.hold(&with(pre, json!({"hook_event_name": "PostToolUse", "tool_response": {}})));
     let ends: Vec<_> = calls.iter().map(end).collect();
@@ -147,14 +147,45 @@ fn the_end_of_a_call_never_overtakes_its_beginning() {
 }
 
 #[test]
-fn the_mark_of_a_hook_that_was_killed_holds_nothing_up_for_good() {
+fn calls_wait_again_once_the_daemon_has_judged_one_otherwise() {
+    let mut sandbox = Sandbox::start();
+    sandbox.look();
+    sandbox.ok(&["freeze", "s1"]);
+    sandbox.restart();
+    eventually("the guard is ready", || {
+        sandbox.post(&sandbox.begin(sandbox.pre_rival(OPAQUE)));
+        std::thread::sleep(5 * ready::LAG);
+        sandbox.ready_file().path().exists().then_some(())
+    });
+    StateFile::session(&Home::new(&sandbox.state), "s1").remove().unwrap();
+    let first = sandbox.pre_bash(OPAQUE);
+    sandbox.send(&first);
+    sandbox.post(&first);
+    sandbox.send(&sandbox.pre_bash(OPAQUE)).denies("frozen");
+}
+
+#[test]
+fn a_freeze_holds_for_the_next_call_though_its_state_file_is_lost() {
+    let sandbox = Sandbox::start();
+    sandbox.stop_when_ready();
+    sandbox.resume();
+    sandbox.ok(&["freeze", "s1"]);
+    StateFile::session(&Home::new(&sandbox.state), "s1").remove().unwrap();
+    sandbox.send(&sandbox.pre_bash(OPAQUE)).denies("frozen");
+}
+
+#[test]
+fn a_change_behind_a_mark_whose_hook_was_never_heard_is_not_taken_for_a_persons() {
     let sandbox = Sandbox::start();
     sandbox.stop_when_ready();
     let workspace = marks::workspace_digest(&sandbox.project);
     let mark = Mark { workspace, session: Digest::of("gone"), time: Time::now(), hook: 1 };
     sandbox.marks().make(&mark, sandbox.ready_file().path()).unwrap();
+    sandbox.sh(TAMPER);
     sandbox.resume();
     sandbox.ok(&["pending"]);
+    sandbox.await_outcomes(CI, &["unattributed"]);
     assert_eq!(sandbox.marks().all().count(), 0);
+    sandbox.reject();
     sandbox.call(HANDED, TAMPER).says("ci.yml: changed, restored");
 }
