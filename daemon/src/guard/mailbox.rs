@@ -35,6 +35,8 @@ pub enum Message {
     },
     /// A call has begun here. The site reads no further until [`Mailbox::open_at`] has put its window in this place.
     Mark(Mark),
+    /// No window has come for the mark, so the call may be running unseen.
+    Unheard(Mark),
     /// These have closed, or go on in the background.
     End(Vec<Arc<Window>>),
     /// The run was killed. It answers for the news so far, and for none after.
@@ -50,7 +52,7 @@ impl Message {
         match self {
             Self::Start(windows) | Self::End(windows) => windows,
             Self::Open { window, .. } | Self::Abandon(window) => std::slice::from_ref(window),
-            Self::Mark(_) | Self::Write(_) | Self::Look | Self::Stop => &[],
+            Self::Mark(_) | Self::Unheard(_) | Self::Write(_) | Self::Look | Self::Stop => &[],
         }
     }
 }
@@ -278,7 +280,7 @@ impl Listener for Mailbox {
 
     fn unmarked(&self, mark: Mark) {
         if let Some(letter) = self.queue.lock().letter_at(mark) {
-            letter.message = Message::Look;
+            letter.message = Message::Unheard(mark);
             self.bell.notify_all();
         }
     }

@@ -22,7 +22,7 @@ use super::record::Recorder;
 use super::services::{Health, Services};
 use super::snapshot::Snapshot;
 use super::tree::{SiteId, Territory, Tree};
-use super::watcher::{ORDERED, UNHEARD, Watches};
+use super::watcher::{ORDERED, Watches};
 use super::window::Window;
 use super::{approval, words};
 use crate::worktrees::Inventory;
@@ -136,9 +136,9 @@ impl Site {
             let resumed = resumed.and(self.recorder.resume(&mut self.tree)).and(self.tree.advance(FIRST_LOOK));
             self.note_trouble(resumed, &arriving);
         }
-        if let Message::Mark(mark) = &message {
+        if let Message::Mark(mark) | Message::Unheard(mark) = &message {
             self.services.watcher.marks.remove(mark);
-            news.lost.get_or_insert_with(|| UNHEARD.to_owned());
+            news.lost.get_or_insert_with(|| "a call began, and its hook was not heard".to_owned());
         }
         let are_unawaited = !arriving.is_empty() && arriving.iter().all(|window| window.is_unawaited);
         self.readiness.is_stale |= !are_unawaited || !news.paths.is_empty() || news.lost.is_some();
@@ -168,7 +168,7 @@ impl Site {
             Message::Start(_) => self.after_sightings(Some(Occasion::Starting)),
             Message::Write(paths) => self.after_sightings(Some(Occasion::Writing(paths))),
             Message::Stop => self.after_sightings(Some(Occasion::Stopping)),
-            Message::Mark(_) | Message::Look => self.after_sightings(None),
+            Message::Mark(_) | Message::Unheard(_) | Message::Look => self.after_sightings(None),
         }
     }
 

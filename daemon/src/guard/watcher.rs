@@ -24,9 +24,6 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// How long a mark is waited on. Its hook may have been killed before it could tell the daemon of the call.
 pub const MARK_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Why the time since a mark is logged as unwatched, once it has been waited on in vain.
-pub const UNHEARD: &str = "a call began, and its hook was not heard";
-
 /// Only inotify watches a folder at a time. Elsewhere adding a watch restarts the stream of events.
 const PER_FOLDER: bool = cfg!(target_os = "linux");
 
@@ -179,13 +176,9 @@ impl Watcher {
         let deadline = Instant::now() + MARK_PATIENCE;
         for mark in self.marks.all().filter(wanted).collect::<Vec<_>>() {
             let mut routes = self.router.routes.lock();
-            while self.marks.exists(&mark) {
-                if self.router.came_through.wait_until(&mut routes, deadline).timed_out() && self.marks.exists(&mark) {
-                    routes.lose(UNHEARD);
-                    self.marks.remove(&mark);
-                    break;
-                }
-            }
+            self.router.came_through.wait_while_until(&mut routes, |_| self.marks.exists(&mark), deadline);
+            drop(routes);
+            self.marks.remove(&mark);
         }
     }
 
