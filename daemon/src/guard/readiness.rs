@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use approvald_core::Home;
-use approvald_core::ready::{self, LAG};
+use approvald_core::file_time::LAG;
+use approvald_core::ready;
 use approvald_core::situation::StateFile;
 use approvald_schema::Time;
 use approvald_schema::state::Ready;

@@ -14,7 +14,7 @@ use approvald_schema::event::Agent;
 use approvald_schema::hunk::Change;
 use approvald_schema::request::Shown;
 
-use super::approval::{Approval, Reserved};
+use super::approval::{Approval, Reserved, reserved_changes};
 use super::ground::Ground;
 use super::services::Services;
 use super::window::{Actor, Window};
@@ -77,14 +77,13 @@ fn reserved_edits(services: &Services) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         for (case, reservation, call) in state.reservations(log)? {
             let Some(asker) = case.request.origin.agent.clone() else { continue };
-            let hunks = case.hunks(log)?.into_iter().filter(|(id, _)| reservation.share.hunks.contains(id));
             let minted = case.grant.as_ref().map_or(case.time, |held| held.minted);
             edits.push(Edit {
                 agent: Agent { session: reservation.session.clone(), ..asker },
                 workspace: case.request.origin.worktree.clone().into(),
                 reserved: Reserved::since(minted, reservation.clone(), &call),
                 key: call.key,
-                changes: hunks.map(|(_, hunk)| hunk.change).collect(),
+                changes: reserved_changes(case, log, reservation)?,
             });
         }
         Ok(edits)

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use approvald_core::ready::changed_at;
+use approvald_core::file_time::changed_at;
 use approvald_schema::hunk::{FileData, Mode};
 use approvald_schema::{Digest, Time};
 use serde::{Deserialize, Serialize};

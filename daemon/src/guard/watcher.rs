@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use approvald_core::file_time::changed_at;
 use approvald_core::marks::{self, Marks};
-use approvald_core::ready::changed_at;
 use approvald_schema::Time;
 use approvald_schema::wire::Mark;
 use notify::event::{EventKind, EventKindMask, ModifyKind};

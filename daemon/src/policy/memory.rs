@@ -1,7 +1,6 @@
 //! What the daemon knows of policy, and the state files that tell the hook the same.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -77,7 +76,7 @@ impl Memory {
         let wanted: BTreeMap<StateFile, Value> = sessions.chain(projects).chain(shared).collect();
 
         let gone = self.published.extract_if(.., |file, _| !wanted.contains_key(file));
-        gone.for_each(|(file, _)| _ = fs::remove_file(file.path()));
+        gone.for_each(|(file, _)| _ = file.remove());
         self.unpublished = None;
         for (file, state) in wanted {
             if self.published.get(&file) == Some(&state) {
@@ -90,21 +89,16 @@ impl Memory {
         }
     }
 
-    /// Writes every file again, whatever has become of it, and removes the others and the old pins.
+    /// Writes every file again, whatever has become of it, and removes the others and the hooks' old ones.
     pub fn republish(&mut self, home: &Home) {
         self.published.clear();
         self.publish(home);
-        let kept: BTreeSet<&Path> = self.published.keys().map(StateFile::path).collect();
-        let files = |folder| fs::read_dir(home.state().join(folder)).into_iter().flatten().flatten();
-        let unknown = files(StateFile::SESSIONS).chain(files(StateFile::PROJECTS));
-        let age = |file: &fs::DirEntry| file.metadata().and_then(|metadata| metadata.modified()).ok()?.elapsed().ok();
-        let old = files(StateFile::PINS)
-            .chain(files(StateFile::INDEXES))
-            .filter(|file| age(file).is_some_and(|age| age > PIN_LIFETIME));
-        unknown
-            .filter(|file| !kept.contains(&*file.path()))
-            .chain(old)
-            .for_each(|file| _ = fs::remove_file(file.path()));
+        let files = |folders: [&'static str; 2]| folders.into_iter().flat_map(|folder| StateFile::all(home, folder));
+        let unknown =
+            files([StateFile::SESSIONS, StateFile::PROJECTS]).filter(|file| !self.published.contains_key(file));
+        let is_old = |file: &StateFile| file.age().is_some_and(|age| age > PIN_LIFETIME);
+        let old = files([StateFile::PINS, StateFile::INDEXES]).filter(is_old);
+        unknown.chain(old).for_each(|file| _ = file.remove());
     }
 }
 

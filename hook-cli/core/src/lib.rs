@@ -8,6 +8,7 @@
 pub mod client;
 pub mod confinement;
 pub mod denial;
+pub mod file_time;
 pub mod git;
 pub mod git_config;
 mod home;

@@ -4,9 +4,7 @@
 //! Otherwise the call could overwrite a person's edit before the guard had read it.
 
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::Duration;
 
 use approvald_classifier::Repo;
 use approvald_classifier::paths::resolve;
@@ -15,14 +13,18 @@ use approvald_schema::effect::Hazard;
 use approvald_schema::state::Ready;
 use approvald_schema::{Digest, Time};
 
-use crate::Home;
+use crate::file_time::{LAG, changed_at};
 use crate::situation::{Situation, StateFile};
+use crate::{Home, git};
 
-/// A file's time of change can lag the clock by up to a tick of the kernel's, which this is well above.
-pub const LAG: Duration = Duration::from_millis(20);
+/// `cwd` is the call's. Ask only once it has been assessed, and what it would destroy is saved.
+pub fn need_not_wait(home: &Home, situation: &Situation, cwd: &Path, assessment: &Assessment) -> bool {
+    // The daemon judges the call again while it runs, when git may answer otherwise.
+    !git::has_run() && is_routine(situation, cwd, assessment) && guard_is_ready(home, situation)
+}
 
 /// Whether the call passes, and needs nothing of the guard but a window on its own workspace.
-pub fn is_routine(situation: &Situation, cwd: &Path, assessment: &Assessment) -> bool {
+fn is_routine(situation: &Situation, cwd: &Path, assessment: &Assessment) -> bool {
     assessment.verdict() == Verdict::Pass
         && situation.has_workspace()
         && !situation.has_writes_list()
@@ -41,7 +43,7 @@ fn is_in_workspace(situation: &Situation, cwd: &Path) -> bool {
 }
 
 /// Whether the guard has said that it is ready for the workspace and for the home, and nothing has changed since.
-pub fn guard_is_ready(home: &Home, situation: &Situation) -> bool {
+fn guard_is_ready(home: &Home, situation: &Situation) -> bool {
     let holds = |top: Option<&Path>| {
         let patterns = top.map(|top| digest_of(&situation.guarded_patterns(top)));
         let ready: Option<Ready> = StateFile::ready(home, top).read().ok().flatten();
@@ -58,9 +60,4 @@ pub fn is_current(ready: &Ready, stat: impl Fn(&Path) -> Option<Metadata>) -> bo
 
 pub fn digest_of(patterns: &[String]) -> Digest {
     Digest::of(patterns.join("\0"))
-}
-
-/// When the file's content or attributes last changed. No program can set that.
-pub fn changed_at(found: &Metadata) -> Time {
-    Time(u64::try_from(found.ctime() * 1000 + found.ctime_nsec() / 1_000_000).unwrap_or_default())
 }

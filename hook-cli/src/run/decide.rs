@@ -98,7 +98,10 @@ fn report_passing(
     let reply = match call.action {
         Action::Shell { .. } | Action::Edit { .. } if wants_reply => daemon.await_window(),
         // The daemon still judges a shell call that only reads, for the agent's story.
-        Action::Shell { .. } | Action::Edit { .. } => daemon.post(Need::Ahead).ok().and(None),
+        Action::Shell { .. } | Action::Edit { .. } => {
+            _ = daemon.post(Need::Ahead);
+            None
+        }
         _ => announce(daemon, wants_reply),
     };
     if reply.is_none() && assessment.may_write() {

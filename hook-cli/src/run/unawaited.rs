@@ -2,9 +2,9 @@
 
 use approvald_core::marks::{self, Marks};
 use approvald_core::process::Process;
+use approvald_core::ready;
 use approvald_core::running::{Journal, Running};
 use approvald_core::situation::{Situation, StateFile};
-use approvald_core::{git, ready};
 use approvald_schema::assessment::Assessment;
 use approvald_schema::call::Call;
 use approvald_schema::event::Event;
@@ -16,11 +16,10 @@ use super::daemon::Daemon;
 /// Marks the call's beginning and tells the daemon, if it is routine and the guard is ready. Otherwise the call must
 /// wait for its window.
 pub fn begin(daemon: &Daemon, event: &Event, call: &Call, situation: &Situation, assessment: &Assessment) -> bool {
-    // The daemon judges the call again while it runs, when git may answer otherwise.
-    let need_not_wait = !git::has_run()
-        && ready::is_routine(situation, &call.cwd, assessment)
-        && ready::guard_is_ready(daemon.home, situation);
-    let Some(running) = need_not_wait.then(|| running(event, call, situation)).flatten() else { return false };
+    if !ready::need_not_wait(daemon.home, situation, &call.cwd, assessment) {
+        return false;
+    }
+    let Some(running) = running(event, call, situation) else { return false };
 
     let (marks, top, host) = (Marks::of(daemon.home), situation.workspace(), running.host.pid);
     let mark = Mark {

@@ -60,6 +60,14 @@ fn an_edit_beside_an_approved_one_is_carried_over_and_shown_again() {
     sandbox.passes_a_strict_audit("HEAD~2..HEAD");
 }
 
+#[track_caller]
+fn make_approved(sandbox: &Sandbox, old: &str, new: &str) {
+    let call = sandbox.pre_edit(CI, old, new);
+    sandbox.send(&call).allows();
+    sandbox.write(CI, sandbox.read(CI).replace(old, new));
+    sandbox.post(&call).passes();
+}
+
 #[test]
 fn adjacent_edits_that_are_both_approved_both_pass() {
     for order in [[0, 1], [1, 0]] {
@@ -68,10 +76,7 @@ fn adjacent_edits_that_are_both_approved_both_pass() {
             assert!(sandbox.signed(&["approve", id(&request)]).contains("the call passes when it retries"));
         }
         for (old, new) in order.map(|index| ADJACENT[index]) {
-            let call = sandbox.pre_edit(CI, old, new);
-            sandbox.send(&call).allows();
-            sandbox.write(CI, sandbox.read(CI).replace(old, new));
-            sandbox.post(&call).passes();
+            make_approved(&sandbox, old, new);
             sandbox.sh("git commit -qam one");
             sandbox.restart();
         }
@@ -86,10 +91,7 @@ fn adjacent_edits_in_one_commit_pass_the_audit_in_either_order() {
         let sandbox = Sandbox::start();
         park_adjacent(&sandbox).iter().for_each(|request| _ = sandbox.signed(&["approve", id(request)]));
         for (old, new) in order.map(|index| ADJACENT[index]) {
-            let call = sandbox.pre_edit(CI, old, new);
-            sandbox.send(&call).allows();
-            sandbox.write(CI, sandbox.read(CI).replace(old, new));
-            sandbox.post(&call).passes();
+            make_approved(&sandbox, old, new);
         }
         sandbox.sh("git commit -qam both");
         sandbox.passes_a_strict_audit("HEAD~..HEAD");

@@ -14,7 +14,7 @@ use approvald_schema::hunk::{Change, FileData, apply};
 use parking_lot::Mutex;
 
 pub use self::command::{Fit, ShownWrites, Write};
-pub use self::reserved::{Reserved, settle, spend};
+pub use self::reserved::{Reserved, reserved_changes, settle, spend};
 use crate::ledger::Ledger;
 
 /// The default is a call that needed none.

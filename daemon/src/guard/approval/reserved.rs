@@ -6,13 +6,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use approvald_core::ready::changed_at;
+use approvald_core::file_time::changed_at;
+use approvald_log::Reader;
 use approvald_schema::grant::{Reservation, ReservedCall};
 use approvald_schema::hunk::Change;
 use approvald_schema::record::Body;
 use approvald_schema::{Digest, Time};
 
-use crate::ledger::{Ledger, Tx};
+use crate::ledger::{Case, Ledger, Tx};
 use crate::worktrees::Worktrees;
 
 /// The hunks of one file that are set aside for a call.
@@ -23,6 +24,12 @@ pub struct Reserved {
     before: Option<Digest>,
     /// A change time past this may be the call's.
     untouched_until: Option<Time>,
+}
+
+/// The reservation's hunks, with the context that places them now.
+pub fn reserved_changes(case: &Case, log: &Reader, reservation: &Reservation) -> Result<Vec<Change>> {
+    let hunks = case.hunks(log)?.into_iter().filter(|(id, _)| reservation.share.hunks.contains(id));
+    Ok(hunks.map(|(_, hunk)| hunk.change).collect())
 }
 
 impl Reserved {
@@ -39,12 +46,11 @@ impl Reserved {
         Self { reservation, path: call.path.clone().into(), before: call.before, untouched_until: Some(time) }
     }
 
-    /// The hunks, with the context that places them now.
     pub fn changes(&self, ledger: &Ledger) -> Result<Vec<Change>> {
-        let share = &self.reservation.share;
-        let hunks = ledger.read(|log, state| state.cases.of_grant(&share.grant).map(|case| case.hunks(log)));
-        let hunks = hunks.transpose()?.into_iter().flatten();
-        Ok(hunks.filter(|(id, _)| share.hunks.contains(id)).map(|(_, hunk)| hunk.change).collect())
+        ledger.read(|log, state| match state.cases.of_grant(&self.reservation.share.grant) {
+            Some(case) => reserved_changes(case, log, &self.reservation),
+            None => Ok(Vec::new()),
+        })
     }
 
     /// The content alone would miss an edit that was made and then undone. An error never gives a grant back.

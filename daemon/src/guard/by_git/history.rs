@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use approvald_core::ready::changed_at;
+use approvald_core::file_time::changed_at;
 use approvald_schema::Time;
 
 use crate::worktrees::{Entry, Holding, Staged};

@@ -9,7 +9,7 @@ mod merge;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use approvald_core::ready::changed_at;
+use approvald_core::file_time::changed_at;
 use approvald_schema::Time;
 use approvald_schema::hunk::FileData;
 

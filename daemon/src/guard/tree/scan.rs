@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use approvald_classifier::policy::defaults;
-use approvald_core::ready::changed_at;
+use approvald_core::file_time::{LAG, changed_at};
 use approvald_schema::Time;
 
 use super::{Folder, Sighting, Tree, below};
@@ -276,10 +276,8 @@ impl Tree {
         match look {
             _ if self.unsettled.contains(&path) || !self.territory.holds(&path) => {}
             Look::Live => self.sightings.push((path, Sighting::Found)),
-            // Renaming a folder changes no time of the files in it. File times may lag the clock by a tick.
-            Look::Again(since)
-                if self.up_to_a_root(&path).any(|above| changed(above, Time(since.0.saturating_sub(20)))) =>
-            {
+            // Renaming a folder changes no time of the files in it.
+            Look::Again(since) if self.up_to_a_root(&path).any(|above| changed(above, since.minus(LAG))) => {
                 self.sightings.push((path, Sighting::Gap(since)));
             }
             _ => {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::open_regular;
 use crate::Home;
-use crate::ready::{LAG, changed_at};
+use crate::file_time::{LAG, changed_at};
 use crate::situation::StateFile;
 
 const IGNORE_LIST_BYTES: u64 = 1 << 20;
@@ -76,10 +76,10 @@ fn is_absent_from_the_index(machine: &dyn Machine, home: Option<&Home>, repo: &R
     if is_split || machine.folds_case(&repo.root) {
         return false;
     }
-    search(home, &repo.git_dir.join("index"), path).unwrap_or(false)
+    is_absent_from(home, &repo.git_dir.join("index"), path).unwrap_or(false)
 }
 
-fn search(home: Option<&Home>, index: &Path, path: &Path) -> io::Result<bool> {
+fn is_absent_from(home: Option<&Home>, index: &Path, path: &Path) -> io::Result<bool> {
     let file = open_regular(index)?;
     let found = file.metadata()?;
     let version = (found.ino(), changed_at(&found));
