@@ -1,5 +1,6 @@
 //! Routine calls, which begin before the daemon has heard of them. A stopped daemon stands for one that is slow.
 
+use approvald_core::file_time::LAG;
 use approvald_core::marks::{self, Marks};
 use approvald_core::situation::StateFile;
 use approvald_core::{Home, ready};
@@ -28,7 +29,7 @@ impl Sandbox {
         };
         eventually("the guard is ready", || {
             self.look();
-            std::thread::sleep(5 * ready::LAG);
+            std::thread::sleep(5 * LAG);
             self.signal(Signal::STOP);
             let is_ready = files.iter().all(holds);
             if !is_ready {
@@ -109,6 +110,28 @@ fn a_call_waits_if_the_guard_must_prepare_for_it() {
 }
 
 #[test]
+fn a_call_waits_under_a_list_of_writes_and_if_git_was_asked_about_it() {
+    let sandbox = configured("[roles.writer]\nwrites = [\"src/\"]");
+    sandbox.signed(&["trust", "--yes"]);
+    sandbox.stop_when_ready();
+    let under_a_role = with(&sandbox.pre_bash(OPAQUE), json!({"agent_id": "a1", "agent_type": "writer"}));
+    for pre in [under_a_role, sandbox.pre_bash("rm -r docs")] {
+        assert!(!sandbox.begins_at_once(&pre), "{pre}");
+    }
+    sandbox.resume();
+}
+
+#[test]
+fn an_agent_with_news_hears_it_before_a_routine_call() {
+    let sandbox = Sandbox::start();
+    sandbox.send(&sandbox.pre_bash("cargo publish")).denies("parked");
+    sandbox.stop_when_ready();
+    sandbox.resume();
+    sandbox.signed(&["deny", sandbox.request()["id"].as_str().unwrap(), "--note", "not today"]);
+    sandbox.send(&sandbox.pre_bash(OPAQUE)).says("not today");
+}
+
+#[test]
 fn a_call_waits_if_policy_has_come_to_protect_more() {
     let sandbox = Sandbox::start();
     sandbox.stop_when_ready();
@@ -154,7 +177,7 @@ fn calls_wait_again_once_the_daemon_has_judged_one_otherwise() {
     sandbox.restart();
     eventually("the guard is ready", || {
         sandbox.post(&sandbox.begin(sandbox.pre_rival(OPAQUE)));
-        std::thread::sleep(5 * ready::LAG);
+        std::thread::sleep(5 * LAG);
         sandbox.ready_file().path().exists().then_some(())
     });
     StateFile::session(&Home::new(&sandbox.state), "s1").remove().unwrap();
